@@ -1,0 +1,1 @@
+"""Turn a table of numbers into an equation you can trust."""
