@@ -1,0 +1,67 @@
+"""An override for each decision that the reader makes."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from curvesmith.errors import InputError
+
+DELIMITER_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
+_DELIMITERS_BY_NAME = {name: mark for mark, name in DELIMITER_NAMES.items()} | {"\\t": "\t"}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a table. Whatever is left at `None` is worked out from the data."""
+
+    # One character, or "comma", "semicolon", "tab", "bar" or "space" (any run of blanks).
+    delimiter: str | None = None
+    # "." or ",".
+    decimal: str | None = None
+    # The mark between groups of three digits, or "" to allow none.
+    thousands: str | None = None
+    # The line that holds the column names, from 1, or 0 for none.
+    header: int | None = None
+    # The line on which the data start.
+    first_row: int | None = None
+    encoding: str | None = None
+    # A name, or a position from 1.
+    sheet: str | int | None = None
+    # "day-first", "month-first" or a strptime format.
+    dates: str | None = None
+    # Texts that mean "no value", besides the usual ones.
+    missing: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        markers = [self.missing] if isinstance(self.missing, str) else self.missing or ()
+        object.__setattr__(self, "missing", tuple(str(marker).strip() for marker in markers))
+        if self.delimiter is not None:
+            delimiter = _DELIMITERS_BY_NAME.get(self.delimiter, self.delimiter)
+            object.__setattr__(self, "delimiter", delimiter)
+            if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
+                raise _invalid("delimiter", delimiter, "one ASCII character, 'tab' or 'space'")
+        if self.decimal not in (None, ".", ","):
+            raise _invalid("decimal", self.decimal, "'.' or ','")
+        if self.thousands not in (None, "", ".", ",", " ", "'", "_"):
+            raise _invalid("thousands", self.thousands, "one of . , ' _ or a space")
+        if self.thousands and self.thousands == self.decimal:
+            raise _invalid("thousands", self.thousands, "different from the decimal mark")
+        if self.header is not None and self.header < 0:
+            raise _invalid("header", self.header, "a line number from 1, or 0 for no header")
+        if self.first_row is not None and self.first_row <= (self.header or 0):
+            raise _invalid("first-row", self.first_row, "a line number from 1, below the header")
+        if self.dates not in (None, "day-first", "month-first") and "%" not in str(self.dates):
+            raise _invalid("dates", self.dates, "day-first, month-first or a format like %d/%m/%Y")
+        if self.encoding is not None:
+            try:
+                codecs.lookup(self.encoding)
+                "".encode(self.encoding)
+            except (LookupError, ValueError):
+                raise _invalid("encoding", self.encoding, "a name such as cp1252") from None
+
+
+def _invalid(option: str, value: object, expected: str) -> InputError:
+    return InputError(f"--{option} must be {expected}, not {value!r}.")
+
+
+AUTOMATIC = ReadOptions()
