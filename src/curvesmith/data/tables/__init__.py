@@ -1,6 +1,7 @@
 """Files, frames and dicts as tables of numbers, dates and labels."""
 
-from curvesmith.data.tables.first import as_column, open_table
+from curvesmith.data.tables.columns import as_column, parse_dates
+from curvesmith.data.tables.opening import open_table
 from curvesmith.data.tables.options import ReadOptions
 from curvesmith.data.tables.table import Chunk, Column, Kind, Labels, Table, Wanted, kind_of
 
@@ -15,4 +16,5 @@ __all__ = [
     "as_column",
     "kind_of",
     "open_table",
+    "parse_dates",
 ]

@@ -1,6 +1,5 @@
 """An override for each decision that the reader makes."""
 
-import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -54,10 +53,14 @@ class ReadOptions:
             raise _invalid("dates", self.dates, "day-first, month-first or a format like %d/%m/%Y")
         if self.encoding is not None:
             try:
-                codecs.lookup(self.encoding)
-                "".encode(self.encoding)
+                "a".encode(self.encoding)
             except (LookupError, ValueError):
                 raise _invalid("encoding", self.encoding, "a name such as cp1252") from None
+
+    @property
+    def date_format(self) -> str | None:
+        """`dates`, where that is a strptime format."""
+        return self.dates if self.dates and "%" in self.dates else None
 
 
 def _invalid(option: str, value: object, expected: str) -> InputError:

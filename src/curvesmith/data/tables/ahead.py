@@ -1,0 +1,42 @@
+"""Work done on threads a little ahead of its consumer, in order and in bounded memory."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice, repeat
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def map_ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    """Like `map`, with `threads` calls running while the consumer has the last result."""
+    remaining = iter(items)
+    opening = list(islice(remaining, 2))
+    if len(opening) < 2:
+        yield from map(function, opening)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="curvesmith-read")
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in chain(opening, remaining):
+            pending.append(pool.submit(function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        # No waiting: the collector may close an abandoned pass on one of the pool's own threads.
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, each made on a thread while the consumer works on the one before."""
+    for fetched in map_ahead(lambda source: list(islice(source, 1)), repeat(items), threads=1):
+        if not fetched:
+            return
+        yield fetched[0]

@@ -1,0 +1,143 @@
+"""A text file as UTF-8 blocks of whole records, whatever its encoding and line ends."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from curvesmith.data.tables import limits
+from curvesmith.data.tables.source import Source
+from curvesmith.errors import InputError
+
+# With more candidates than these, short files are often taken for the wrong one.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_LONE_RETURN = re.compile(r"\r(?!\n|\Z)")
+
+
+@dataclass(frozen=True)
+class Head:
+    """The start of a text file."""
+
+    encoding: str
+    lines: list[str]
+    # Polars knows LF and CRLF, so only a file with bare CRs has its line ends rewritten.
+    has_lone_returns: bool
+
+
+def read_head(source: Source, encoding: str | None, line_count: int) -> Head:
+    import charset_normalizer
+
+    head = source.start(limits.HEAD_BYTES)
+    is_whole = len(head) < limits.HEAD_BYTES
+    if encoding is None:
+        # Half a character at the cut would count against the true encoding.
+        sample = head if is_whole else head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]
+        sample = head if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else sample
+        match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()
+        encoding = match.encoding if match else None
+    try:
+        text = codecs.getincrementaldecoder(encoding)().decode(head, is_whole) if encoding else "\0"
+    except UnicodeError:
+        raise wrong_encoding(source.name, encoding) from None
+    if encoding is None or text.count("\0") * 10 > len(text):
+        raise InputError(
+            f"{source.name} is not a text table, a workbook or a Parquet file. "
+            "If it is text, give its --encoding."
+        )
+    text = text.removeprefix("\ufeff")
+    if not text.strip():
+        raise InputError(f"{source.name} is empty.")
+    lines = re.split(r"\r\n?|\n", text, maxsplit=line_count)
+    for number, line in enumerate(lines[:line_count], 1):
+        if len(line) > limits.MAX_LINE_BYTES:
+            raise line_too_long(source.name, number)
+    if len(lines) > line_count or (len(lines) > 1 and not is_whole):
+        lines.pop()  # The unsplit rest, or a line cut short.
+    return Head(codecs.lookup(encoding).name, lines, bool(_LONE_RETURN.search(text)))
+
+
+def wrong_encoding(place: str, encoding: str | None) -> InputError:
+    return InputError(f"{place} is not valid {encoding}. Give its --encoding, such as cp1252.")
+
+
+def line_too_long(source: str, line: int) -> InputError:
+    return InputError(
+        f"{source}, line {line} is longer than the limit of {limits.MAX_LINE_BYTES:,} bytes. "
+        "Each row of the table must be on a line of its own."
+    )
+
+
+@dataclass(frozen=True)
+class Block:
+    # A line that stands in for the header, then whole records.
+    data: bytes
+    fraction_read: float
+    is_last: bool
+
+
+def read_blocks(
+    source: Source, head: Head, delimiter: str, first_line: int, header: bytes
+) -> Iterator[Block]:
+    """The file from `first_line` on, in at least one block."""
+    rest = b""
+    held: Block | None = None
+    for piece, fraction in _from_line(_utf8_pieces(source, head), first_line):
+        cut = piece.rfind(b"\n") + 1
+        # The only copy that a clean block goes through.
+        data = b"".join((header, rest, memoryview(piece)[:cut]))
+        rest = piece[cut:]
+        if not cut or (b'"' in data and data.count(b'"') % 2):
+            end = whole_records(data, delimiter)
+            data, rest = data[:end], data[end:] + rest
+        if len(data) > len(header):
+            if held:
+                yield held
+            held = Block(data, fraction, is_last=False)
+        if len(rest) > limits.MAX_LINE_BYTES:
+            break  # Whoever splits this last block knows its line, and refuses it.
+    if held and len(rest) > limits.MAX_LINE_BYTES:
+        yield held
+        held = None
+    ending = rest + b"\n" if rest else b""
+    yield Block((held.data if held else header) + ending, 1.0, is_last=True)
+
+
+def whole_records(data: bytes, delimiter: str) -> int:
+    """Where the last complete record ends. A quote opens a field only at its start."""
+    mark = re.escape(delimiter).encode()
+    pad = b"" if delimiter == " " else b" *+"
+    field = rb'(?:%b"(?:[^"]++|"")*+"|(?!%b"))[^%b\n]*+' % (pad, pad, mark)
+    match = re.match(rb"(?:%b(?:%b%b)*+\n)*+" % (field, mark, field), data)
+    return match.end() if match else 0
+
+
+def unify_line_ends(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def _utf8_pieces(source: Source, head: Head) -> Iterator[tuple[bytes, float]]:
+    decoder = codecs.getincrementaldecoder(head.encoding)()
+    is_first, after_return = True, False
+    for piece, fraction in source.pieces(limits.BLOCK_BYTES):
+        if head.encoding != "utf-8":
+            try:
+                piece = decoder.decode(piece).encode()
+            except UnicodeError:
+                raise wrong_encoding(source.name, head.encoding) from None
+        if is_first:
+            piece, is_first = piece.removeprefix(codecs.BOM_UTF8), False
+        if head.has_lone_returns:
+            piece = piece.removeprefix(b"\n") if after_return else piece
+            after_return = piece.endswith(b"\r")
+            piece = unify_line_ends(piece)
+        yield piece, fraction
+
+
+def _from_line(pieces: Iterator[tuple[bytes, float]], line: int) -> Iterator[tuple[bytes, float]]:
+    to_skip = line - 1
+    for piece, fraction in pieces:
+        if to_skip:
+            *skipped, piece = piece.split(b"\n", to_skip)
+            to_skip -= len(skipped)
+        if not to_skip:
+            yield piece, fraction

@@ -1,0 +1,223 @@
+"""Where the table starts in a file or a sheet, and what its columns are called.
+
+The commonest pattern of numbers, dates and words among the first rows is taken for the data. The
+header is the row above the data that best names those columns. Every row below the header counts
+as data unless it is plainly units or a rule, so a bad first row is reported and never dropped.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from curvesmith.data.tables import limits
+from curvesmith.data.tables.cells import locate
+from curvesmith.data.tables.kinds import commonest_kind, kind_of_cell
+from curvesmith.data.tables.options import ReadOptions
+from curvesmith.data.tables.table import Kind, unique_names
+from curvesmith.errors import InputError
+
+_SYMBOL = (
+    r"(?:[fpnuµμmcdhkMG]?(?:m|g|s|A|K|mol|M|L|l|Hz|N|Pa|J|Wh?|V|F|Ω|[Oo]hms?|S|T|C|eV|bar|rad|B)"
+    r"|[°º] ?[CFK]?|deg ?[CF]?|degrees|%|‰|pp[mbt]v?|min|h|hrs?|hours?|d|days?|sec|seconds|minutes"
+    r"|yr|years?|weeks?|months?|in|ft|mi|lbs?|oz|psi|atm|mmHg|mph|rpm|dB|[Aa]\.?[Uu]\.?|OD|RFU|I?U"
+    r"|counts?|cps|units?|USD|EUR|GBP|[$€£]|UTC)(?:\^?-?[1-4]|[⁻¹²³]+)?"
+)
+_UNIT = rf"\(.*\)|\[.*\]|(?:1/)?{_SYMBOL}(?:[/·*. ]{_SYMBOL})*|(?i:[ymd]{{1,4}}[-/.][-/.ymdhs: ]+)"
+_RULE = re.compile(r"[-=_+:]{4,}[-=_+: ]*")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One of the first rows, with outer spaces and trailing blank cells removed."""
+
+    place: int
+    cells: tuple[str, ...]
+    kinds: tuple[Kind, ...]
+    is_comment: bool = False
+
+    @classmethod
+    def of(
+        cls, place: int, cells: Sequence[str], options: ReadOptions, is_comment: bool = False
+    ) -> "Row":
+        texts = [cell.strip() for cell in cells]
+        while texts and not texts[-1]:
+            texts.pop()
+        kinds = tuple(kind_of_cell(text, options) for text in texts)
+        return cls(place, tuple(texts), kinds, is_comment)
+
+    def count(self, columns: Sequence[int], *kinds: Kind) -> int:
+        """How many of these columns hold one of these kinds."""
+        return sum(column < len(self.kinds) and self.kinds[column] in kinds for column in columns)
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: tuple[str, ...]
+    header_place: int | None
+    first_place: int
+    # The data among the first rows.
+    sample: Sequence[Row]
+
+    def cells(self, column: int) -> list[str]:
+        return [row.cells[column] for row in self.sample if column < len(row.cells)]
+
+    def kind(self, column: int) -> Kind:
+        return commonest_kind(row.kinds[column] for row in self.sample if column < len(row.kinds))
+
+    def describe(self, place_word: str) -> str:
+        header = f"header on {place_word} {self.header_place}" if self.header_place else "no header"
+        if self.first_place == (self.header_place or 0) + 1:
+            return header
+        return f"{header}, data from {place_word} {self.first_place}"
+
+
+def find_layout(
+    rows: Sequence[Row], options: ReadOptions, source: str, place_word: str, spaced: bool = False
+) -> Layout:
+    """`spaced` says that blanks separate the cells, so that any sentence splits into several."""
+    rows = [row for row in rows if row.cells]
+    lowest = options.first_row or (options.header or 0) + 1
+    body = [row for row in rows if row.place >= lowest and not row.is_comment]
+    shape = _Shape.of(body)
+    start = options.first_row or next((row.place for row in body if shape.fits(row)), None)
+    above = [row for row in rows if start is None or row.place < start]
+
+    if options.header:
+        header = next((row for row in rows if row.place == options.header), None)
+        if header is None:
+            place = locate(source, place_word, options.header)
+            raise InputError(f"{place} is empty or absent, so it cannot be the --header.")
+    elif options.header == 0:
+        header = None
+    elif start is None:  # With no numbers or dates to go by, the first widest row is the header.
+        header = max(body or rows, key=lambda row: len(row.cells), default=None)
+    else:
+        header = _find_header(above, shape, spaced)
+
+    if options.first_row:
+        start = options.first_row
+    elif header:
+        below = (row for row in body if row.place > header.place and not _is_decoration(row))
+        start = next((row.place for row in below), header.place + 1)
+    elif start is not None:
+        start = _start_without_header(above, start, shape, options, source, place_word)
+    sample = [row for row in body if row.place >= (start or 1)]
+    header_place = header.place if header else None
+    return Layout(_names(header, sample, source), header_place, start or 1, sample)
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """The kind of each cell in a typical row of data."""
+
+    kinds: tuple[Kind, ...]
+    # The columns that hold numbers or dates.
+    values: tuple[int, ...]
+
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> "_Shape":
+        # Squaring lets a few rows of data outweigh many settings of one number each.
+        weights: Counter[tuple[Kind, ...]] = Counter()
+        for row in reversed(rows):
+            weights[row.kinds] += (row.kinds.count("number") + row.kinds.count("date")) ** 2
+        kinds = max(weights, key=weights.__getitem__, default=())
+        return cls(kinds, tuple(at for at, kind in enumerate(kinds) if kind in ("number", "date")))
+
+    def fits(self, row: Row) -> bool:
+        """Whether the row is beyond doubt a row of data."""
+        if not self.values or row.count(self.values, "text"):
+            return False
+        agreeing = sum(row.count([column], self.kinds[column]) for column in self.values)
+        if agreeing == len(self.values):
+            return len(row.kinds) >= len(self.kinds) or agreeing > 1
+        return agreeing > 1 and 2 * len(row.kinds) > len(self.kinds)
+
+
+def _find_header(above: Sequence[Row], shape: _Shape, spaced: bool) -> Row | None:
+    def rank(row: Row) -> tuple[bool, bool, int, int]:
+        # The first column is left out, as an index often has no name.
+        named = row.count(range(1, len(shape.kinds)), "text")
+        return not row.is_comment, not row.count(shape.values, "number", "date"), named, row.place
+
+    candidates = {}
+    for row in above:
+        if spaced and len(row.cells) > len(shape.kinds):
+            row = _with_units_attached(row)
+        if (spaced or row.is_comment) and len(row.cells) != len(shape.kinds):
+            continue
+        words = row.count(shape.values, "text")
+        enough = 1 if len(shape.values) == 1 or not row.cells[0] else 2
+        is_lone_title = len(row.cells) == 1 < len(shape.kinds)
+        if words >= max(enough, row.count(shape.values, "number", "date")) and not is_lone_title:
+            candidates[row.place] = row
+    # Only a row just below other names can be their units: "nm, A" alone is a header.
+    named = [
+        row
+        for row in candidates.values()
+        if not (_is_rule(row) or (row.place - 1 in candidates and _is_units(row)))
+    ]
+    return max(named, key=rank, default=None)
+
+
+def _with_units_attached(row: Row) -> Row:
+    """Undo the splitting of "Time (s)" at its space."""
+    cells: list[str] = []
+    for cell in row.cells:
+        if cells and cell.startswith(("(", "[")):
+            cells[-1] += f" {cell}"
+        else:
+            cells.append(cell)
+    return Row.of(row.place, cells, ReadOptions(), row.is_comment)
+
+
+def _is_units(row: Row) -> bool:
+    filled = [cell for cell, kind in zip(row.cells, row.kinds, strict=True) if kind != "empty"]
+    if "text" not in row.kinds or "number" in row.kinds or "date" in row.kinds:
+        return False
+    return 2 * sum(bool(re.fullmatch(_UNIT, cell)) for cell in filled) >= len(filled)
+
+
+def _is_rule(row: Row) -> bool:
+    return "text" in row.kinds and bool(_RULE.fullmatch("".join(row.cells)))
+
+
+def _is_decoration(row: Row) -> bool:
+    return _is_rule(row) or _is_units(row)
+
+
+def _start_without_header(
+    above: Sequence[Row], start: int, shape: _Shape, options: ReadOptions, source: str, word: str
+) -> int:
+    """Take in the rows with gaps that come before the first complete one."""
+    for row in reversed([row for row in above if not row.is_comment]):
+        has_words = row.count(shape.values, "text")
+        has_values = row.count(shape.values, "number", "date")
+        if has_words and not (has_values and len(row.cells) == len(shape.kinds)):
+            break
+        if has_words and options.header is None:
+            raise InputError(
+                f"{locate(source, word, row.place)} ({', '.join(row.cells[:6])}) mixes words and "
+                f"numbers. If it names the columns, give --header {row.place}. If it is data, "
+                f"correct it. To skip it, give --header 0 --first-row {start}."
+            )
+        start = row.place
+    return start
+
+
+def _names(header: Row | None, sample: Sequence[Row], source: str) -> tuple[str, ...]:
+    widths = Counter(len(row.cells) for row in sample)
+    headings = [" ".join(cell.split()) for cell in header.cells] if header else []
+    width = len(headings) or max(widths, key=lambda width: (widths[width], width), default=0)
+    if width == 0:
+        raise InputError(f"{source} holds no table.")
+    require_few_columns(width, source)
+    return unique_names(headings or [""] * width)
+
+
+def require_few_columns(width: int, source: str) -> None:
+    if width > limits.MAX_COLUMNS:
+        raise InputError(
+            f"{source} has {width:,} columns, and the limit is {limits.MAX_COLUMNS:,}. "
+            "Each row must be one observation."
+        )

@@ -1,0 +1,15 @@
+"""Sizes at which reading changes its method, or refuses."""
+
+# A file larger than this, once unpacked, is streamed and never held whole.
+LARGE_BYTES = 64 << 20
+# Text is parsed in blocks of about this size; Parquet in slices of this many rows.
+BLOCK_BYTES = 4 << 20
+SLICE_ROWS = 1 << 20
+
+# The head of a file, from which its encoding and layout are decided.
+HEAD_BYTES = 4 << 20
+HEAD_ROWS = 1_000
+HEAD_CELLS = 50_000
+
+MAX_LINE_BYTES = 1 << 20
+MAX_COLUMNS = 20_000

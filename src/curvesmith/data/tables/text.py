@@ -1,0 +1,95 @@
+"""Delimited text files."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from curvesmith.data.tables import limits
+from curvesmith.data.tables.ahead import map_ahead
+from curvesmith.data.tables.batches import Batch
+from curvesmith.data.tables.blocks import read_blocks, read_head
+from curvesmith.data.tables.cells import Cells, Texts
+from curvesmith.data.tables.dialect import find_dialect, find_marks, head_rows
+from curvesmith.data.tables.fields import Fields, Splitter
+from curvesmith.data.tables.grid import GridTable, filled_rows, keep_places, refuse_totals
+from curvesmith.data.tables.layout import find_layout
+from curvesmith.data.tables.options import DELIMITER_NAMES, ReadOptions
+from curvesmith.data.tables.source import Source
+from curvesmith.data.tables.table import Wanted
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# Polars parallelises within a block; a second block in flight fills the gaps between its stages.
+_PARSING_THREADS = 2
+
+
+class TextTable(GridTable):
+    place_word = "line"
+
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self.options = options
+        self._source = source
+        line_count = limits.HEAD_ROWS + (options.first_row or options.header or 0)
+        self._head = read_head(source, options.encoding, line_count)
+        lines = self._head.lines
+        self._dialect = find_dialect(lines, options)
+        rows = head_rows(lines, self._dialect, options, source.name)
+        self.layout = find_layout(rows, options, source.name, "line", self._dialect.is_spaced)
+        self.names = self.layout.names
+        self._marks = find_marks(self.layout, self._dialect, options)
+        self.size = source.size
+        self.fits_in_memory = source.size <= limits.LARGE_BYTES
+        self.description = self._describe()
+
+    def batches(self, wanted: Wanted) -> Iterator[Batch]:
+        source, line = self._source, self.layout.first_place
+        positions = [self.names.index(name) for name, _ in wanted]
+        splitter = self._splitter(wanted)
+        blocks = read_blocks(source, self._head, self._dialect.delimiter, line, splitter.header)
+        attempts = map_ahead(
+            lambda block: (block, splitter.split_regular(block.data)), blocks, _PARSING_THREADS
+        )
+        for block, regular in attempts:
+            if regular is None:
+                fields = splitter.split_irregular(block.data, line)
+            else:
+                fields = Fields(regular, range(line, line + len(regular)), line + len(regular))
+            frame, lines, line = fields.frame, fields.lines, fields.next_line
+            if (keep := filled_rows(frame)) is not None:
+                frame, lines = frame.filter(keep), keep_places(lines, keep)
+            if block.is_last:
+                refuse_totals(frame, lines, source.name, "line")
+            columns = [self._cells(frame, position) for position in positions]
+            yield Batch(columns, lines, "line", source.name, block.fraction_read)
+
+    def _cells(self, frame: pl.DataFrame, position: int) -> Cells:
+        series = frame.to_series(position)
+        if series.dtype.is_float():
+            return series.to_numpy()
+        return Texts(series, marks=self._marks[position])
+
+    def _splitter(self, wanted: Wanted) -> Splitter:
+        as_written = {name for name, kind in wanted if kind != "number"}
+        positions = [self.names.index(name) for name, _ in wanted if name not in as_written]
+        numeric = {position: self._marks[position].decimal for position in positions}
+        padding = 0
+        if self.layout.sample and not self._dialect.is_spaced:
+            first_row = self._dialect.split(self._head.lines[self.layout.sample[0].place - 1])
+            padding = max(0, len(first_row) - len(self.names))
+        return Splitter(self._source.name, self._dialect, len(self.names), padding, numeric)
+
+    def _describe(self) -> str:
+        delimiter = self._dialect.delimiter
+        parts = [f"{DELIMITER_NAMES.get(delimiter, repr(delimiter))}-separated"]
+        if self._head.encoding not in ("utf-8", "ascii"):
+            parts.append(self._head.encoding)
+        if any(marks.decimal == "," for marks in self._marks):
+            parts.append("decimal comma")
+        parts.append(self.layout.describe("line"))
+        data_lines = self._head.lines[self.layout.first_place - 1 :]
+        if any(map(re.compile(self._dialect.comment).match, data_lines)):
+            parts.append("# lines ignored")
+        return ", ".join(parts)
