@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Set
-from datetime import date, timedelta
+from datetime import timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -168,4 +168,4 @@ def _plain(value: Any) -> float | str | None:
         return str(value.astype(MOMENT))
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
-    return value.isoformat() if isinstance(value, date) else str(value)
+    return str(value)

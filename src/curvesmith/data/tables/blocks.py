@@ -9,7 +9,7 @@ from curvesmith.data.tables import limits
 from curvesmith.data.tables.source import Source
 from curvesmith.errors import InputError
 
-# With more candidates than these, short files are often taken for the wrong one.
+# Strictest first. With more candidates, short files are often taken for the wrong one.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _LONE_RETURN = re.compile(r"\r(?!\n|\Z)")
 
@@ -25,25 +25,17 @@ class Head:
 
 
 def read_head(source: Source, encoding: str | None, line_count: int) -> Head:
-    import charset_normalizer
-
     head = source.start(limits.HEAD_BYTES)
     is_whole = len(head) < limits.HEAD_BYTES
+    encoding = encoding or _likeliest_encoding(head if is_whole else _whole_characters(head))
     if encoding is None:
-        # Half a character at the cut would count against the true encoding.
-        sample = head if is_whole else head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]
-        sample = head if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else sample
-        match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()
-        encoding = match.encoding if match else None
+        raise _not_text(source.name)
     try:
-        text = codecs.getincrementaldecoder(encoding)().decode(head, is_whole) if encoding else "\0"
+        text = codecs.getincrementaldecoder(encoding)().decode(head, is_whole)
     except UnicodeError:
         raise wrong_encoding(source.name, encoding) from None
-    if encoding is None or text.count("\0") * 10 > len(text):
-        raise InputError(
-            f"{source.name} is not a text table, a workbook or a Parquet file. "
-            "If it is text, give its --encoding."
-        )
+    if text.count("\0") * 10 > len(text):
+        raise _not_text(source.name)
     text = text.removeprefix("\ufeff")
     if not text.strip():
         raise InputError(f"{source.name} is empty.")
@@ -54,6 +46,29 @@ def read_head(source: Source, encoding: str | None, line_count: int) -> Head:
     if len(lines) > line_count or (len(lines) > 1 and not is_whole):
         lines.pop()  # The unsplit rest, or a line cut short.
     return Head(codecs.lookup(encoding).name, lines, bool(_LONE_RETURN.search(text)))
+
+
+def _likeliest_encoding(sample: bytes) -> str | None:
+    import charset_normalizer
+
+    # Its own ranking is made for prose, and marks UTF-8 down for a minus sign or a euro.
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1)
+    return min((match.encoding for match in matches), key=_ENCODINGS.index, default=None)
+
+
+def _whole_characters(head: bytes) -> bytes:
+    """Half a character at the cut would count against the true encoding."""
+    end = len(head)
+    while end > 4 and head[end - 1] >= 0x80:
+        end -= 4
+    return head[:end]
+
+
+def _not_text(source: str) -> InputError:
+    return InputError(
+        f"{source} is not a text table, a workbook or a Parquet file. "
+        "If it is text, give its --encoding."
+    )
 
 
 def wrong_encoding(place: str, encoding: str | None) -> InputError:
@@ -72,7 +87,6 @@ class Block:
     # A line that stands in for the header, then whole records.
     data: bytes
     fraction_read: float
-    is_last: bool
 
 
 def read_blocks(
@@ -80,7 +94,7 @@ def read_blocks(
 ) -> Iterator[Block]:
     """The file from `first_line` on, in at least one block."""
     rest = b""
-    held: Block | None = None
+    is_empty = True
     for piece, fraction in _from_line(_utf8_pieces(source, head), first_line):
         cut = piece.rfind(b"\n") + 1
         # The only copy that a clean block goes through.
@@ -90,16 +104,12 @@ def read_blocks(
             end = whole_records(data, delimiter)
             data, rest = data[:end], data[end:] + rest
         if len(data) > len(header):
-            if held:
-                yield held
-            held = Block(data, fraction, is_last=False)
+            is_empty = False
+            yield Block(data, fraction)
         if len(rest) > limits.MAX_LINE_BYTES:
             break  # Whoever splits this last block knows its line, and refuses it.
-    if held and len(rest) > limits.MAX_LINE_BYTES:
-        yield held
-        held = None
-    ending = rest + b"\n" if rest else b""
-    yield Block((held.data if held else header) + ending, 1.0, is_last=True)
+    if rest or is_empty:
+        yield Block(header + rest + b"\n", 1.0)
 
 
 def whole_records(data: bytes, delimiter: str) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 MOMENT = np.dtype("datetime64[us]")
 
+_STORED_FORMS = ("%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M:%S.%f")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d(?:\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
 
 
@@ -55,7 +57,9 @@ class DateReader:
     def read(self, texts: Texts, where: Where) -> NDArray[np.datetime64]:
         strings = texts.without(self._markers)
         if self._format:
-            return _read_formatted(strings, self._format, where)
+            # A source that stores numbers stores dates too, and those arrive as ISO text.
+            forms = (self._format, *(() if texts.stored is None else _STORED_FORMS))
+            return _read_formatted(strings, forms, where)
         moments = self._read_iso(strings)
         return self._read_any(strings, where) if moments is None else moments
 
@@ -167,13 +171,15 @@ def _times_of_day(parts: pl.DataFrame) -> tuple[NDArray[Any], NDArray[Any], NDAr
     return clock.to_numpy().view("timedelta64[us]"), valid.to_numpy(), zoned.to_numpy()
 
 
-def _read_formatted(strings: pl.Series, form: str, where: Where) -> NDArray[np.datetime64]:
+def _read_formatted(
+    strings: pl.Series, forms: Sequence[str], where: Where
+) -> NDArray[np.datetime64]:
     spellings, codes = distinct(strings)
-    moments = [parse_formatted(spelling, form) for spelling in spellings]
+    moments = [parse_formatted(spelling, *forms) for spelling in spellings]
     if None in moments:
         row = first(codes == moments.index(None))
         raise InputError(
-            f"{where.describe(row, strings[row])} does not fit the format {form} from --dates. "
+            f"{where.describe(row, strings[row])} does not fit --dates {forms[0]}. "
             + remedy(strings[row], where)
         )
     return np.array([*moments, None], MOMENT)[codes]

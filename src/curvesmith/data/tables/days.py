@@ -84,13 +84,15 @@ def _certain_fields(text: str) -> _Fields | None:
     return (year, _MONTHS[match[2]], int(day)) if len(day) <= 2 else None
 
 
-def parse_formatted(text: str, strptime_format: str) -> datetime | None:
-    """The moment in UTC that `text` means in the user's own format, if it fits."""
-    try:
-        moment = datetime.strptime(text, strptime_format)
-        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    except (ValueError, OverflowError, re.error):
-        return None
+def parse_formatted(text: str, *strptime_formats: str) -> datetime | None:
+    """The moment in UTC that `text` means in the first of the formats that fits."""
+    for form in strptime_formats:
+        try:
+            moment = datetime.strptime(text, form)
+            return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+        except (ValueError, OverflowError, re.error):
+            continue
+    return None
 
 
 def is_date(text: str) -> bool:

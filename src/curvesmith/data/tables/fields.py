@@ -70,7 +70,9 @@ class Splitter:
             frame = self._parse(data, self.numeric, has_commas)
         if frame is None:
             frame = self._parse(data, {}, decimal_comma=False)
-        return frame if frame is not None and self._is_regular(frame, data) else None
+        if frame is None or not self._is_regular(frame, data):
+            return None
+        return frame[:, : self.width] if self.padding else frame
 
     def _parse(
         self, data: bytes, numeric: Mapping[int, object], decimal_comma: bool

@@ -5,12 +5,10 @@ from dataclasses import replace
 
 from curvesmith.data.tables import limits
 from curvesmith.data.tables.batches import Batch, BatchTable
-from curvesmith.data.tables.lazy import ParquetTable
 from curvesmith.data.tables.options import ReadOptions
 from curvesmith.data.tables.source import Source
 from curvesmith.data.tables.table import Chunk, Kind, Wanted
 from curvesmith.data.tables.text import TextTable
-from curvesmith.data.tables.workbook import WorkbookTable
 from curvesmith.errors import InputError
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -20,10 +18,14 @@ def open_file(source: Source, options: ReadOptions) -> BatchTable:
     """The content decides the format, as instruments often call a text file .xls."""
     signature = source.start(8)
     if signature.startswith(_WORKBOOK_SIGNATURES):
+        from curvesmith.data.tables.workbook import WorkbookTable
+
         return WorkbookTable(source, options)
     if options.sheet is not None:
         raise InputError(f"{source.name} is not a workbook, so --sheet does not apply.")
     if signature.startswith(b"PAR1\x15"):
+        from curvesmith.data.tables.lazy import ParquetTable
+
         return ParquetTable(source, options)
     return TextTable(source, options)
 

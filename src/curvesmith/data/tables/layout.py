@@ -135,10 +135,13 @@ class _Shape:
 
 
 def _find_header(above: Sequence[Row], shape: _Shape, spaced: bool) -> Row | None:
-    def rank(row: Row) -> tuple[bool, bool, int, int]:
+    def rank(row: Row) -> tuple[int, ...]:
         # The first column is left out, as an index often has no name.
         named = row.count(range(1, len(shape.kinds)), "text")
-        return not row.is_comment, not row.count(shape.values, "number", "date"), named, row.place
+        # The same word all along, as in "n.d., n.d.", is more likely a reading than names.
+        varies = len(set(row.cells)) > 1
+        is_words = not row.count(shape.values, "number", "date")
+        return not row.is_comment, is_words, named, varies, row.place
 
     candidates = {}
     for row in above:
@@ -183,7 +186,8 @@ def _is_rule(row: Row) -> bool:
 
 
 def _is_decoration(row: Row) -> bool:
-    return _is_rule(row) or _is_units(row)
+    # Dashes alone, just below the header, underline it or say that there are no units.
+    return _is_rule(row) or _is_units(row) or set("".join(row.cells)) == {"-"}
 
 
 def _start_without_header(

@@ -20,6 +20,8 @@ _TO_ASCII = _FULL_WIDTH | {
     ord(typeset): ord(plain)
     for typeset, plain in zip("−–’\u00a0\u202f\u2009\u3000", "--'    ", strict=True)
 }
+# Patterns for a point and for a comma.
+_ANY_WIDTH = ("[.\uff0e]", "[,\uff0c]")
 _WORDS = {"true": 1.0, "false": 0.0} | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
@@ -106,7 +108,7 @@ class NumberReader:
         self._decimal = texts.marks.decimal or self._decimal
         if self._decimal is None:
             strings = self._written(texts).without(self._markers)
-            marked = strings.filter(strings.str.contains("[.,\uff0e\uff0c]"))
+            marked = strings.filter(strings.str.contains("|".join(_ANY_WIDTH)))
             for start in range(0, len(marked), 1000):
                 if marks := evident_decimals(marked.slice(start, 1000), self._thousands):
                     self._decimal = marks[0]
@@ -118,7 +120,7 @@ class NumberReader:
 
         strings = self._written(texts).without(self._markers)
         if not self.learn(texts) and not texts.marks.doubts_points:
-            has_points, has_commas = (strings.str.contains(mark).any() for mark in (r"\.", ","))
+            has_points, has_commas = (strings.str.contains(mark).any() for mark in _ANY_WIDTH)
             self._decimal = "." if has_points and not has_commas else None
 
         plain = strings

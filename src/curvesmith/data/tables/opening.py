@@ -7,11 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from curvesmith.data.tables.arrays import library_of
-from curvesmith.data.tables.files import JoinedTable, open_file
-from curvesmith.data.tables.lazy import LazyTable
 from curvesmith.data.tables.memory import MemoryTable
 from curvesmith.data.tables.options import AUTOMATIC, ReadOptions
-from curvesmith.data.tables.source import Source
 from curvesmith.data.tables.table import Table
 from curvesmith.errors import InputError
 
@@ -21,6 +18,9 @@ def open_table(data: Any, options: ReadOptions = AUTOMATIC) -> Table:
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
+        from curvesmith.data.tables.files import JoinedTable, open_file
+        from curvesmith.data.tables.source import Source
+
         paths = _expand(os.fsdecode(data))
         if len(paths) > 1:
             return JoinedTable(paths, options)
@@ -31,6 +31,8 @@ def open_table(data: Any, options: ReadOptions = AUTOMATIC) -> Table:
 
         return DaskTable(data, options)
     if library == "polars" and hasattr(data, "collect"):
+        from curvesmith.data.tables.lazy import LazyTable
+
         return LazyTable(data, options)
     return MemoryTable(data, options)
 

@@ -68,12 +68,10 @@ class Source:
                     return
                 yield piece, stored.tell() / max(self._stored_size, stored.tell())
 
-    def for_library(self) -> Any:
+    def for_library(self) -> Path | bytes:
         """The content in a form that a library with its own file handling can take."""
         if self._copy is None and not self.is_packed:
             return self._path
-        if self._copy and self._copy.size > limits.LARGE_BYTES and not self.is_packed:
-            return self._copy.file
         return self.content()
 
     def content(self) -> bytes:

@@ -13,11 +13,12 @@ from curvesmith.data.tables.blocks import read_blocks, read_head
 from curvesmith.data.tables.cells import Cells, Texts
 from curvesmith.data.tables.dialect import find_dialect, find_marks, head_rows
 from curvesmith.data.tables.fields import Fields, Splitter
-from curvesmith.data.tables.grid import GridTable, filled_rows, keep_places, refuse_totals
+from curvesmith.data.tables.grid import GridTable, filled_rows, keep_places
 from curvesmith.data.tables.layout import find_layout
 from curvesmith.data.tables.options import DELIMITER_NAMES, ReadOptions
 from curvesmith.data.tables.source import Source
 from curvesmith.data.tables.table import Wanted
+from curvesmith.data.tables.totals import Ending
 
 if TYPE_CHECKING:
     import polars as pl
@@ -52,6 +53,7 @@ class TextTable(GridTable):
         attempts = map_ahead(
             lambda block: (block, splitter.split_regular(block.data)), blocks, _PARSING_THREADS
         )
+        ending = Ending(source.name, "line")
         for block, regular in attempts:
             if regular is None:
                 fields = splitter.split_irregular(block.data, line)
@@ -60,10 +62,10 @@ class TextTable(GridTable):
             frame, lines, line = fields.frame, fields.lines, fields.next_line
             if (keep := filled_rows(frame)) is not None:
                 frame, lines = frame.filter(keep), keep_places(lines, keep)
-            if block.is_last:
-                refuse_totals(frame, lines, source.name, "line")
+            ending.add(frame, lines)
             columns = [self._cells(frame, position) for position in positions]
             yield Batch(columns, lines, "line", source.name, block.fraction_read)
+        ending.refuse_totals()
 
     def _cells(self, frame: pl.DataFrame, position: int) -> Cells:
         series = frame.to_series(position)

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 from curvesmith.data.tables import limits
 from curvesmith.data.tables.batches import Batch
 from curvesmith.data.tables.cells import Texts
-from curvesmith.data.tables.grid import GridTable, filled_rows, keep_places, refuse_totals
+from curvesmith.data.tables.grid import GridTable, filled_rows, keep_places
 from curvesmith.data.tables.layout import Row, find_layout
 from curvesmith.data.tables.numerals import stated_decimal
 from curvesmith.data.tables.options import ReadOptions
 from curvesmith.data.tables.source import Source, reading
 from curvesmith.data.tables.table import Places, Wanted
+from curvesmith.data.tables.totals import Ending
 from curvesmith.errors import InputError
 
 if TYPE_CHECKING:
@@ -77,12 +78,16 @@ class WorkbookTable(GridTable):
         import polars as pl
 
         start = self.layout.first_place - 1
-        strings, numbers = self._sheet.strings.slice(start), self._numbers.slice(start)
+        # Whatever stands to the right of the named columns is no part of the table.
+        area = slice(start, None), slice(len(self.names))
+        strings, numbers = self._sheet.strings[area], self._numbers[area]
         rows: Places = range(start + 1, start + 1 + len(strings))
         if (keep := filled_rows(strings)) is not None:
             strings, numbers = strings.filter(keep), numbers.filter(keep)
             rows = keep_places(rows, keep)
-        refuse_totals(strings, rows, self._source, "row")
+        ending = Ending(self._source, "row")
+        ending.add(strings, rows)
+        ending.refuse_totals()
         columns = []
         for name, _ in wanted:
             position = self.names.index(name)
