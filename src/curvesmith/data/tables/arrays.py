@@ -113,7 +113,7 @@ def _from_pandas(series: Any, name: str) -> Cells:
     elif dtype.name.startswith("datetime64"):
         return _from_numpy(values.tz_convert(None).to_numpy(), name)
     elif dtype.kind in "iub" and not values.isna().any():
-        return _from_numpy(values.to_numpy(dtype.numpy_dtype), name)
+        return _from_numpy(values.to_numpy(), name)
     elif dtype.kind in "fiub":
         return _from_numpy(values.to_numpy(np.float64, na_value=np.nan), name)
     return _from_objects(values.to_numpy(object, na_value=None).tolist(), name)

@@ -11,6 +11,7 @@ from curvesmith.errors import InputError
 
 # Strictest first. With more candidates, short files are often taken for the wrong one.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_DOS_END_OF_FILE = b"\x1a"
 _LONE_RETURN = re.compile(r"\r(?!\n|\Z)")
 
 
@@ -109,7 +110,7 @@ def read_blocks(
         if len(rest) > limits.MAX_LINE_BYTES:
             break  # Whoever splits this last block knows its line, and refuses it.
     if rest or is_empty:
-        yield Block(header + rest + b"\n", 1.0)
+        yield Block(header + rest.removesuffix(_DOS_END_OF_FILE) + b"\n", 1.0)
 
 
 def whole_records(data: bytes, delimiter: str) -> int:

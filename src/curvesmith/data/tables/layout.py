@@ -93,7 +93,7 @@ def find_layout(
     elif start is None:  # With no numbers or dates to go by, the first widest row is the header.
         header = max(body or rows, key=lambda row: len(row.cells), default=None)
     else:
-        header = _find_header(above, shape, spaced)
+        header = _find_header(above, [row for row in body if row.place >= start], shape, spaced)
 
     if options.first_row:
         start = options.first_row
@@ -103,6 +103,8 @@ def find_layout(
     elif start is not None:
         start = _start_without_header(above, start, shape, options, source, place_word)
     sample = [row for row in body if row.place >= (start or 1)]
+    if not header and options.header is None and sample and _counts_columns(sample[0]):
+        raise _header_or_data(sample[0], source, place_word)
     header_place = header.place if header else None
     return Layout(_names(header, sample, source), header_place, start or 1, sample)
 
@@ -134,14 +136,19 @@ class _Shape:
         return agreeing > 1 and 2 * len(row.kinds) > len(self.kinds)
 
 
-def _find_header(above: Sequence[Row], shape: _Shape, spaced: bool) -> Row | None:
+def _find_header(
+    above: Sequence[Row], data: Sequence[Row], shape: _Shape, spaced: bool
+) -> Row | None:
+    labels = {cell for row in data for cell in enumerate(row.cells)}
+
     def rank(row: Row) -> tuple[int, ...]:
         # The first column is left out, as an index often has no name.
         named = row.count(range(1, len(shape.kinds)), "text")
-        # The same word all along, as in "n.d., n.d.", is more likely a reading than names.
-        varies = len(set(row.cells)) > 1
+        # Names neither repeat themselves, as "n.d., n.d." does, nor come again in their column.
+        recurs = any(cell in labels for cell in enumerate(row.cells) if cell[1])
+        is_distinct = len(set(row.cells)) > 1 and not recurs
         is_words = not row.count(shape.values, "number", "date")
-        return not row.is_comment, is_words, named, varies, row.place
+        return not row.is_comment, is_words, named, is_distinct, row.place
 
     candidates = {}
     for row in above:
@@ -200,13 +207,25 @@ def _start_without_header(
         if has_words and not (has_values and len(row.cells) == len(shape.kinds)):
             break
         if has_words and options.header is None:
-            raise InputError(
-                f"{locate(source, word, row.place)} ({', '.join(row.cells[:6])}) mixes words and "
-                f"numbers. If it names the columns, give --header {row.place}. If it is data, "
-                f"correct it. To skip it, give --header 0 --first-row {start}."
-            )
+            raise _header_or_data(row, source, word)
         start = row.place
     return start
+
+
+def _counts_columns(row: Row) -> bool:
+    """Whether the row is a word or a blank and then 2019, 2020, ... or 0, 1, ..."""
+    numbers = [int(cell) for cell in row.cells[1:] if cell.isdecimal() and len(cell) < 10]
+    if row.kinds[0] not in ("text", "empty") or not 2 <= len(numbers) == len(row.cells) - 1:
+        return False
+    return numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+
+
+def _header_or_data(row: Row, source: str, place_word: str) -> InputError:
+    return InputError(
+        f"{locate(source, place_word, row.place)} ({', '.join(row.cells[:6])}) could be names or "
+        f"data. If it names the columns, give --header {row.place}; if it is data, --header 0; "
+        f"to skip it, --header 0 --first-row {row.place + 1}."
+    )
 
 
 def _names(header: Row | None, sample: Sequence[Row], source: str) -> tuple[str, ...]:

@@ -182,9 +182,9 @@ class NumberReader:
 
 def remedy(text: str, where: Where) -> str:
     """What to do about a cell that cannot be read."""
-    if text == where.column:
+    if where.source and text == where.column:
         return "The header is repeated here: delete this row."
-    advice = "Correct it, or name it with --missing to skip such rows."
+    advice = "Correct it, delete the row, or name it with --missing to skip such rows."
     if where.source:
         advice += " If the data start further down, give --header or --first-row."
     return advice

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from curvesmith.data.tables import limits
@@ -14,7 +15,7 @@ from curvesmith.data.tables.cells import Cells, Texts
 from curvesmith.data.tables.dialect import find_dialect, find_marks, head_rows
 from curvesmith.data.tables.fields import Fields, Splitter
 from curvesmith.data.tables.grid import GridTable, filled_rows, keep_places
-from curvesmith.data.tables.layout import find_layout
+from curvesmith.data.tables.layout import Layout, find_layout
 from curvesmith.data.tables.options import DELIMITER_NAMES, ReadOptions
 from curvesmith.data.tables.source import Source
 from curvesmith.data.tables.table import Wanted
@@ -35,10 +36,13 @@ class TextTable(GridTable):
         self._source = source
         line_count = limits.HEAD_ROWS + (options.first_row or options.header or 0)
         self._head = read_head(source, options.encoding, line_count)
-        lines = self._head.lines
-        self._dialect = find_dialect(lines, options)
-        rows = head_rows(lines, self._dialect, options, source.name)
-        self.layout = find_layout(rows, options, source.name, "line", self._dialect.is_spaced)
+        self._dialect = find_dialect(self._head.lines, options)
+        self.layout = self._find_layout()
+        if self.layout.kind(0) == "text":
+            # Among labels, #12 is one more label and not a row that was commented out.
+            self._dialect = replace(self._dialect, hash_is_comment=False)
+            if any(re.match(r"#\w.*\d", line) for line in self._below_header()):
+                self.layout = self._find_layout()
         self.names = self.layout.names
         self._marks = find_marks(self.layout, self._dialect, options)
         self.size = source.size
@@ -67,6 +71,14 @@ class TextTable(GridTable):
             yield Batch(columns, lines, "line", source.name, block.fraction_read)
         ending.refuse_totals()
 
+    def _find_layout(self) -> Layout:
+        name = self._source.name
+        rows = head_rows(self._head.lines, self._dialect, self.options, name)
+        return find_layout(rows, self.options, name, "line", self._dialect.is_spaced)
+
+    def _below_header(self) -> list[str]:
+        return self._head.lines[self.layout.header_place :]
+
     def _cells(self, frame: pl.DataFrame, position: int) -> Cells:
         series = frame.to_series(position)
         if series.dtype.is_float():
@@ -91,7 +103,6 @@ class TextTable(GridTable):
         if any(marks.decimal == "," for marks in self._marks):
             parts.append("decimal comma")
         parts.append(self.layout.describe("line"))
-        data_lines = self._head.lines[self.layout.first_place - 1 :]
-        if any(map(re.compile(self._dialect.comment).match, data_lines)):
+        if any(map(re.compile(self._dialect.comment).match, self._below_header())):
             parts.append("# lines ignored")
         return ", ".join(parts)
