@@ -1,0 +1,185 @@
+"""Weighted sums of products of terms (the Gram matrix), to about 29 digits.
+
+Adding a large power of two to a product and taking it away again rounds the product to a coarse
+grid, on which sums are exact. A fused multiply-add recovers what the rounding dropped, and those
+small remainders are summed apart. That is five vector instructions per product.
+"""
+
+import numpy as np
+
+from curvesmith.kernels.lanes import (
+    LANES,
+    binary_exponent,
+    fma,
+    fold,
+    largest_magnitude,
+    new_tile,
+    padded,
+    power_of_two,
+    read_weights,
+    sqrt,
+    strips,
+    tile_width,
+    two_sum,
+)
+from curvesmith.kernels.runtime import (
+    Column,
+    Columns,
+    IndexTable,
+    Indices,
+    Matrix,
+    WideMatrix,
+    allocating,
+    helper,
+    inline,
+    kernel,
+)
+from curvesmith.kernels.terms import (
+    choose_frame,
+    combine_terms,
+    count_terms,
+    load_terms,
+    reframing,
+)
+from curvesmith.kernels.wide import add, add_matrices, matrix_product, product_parts
+
+
+@allocating
+def _plan_products(degrees: Indices, size: int) -> tuple[IndexTable, IndexTable]:
+    """The pairs of terms to multiply, and which pair gives each entry of the Gram matrix.
+
+    Powers of one column repeat (u * u^3 is u^2 * u^2), so only the most even split is summed.
+    """
+    pairs, pair_of = np.empty((size * size, 2), np.int64), np.full((size, size), -1)
+    count = 0
+    first = 1
+    for degree in degrees:
+        for power in range(1, 2 * degree + 1):
+            for a in range(max(0, power - degree), power // 2 + 1):
+                left, right = (first + a - 1 if a else 0), first + power - a - 1
+                pair_of[right, left] = count
+                pairs[count, 0], pairs[count, 1] = right, left
+            count += 1
+        first += degree
+    for a in range(size):
+        for b in range(a + 1):
+            if pair_of[a, b] < 0:
+                pair_of[a, b] = count
+                pairs[count, 0], pairs[count, 1] = a, b
+                count += 1
+    return pairs[:count], pair_of
+
+
+@helper
+def _weigh(weight: Column, count: int, start: int, width: int, high: Matrix, low: Matrix) -> None:
+    """Multiply each term by the root of its row's weight, which also blanks the padding."""
+    if len(weight) == 0:
+        for term in range(high.shape[0]):
+            for spare in range(count - start, width):
+                high[term, spare], low[term, spare] = 0.0, 0.0
+        return
+    for at in strips(width):
+        root = sqrt(read_weights(weight, count, start, at))
+        for term in range(high.shape[0]):
+            high[term, at], low[term, at] = product_parts(high[term, at], low[term, at], root, 0.0)
+
+
+@inline
+def _add_products(
+    high: Matrix, low: Matrix, a: int, b: int, peaks: Matrix, width: int, sums: Matrix, pair: int
+) -> None:
+    bound = peaks[0, a] * peaks[0, b] * (width // LANES)
+    anchor = 1.5 * power_of_two(binary_exponent(bound) + 2)
+    has_low_parts = peaks[1, a] + peaks[1, b] != 0
+    coarse, fine = 0.0, 0.0
+    for at in strips(width):
+        left, right = high[a, at], high[b, at]
+        on_grid = fma(left, right, anchor) - anchor
+        remainder = fma(left, right, -on_grid)
+        if has_low_parts:
+            remainder = fma(left, low[b, at], fma(low[a, at], right, remainder))
+        coarse, fine = coarse + on_grid, fine + remainder
+    for at in strips(LANES):
+        running, error = two_sum(sums[2 * pair, at], fold(coarse))
+        sums[2 * pair, at], sums[2 * pair + 1, at] = two_sum(
+            running, sums[2 * pair + 1, at] + (error + fold(fine))
+        )
+
+
+@allocating
+def gram_matrix(
+    x: Columns, y: Column, weight: Column, degrees: Indices, frame: Matrix, combination: WideMatrix
+) -> WideMatrix:
+    """The Gram matrix of a combination's rows or, if it has none, of the terms themselves."""
+    count, terms, combined = len(y), count_terms(degrees), len(combination) > 0
+    size = len(combination) if combined else terms
+    pairs, pair_of = _plan_products(degrees[:0] if combined else degrees, size)
+    step = tile_width(terms, count)
+    term_high, term_low = new_tile(terms, step), new_tile(terms, step)
+    high, low = (new_tile(size, step), new_tile(size, step)) if combined else (term_high, term_low)
+    sums, peaks = new_tile(2 * len(pairs), LANES), np.empty((2, size))
+
+    for start in range(0, count, step):
+        width = padded(min(step, count - start))
+        load_terms(x, y, degrees, frame, start, width, term_high, term_low)
+        combine_terms(combination, term_high, term_low, width, high, low)
+        _weigh(weight, count, start, width, high, low)
+        for term in range(size):
+            peaks[0, term] = largest_magnitude(high, term, width)
+            peaks[1, term] = largest_magnitude(low, term, width)
+        for pair in range(len(pairs)):
+            _add_products(high, low, pairs[pair, 0], pairs[pair, 1], peaks, width, sums, pair)
+
+    gram = np.empty((size, size), np.complex128)
+    for a in range(size):
+        for b in range(a + 1):
+            entry, row = 0j, 2 * pair_of[a, b]
+            for lane in range(LANES):
+                entry = add(entry, complex(sums[row, lane], sums[row + 1, lane]))
+            gram[a, b] = gram[b, a] = entry
+    return gram
+
+
+def _gram_seconds(x: Columns, y: Column, weight: Column, degrees: Indices, *_: object) -> float:
+    return count_terms(degrees) ** 2 * (1e-4 + 3e-7 * len(y))
+
+
+combined_moments = kernel(_gram_seconds)(gram_matrix)
+
+
+@allocating
+def moments_in_own_frame(
+    x: Columns, y: Column, weight: Column, degrees: Indices, may_shift: bool, bounds: Matrix
+) -> WideMatrix:
+    """The Gram matrix of the terms, in the frame that `bounds` implies."""
+    frame = choose_frame(bounds, degrees, may_shift)
+    return gram_matrix(x, y, weight, degrees, frame, np.empty((0, 0), np.complex128))
+
+
+moments = kernel(_gram_seconds)(moments_in_own_frame)
+
+
+@kernel(lambda gram, *_: 2e-4 * gram.size)
+def merge_moments(
+    gram: WideMatrix,
+    bounds: Matrix,
+    other_gram: WideMatrix,
+    other_bounds: Matrix,
+    degrees: Indices,
+    may_shift: bool,
+) -> tuple[WideMatrix, Matrix]:
+    """The moments and bounds of two sets of rows together.
+
+    Each set moves to the wider frame of both, a direction in which no digits are lost.
+    """
+    joint_bounds = bounds.copy()
+    for column in range(bounds.shape[1]):
+        joint_bounds[0, column] = min(bounds[0, column], other_bounds[0, column])
+        joint_bounds[1, column] = max(bounds[1, column], other_bounds[1, column])
+    joint_frame = choose_frame(joint_bounds, degrees, may_shift)
+    joint = np.zeros_like(gram)
+    for part, part_bounds in ((gram, bounds), (other_gram, other_bounds)):
+        change = reframing(choose_frame(part_bounds, degrees, may_shift), joint_frame, degrees)
+        moved = matrix_product(change, matrix_product(change, part).T.copy())
+        joint = add_matrices(joint, moved)
+    return joint, joint_bounds

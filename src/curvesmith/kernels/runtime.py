@@ -1,0 +1,107 @@
+"""Run a kernel interpreted until compiling it pays.
+
+Loading Numba takes longer than a whole small fit, so kernels start out interpreted. Once the
+process has spent about that long in them, or is about to, they are all compiled.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from typing import Annotated, Any, Generic, Literal, NamedTuple, ParamSpec, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Layout(NamedTuple):
+    """The one array type that a kernel is compiled for."""
+
+    dtype: str
+    ndim: int
+    order: Literal["C", "A"] = "C"
+
+
+Vector: TypeAlias = Annotated[NDArray[np.float64], Layout("float64", 1)]
+Matrix: TypeAlias = Annotated[NDArray[np.float64], Layout("float64", 2)]
+Indices: TypeAlias = Annotated[NDArray[np.int64], Layout("int64", 1)]
+IndexTable: TypeAlias = Annotated[NDArray[np.int64], Layout("int64", 2)]
+WideMatrix: TypeAlias = Annotated[NDArray[np.complex128], Layout("complex128", 2)]
+# The caller's own memory: any strides, never written. `Columns` is columns by rows.
+Column: TypeAlias = Annotated[NDArray[np.float64], Layout("float64", 1, "A")]
+Columns: TypeAlias = Annotated[NDArray[np.float64], Layout("float64", 2, "A")]
+
+PATIENCE_SECONDS = 0.5
+
+# Helpers that Numba has not been told about yet, with their compiler options.
+unregistered: list[tuple[Callable[..., Any], dict[str, bool]]] = []
+
+
+def inline(function: Function) -> Function:
+    """Mark a few lines of arithmetic that kernels call."""
+    unregistered.append((function, {"_nrt": False, "forceinline": True}))
+    return function
+
+
+def helper(function: Function) -> Function:
+    """Mark a function that kernels call. It may not allocate, and so counts no references."""
+    unregistered.append((function, {"_nrt": False}))
+    return function
+
+
+def allocating(function: Function) -> Function:
+    """Mark a function that kernels call and that makes or returns arrays."""
+    unregistered.append((function, {"_nrt": True}))
+    return function
+
+
+class Kernel(Generic[Arguments, Result]):
+    """An entry point from Python. Other kernels call its `source`, never the kernel."""
+
+    seconds_interpreted = 0.0
+    compiling = threading.Lock()
+
+    def __init__(self, source: Callable[Arguments, Result], seconds: Callable[..., float]) -> None:
+        self.source = source
+        self.seconds = seconds
+        self.native: Callable[Arguments, Result] | None = None
+
+    def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        if self.native is not None:
+            return self.native(*args, **kwargs)
+        if Kernel.seconds_interpreted + self.seconds(*args) > PATIENCE_SECONDS:
+            return self.compiled()(*args, **kwargs)
+        started = time.perf_counter()
+        with np.errstate(all="ignore"):
+            result = self.source(*args, **kwargs)
+        Kernel.seconds_interpreted += time.perf_counter() - started
+        return result
+
+    def compiled(self) -> Callable[Arguments, Result]:
+        with Kernel.compiling:
+            if self.native is None:
+                from curvesmith.kernels.compiler import compile_kernel
+
+                self.native = compile_kernel(self.source, unregistered)
+                Kernel.seconds_interpreted = float("inf")
+            return self.native
+
+
+def kernel(
+    seconds: Callable[..., float],
+) -> Callable[[Callable[Arguments, Result]], Kernel[Arguments, Result]]:
+    """Make a kernel. From its arguments, `seconds` guesses how long it would take interpreted."""
+    return lambda source: Kernel(source, seconds)
+
+
+if hasattr(os, "register_at_fork"):
+    # A child forked in the middle of a compile would inherit Numba's locks, held for ever.
+    os.register_at_fork(
+        before=Kernel.compiling.acquire,
+        after_in_parent=Kernel.compiling.release,
+        after_in_child=Kernel.compiling.release,
+    )

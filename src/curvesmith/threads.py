@@ -1,0 +1,57 @@
+"""One shared pool of threads. Work is cut and merged the same way however many there are."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_PREFIX = "curvesmith"
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or CURVESMITH_THREADS."""
+    asked = os.environ.get("CURVESMITH_THREADS", "")
+    if asked.isdecimal():
+        return max(1, int(asked))
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool(process: int, threads: int) -> "ThreadPoolExecutor":
+    """Keyed by process, because a forked child inherits a pool but none of its threads."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(threads, _PREFIX)
+
+
+def map_in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Like `map`, on all threads, and never far ahead of the consumer."""
+    # A worker that waited for other workers could wait for ever.
+    if len(items) < 2 or thread_count() < 2 or threading.current_thread().name.startswith(_PREFIX):
+        return map(function, items)
+    return _in_parallel(function, items, thread_count())
+
+
+def _in_parallel(
+    function: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> Iterator[Result]:
+    pool = _pool(os.getpid(), threads)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 3 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
