@@ -1,0 +1,97 @@
+"""A block of rows: the unit that every pass over the data works on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from curvesmith.data.tables.table import Places
+from curvesmith.kernels.runtime import Column, Columns, Matrix
+from curvesmith.kernels.survey import survey
+
+UNWEIGHTED = np.empty(0)
+
+
+@dataclass(slots=True)
+class Block:
+    """Finite numbers with positive weights. They may be views of the caller's arrays."""
+
+    x: Columns  # columns by rows
+    y: Column
+    weight: Column  # empty if there are no weights
+    places: Places  # what the user calls each row
+    known_bounds: Matrix | None = field(default=None, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def bounds(self) -> Matrix:
+        """The lows and the highs of x's columns and then y."""
+        if self.known_bounds is None:
+            self.known_bounds = survey(self.x, self.y)[0]
+        return self.known_bounds
+
+    @property
+    def weights(self) -> Column:
+        """A weight for every row, even if there are none."""
+        return self.weight if len(self.weight) else np.ones(len(self))
+
+    def take(self, rows: NDArray[np.integer] | slice) -> "Block":
+        """Some of the rows: a copy for an array of indices, a view for a slice."""
+        weight = self.weight[rows] if len(self.weight) else UNWEIGHTED
+        return Block(self.x[:, rows], self.y[rows], weight, take_places(self.places, rows))
+
+    def copy(self) -> "Block":
+        return Block(
+            self.x.copy(), self.y.copy(), self.weight.copy(), self.places, self.known_bounds
+        )
+
+    def having(
+        self, *, x: Columns | None = None, y: Column | None = None, weight: Column | None = None
+    ) -> "Block":
+        """The same rows with other values."""
+        return Block(
+            self.x if x is None else x,
+            self.y if y is None else y,
+            self.weight if weight is None else weight,
+            self.places,
+            self.known_bounds if x is None and y is None else None,
+        )
+
+
+def take_places(places: Places, rows: NDArray[np.integer] | slice) -> Places:
+    if isinstance(places, range) and not isinstance(rows, slice):
+        return (places.start + places.step * rows).astype(np.int64, copy=False)
+    return places[rows]  # type: ignore[index]
+
+
+def join(blocks: Sequence[Block]) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]
+    return Block(
+        np.concatenate([block.x for block in blocks], axis=1),
+        np.concatenate([block.y for block in blocks]),
+        np.concatenate([block.weight for block in blocks]),
+        np.concatenate([place_array(block.places) for block in blocks]),
+    )
+
+
+def place_array(places: Places) -> NDArray[np.int64]:
+    return (
+        np.arange(places.start, places.stop, places.step) if isinstance(places, range) else places
+    )
+
+
+def block_rows(columns: int) -> int:
+    """Few enough rows to stay in the last cache, and enough that Python's share is small."""
+    return max(2**13, min(2**18, 2**20 // (columns + 1)))
+
+
+def even_slices(count: int, columns: int) -> list[slice]:
+    """Equal blocks, in an even number so that two threads finish together."""
+    if count * (columns + 1) <= 2**17:
+        return [slice(0, count)]
+    parts = 2 * -(-count // (2 * block_rows(columns)))
+    return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]

@@ -1,0 +1,72 @@
+"""What the first pass learns about the data, whatever else it is for."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from curvesmith.data.block import Block, join, place_array
+from curvesmith.data.rows import Rows
+from curvesmith.data.schema import SKIPS_LISTED, Cleaned
+from curvesmith.kernels.runtime import Matrix
+
+OWNED_ROWS = 10_000
+# Rows are kept in runs, so that neighbours can still be compared.
+RUN = 20
+GOLDEN = (5**0.5 - 1) / 2
+
+
+@dataclass(slots=True)
+class Census:
+    used: int
+    skipped: int
+    first_skipped: tuple[int, ...]
+    bounds: Matrix
+
+    @classmethod
+    def of(cls, cleaned: Cleaned) -> "Census":
+        return cls(len(cleaned.block), cleaned.skipped, cleaned.first_skipped, cleaned.block.bounds)
+
+    def merge(self, later: "Census") -> "Census":
+        bounds = np.maximum(self.bounds, later.bounds)
+        np.minimum(self.bounds[0], later.bounds[0], out=bounds[0])
+        first_skipped = (self.first_skipped + later.first_skipped)[:SKIPS_LISTED]
+        return Census(self.used + later.used, self.skipped + later.skipped, first_skipped, bounds)
+
+
+def spread_runs(count: int) -> NDArray[np.int64]:
+    """The indices of OWNED_ROWS out of more, as runs spread through them."""
+    runs = OWNED_ROWS // RUN
+    edges = np.arange(runs + 1) * count // runs
+    # Evenly spaced runs could all fall on the same phase of a cycle in the data.
+    leeway = (np.diff(edges) - RUN + 1) * (np.arange(runs) * GOLDEN % 1)
+    return np.add.outer(edges[:-1] + leeway.astype(np.int64), np.arange(RUN)).ravel()
+
+
+def thin(blocks: list[Block]) -> Block:
+    """At most OWNED_ROWS in runs, for data whose size is not known ahead.
+
+    Each run has a rank that depends only on its place, and the lowest ranks stay. So thinning
+    what was thinned gives the same rows as thinning all at once.
+    """
+    block = join(blocks)
+    if len(block) <= OWNED_ROWS:
+        return block
+    rank = place_array(block.places) // RUN * GOLDEN
+    rank -= np.floor(rank)
+    return block.take(np.sort(np.argpartition(rank, OWNED_ROWS)[:OWNED_ROWS]))
+
+
+def runs_of(block: Block) -> Block:
+    return thin([block]).copy()
+
+
+def owned_rows(rows: Rows) -> Block:
+    """A copy of all the rows or of runs of them, at the cost of a pass."""
+    return rows.fold(runs_of, lambda earlier, later: thin([earlier, later]))
+
+
+def census_of(rows: Rows, skipped: int) -> Census:
+    """For rows that were cleaned earlier."""
+    census = rows.fold(lambda block: Census(len(block), 0, (), block.bounds), Census.merge)
+    return replace(census, skipped=skipped)

@@ -1,0 +1,82 @@
+"""Learn what dates count from and which labels there are, from the rows that will be used."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from curvesmith.data.schema import Schema, Variable
+from curvesmith.data.source import Chunks
+from curvesmith.data.tables import Chunk, Labels
+from curvesmith.errors import InputError
+
+MOST_LEVELS = 500
+# Of two labels for an outcome, one of these is modelled. Otherwise it is the later in the alphabet.
+AFFIRMATIVE = {"yes", "y", "true", "t", "pass", "passed", "present", "positive", "success"}
+
+
+def discover(schema: Schema, chunks: Chunks) -> Schema:
+    """The schema with its origins and levels. This takes a pass, if there are any to find."""
+    variables = (*schema.predictors, schema.response)
+    if all(variable.kind == "number" for variable in variables):
+        return schema
+    found: list[set[Any]] = [set() for _ in variables]
+    for values in chunks.map(_landmarks):
+        for variable, known, more in zip(variables, found, values, strict=False):
+            known |= more
+            if variable.kind == "text" and len(known) > MOST_LEVELS:
+                raise InputError(
+                    f"{variable.name!r} is text with more than {MOST_LEVELS} different values, "
+                    "too many for a category. Choose another column, or group its values."
+                )
+    *predictors, response = map(_informed, variables, found)
+    if response.kind == "text":
+        response = _as_outcome(response)
+    return replace(schema, predictors=tuple(predictors), response=response)
+
+
+def _landmarks(chunk: Chunk) -> list[set[Any]]:
+    """Each column's labels, or its earliest date, among the complete rows."""
+    complete = np.ones(len(chunk.places), bool)
+    for column in chunk.columns:
+        present = column.codes >= 0 if isinstance(column, Labels) else column == column
+        complete &= present if present.ndim == 1 else present.all(axis=1)
+    landmarks: list[set[Any]] = []
+    for column in chunk.columns:
+        if isinstance(column, Labels):
+            seen = np.flatnonzero(np.bincount(column.codes[complete]))
+            landmarks.append({column.levels[code] for code in seen})
+        else:
+            is_dated = column.dtype.kind == "M" and complete.any()
+            landmarks.append({column[complete].min()} if is_dated else set())
+    # One two-dimensional array of numbers may stand for several predictors.
+    first: Any = chunk.columns[0]
+    return [set()] * (first.shape[1] - 1 if getattr(first, "ndim", 1) == 2 else 0) + landmarks
+
+
+def _informed(variable: Variable, found: set[Any]) -> Variable:
+    if variable.kind == "number":
+        return variable
+    if not found:
+        raise InputError("No row has a value in every column of the fit. Check the columns chosen.")
+    if variable.kind == "date":
+        return variable._replace(origin=min(found))
+    if len(found) == 1:
+        raise InputError(
+            f"Every value of {variable.name!r} is {found.pop()!r}, so it tells no rows apart. "
+            "Choose another column."
+        )
+    return variable._replace(
+        levels=tuple(sorted(found, key=lambda level: (level.casefold(), level)))
+    )
+
+
+def _as_outcome(response: Variable) -> Variable:
+    if len(response.levels) > 2:
+        raise InputError(
+            f"A logit needs two outcomes, but {response.name!r} has {len(response.levels)}: "
+            f"{', '.join(map(repr, response.levels[:6]))}. Recode it, or choose another column."
+        )
+    return response._replace(
+        levels=tuple(sorted(response.levels, key=lambda level: level.casefold() in AFFIRMATIVE))
+    )

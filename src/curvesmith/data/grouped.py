@@ -1,0 +1,130 @@
+"""Rows sorted into groups, in memory or on disk, to be fetched a few groups at a time."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from curvesmith.data.block import Block, join
+from curvesmith.data.rows import MemoryRows, Rows, Summary
+from curvesmith.data.schema import Schema
+from curvesmith.data.spool import Spool
+from curvesmith.data.tables import Chunk, Column, Labels
+from curvesmith.kernels.runtime import Indices
+from curvesmith.progress import advance
+
+
+class GroupedRows:
+    """Owns a copy of the usable rows. Groups are numbered as they are met; `keys` names them."""
+
+    def __init__(self, chunks: Iterable[Chunk], schema: Schema, on_disk: bool) -> None:
+        """The last column of each chunk gives the groups. A row with none has the key None."""
+        self._store: list[Block] | Spool = Spool() if on_disk else []
+        # For each stored block, the groups that it has, and where each one's rows end.
+        self._layouts: list[tuple[Indices, Indices]] = []
+        numbers: dict[Hashable, int] = {}
+        self.sizes = self.skipped = np.zeros(0, np.int64)
+        for chunk in chunks:
+            advance("Reading", chunk.fraction_read)
+            keys, local = _factorise(chunk.columns[-1])
+            groups = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)[
+                local
+            ]
+            self._add(chunk, groups, len(numbers), schema)
+        self.keys = list(numbers)
+
+    def _add(self, chunk: Chunk, groups: Indices, count: int, schema: Schema) -> None:
+        cleaned = schema.clean(Chunk(chunk.columns[:-1], chunk.places))
+        block, used = cleaned.block, groups if cleaned.kept is None else groups[cleaned.kept]
+        sizes = np.bincount(used, minlength=count)
+        grown = (0, count - len(self.sizes))
+        self.sizes = np.pad(self.sizes, grown) + sizes
+        self.skipped = np.pad(self.skipped, grown) + (
+            np.bincount(groups, minlength=count) - sizes if cleaned.skipped else 0
+        )
+        if len(block):
+            is_sorted = (used[1:] >= used[:-1]).all()
+            self._store.append(
+                block.copy() if is_sorted else block.take(_stable_order(used, count))
+            )
+            present = np.flatnonzero(sizes)
+            self._layouts.append((present, np.append(0, sizes[present].cumsum())))
+
+    def _pieces(self, groups: range) -> Iterator[tuple[Block, Indices, Indices]]:
+        """Each stored block's rows for some groups, with which groups they are and their sizes."""
+        for number, (present, ends) in enumerate(self._layouts):
+            first, stop = np.searchsorted(present, [groups.start, groups.stop])
+            if first < stop:
+                rows = slice(ends[first], ends[stop])
+                store = self._store
+                block = (
+                    store.read(number, rows)
+                    if isinstance(store, Spool)
+                    else store[number].take(rows)
+                )
+                yield block, present[first:stop], np.diff(ends[first : stop + 1])
+
+    def block(self, groups: range) -> Block:
+        """The rows of consecutive groups, one group after another."""
+        blocks, present, sizes = zip(*self._pieces(groups), strict=True)
+        if len(blocks) == 1:
+            return blocks[0]  # type: ignore[no-any-return]
+        return join(blocks).take(
+            _stable_order(np.repeat(np.concatenate(present), np.concatenate(sizes)), groups.stop)
+        )
+
+    def rows(self, group: int) -> Rows:
+        """One group's rows, which need not fit in memory."""
+        only = range(group, group + 1)
+        if isinstance(self._store, list) or self.sizes[group] <= 2**18:
+            return MemoryRows.of(self.block(only))
+        return _Pieces(lambda: (piece[0] for piece in self._pieces(only)), int(self.sizes[group]))
+
+
+class _Pieces(Rows):
+    def __init__(self, blocks: Callable[[], Iterator[Block]], count: int) -> None:
+        self._blocks, self._count = blocks, count
+
+    def map(self, summarise: Callable[[Block], Summary]) -> Iterator[Summary]:
+        return map(summarise, self._blocks())
+
+    def __len__(self) -> int:
+        return self._count
+
+
+def _stable_order(groups: Indices, count: int) -> NDArray[np.intp]:
+    # NumPy sorts 16-bit keys by radix, many times faster than wider ones.
+    return np.argsort(groups.astype(np.uint16) if count <= 2**16 else groups, kind="stable")
+
+
+def _factorise(column: Column) -> tuple[list[Any], NDArray[np.integer]]:
+    """The different values, with None for a missing one, and each row's place among them."""
+    if isinstance(column, Labels):
+        codes, places = _factorise(column.codes)
+        return [column.levels[code] if code >= 0 else None for code in codes], places
+    values: Any = column
+    if (
+        values.dtype.kind in "iu"
+        and len(values)
+        and int(values.max()) - int(values.min()) <= len(values)
+    ):
+        offsets = values.astype(np.int64, copy=False) - values.min().astype(np.int64)
+        is_present = np.bincount(offsets) > 0
+        return (np.flatnonzero(is_present) + int(values.min())).tolist(), (is_present.cumsum() - 1)[
+            offsets
+        ]
+    if (
+        values.dtype.kind == "f"
+        and np.abs(values).max(initial=0) < 2**53
+        and (values == np.rint(values)).all()
+    ):
+        return _factorise(values.astype(np.int64))
+    distinct, places = np.unique(values, return_inverse=True)
+    return [_as_key(value) for value in distinct.tolist()], places
+
+
+def _as_key(value: Any) -> Any:
+    if isinstance(value, float):
+        return None if value != value else int(value) if value.is_integer() else value
+    return value

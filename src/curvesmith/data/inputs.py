@@ -1,0 +1,92 @@
+"""New values of the predictors, in any of the forms that users give them."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from curvesmith.data.schema import Schema
+from curvesmith.data.tables import Table, Wanted, as_column, open_table
+from curvesmith.errors import InputError
+from curvesmith.kernels.runtime import Columns
+
+
+def encode_inputs(schema: Schema, x: Any) -> tuple[Columns, tuple[int, ...]]:
+    """Encoded predictors, and the shape that an answer for them should have: () for a scalar."""
+    predictors = schema.predictors
+    if isinstance(x, Mapping) and all(_is_scalar(value) for value in x.values()):
+        return encode_inputs(schema, {name: [value] for name, value in x.items()})[0], ()
+    if is_table(x) or (isinstance(x, str) and len(predictors) > 1):
+        table = open_table(x)
+        chunks = table.chunks(wanted_from(schema, table))
+        encoded = np.concatenate(
+            [schema.encode_predictors(chunk.columns, strict=True) for chunk in chunks], axis=1
+        )
+        return encoded, encoded.shape[1:]
+    if len(predictors) == 1:
+        is_grid = isinstance(x, np.ndarray) and x.ndim > 1 and x.shape[1:] != (1,)
+        column = as_column(
+            [x] if _is_scalar(x) else x.ravel() if is_grid else x,
+            predictors[0].name,
+            predictors[0].kind,
+        )
+        return schema.encode_predictors([column], strict=True), () if _is_scalar(
+            x
+        ) else x.shape if is_grid else (len(column),)
+
+    if hasattr(x, "keys"):  # one row of a frame
+        return encode_inputs(schema, {name: x[name] for name in x.keys()})  # noqa: SIM118
+    rows = x if isinstance(x, np.ndarray) else np.array(x, dtype=object)
+    if rows.ndim not in (1, 2) or rows.shape[-1] != len(predictors):
+        raise InputError(
+            f"The fit has {len(predictors)} predictors, {', '.join(each.name for each in predictors)}. Give a table "
+            f"with those columns, or an array of rows with that many values each, not one of shape {rows.shape}."
+        )
+    if (
+        type(rows) is np.ndarray
+        and rows.dtype.kind in "fiub"
+        and all(each.kind == "number" for each in predictors)
+    ):
+        return np.asarray(np.atleast_2d(rows).T, np.float64), rows.shape[:-1]
+    columns = [
+        as_column(values, each.name, each.kind)
+        for each, values in zip(predictors, np.atleast_2d(rows).T, strict=True)
+    ]
+    return schema.encode_predictors(columns, strict=True), rows.shape[:-1]
+
+
+def wanted_from(schema: Schema, table: Table) -> Wanted:
+    """The table's columns for the predictors. A lone predictor also answers to x, or to any name."""
+    if len(schema.predictors) > 1:
+        return [(table.find(each.name), each.kind) for each in schema.predictors]
+    (only,) = schema.predictors
+    if len(table.names) == 1:
+        return [(table.names[0], only.kind)]
+    return [
+        (
+            find_if_there(table, only.name) or find_if_there(table, "x") or table.find(only.name),
+            only.kind,
+        )
+    ]
+
+
+def find_if_there(table: Table, name: str) -> str | None:
+    try:
+        return table.find(name)
+    except InputError:
+        return None
+
+
+def is_table(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.dtype.names is not None
+    return isinstance(value, Mapping | os.PathLike) or hasattr(type(value), "columns")
+
+
+def _is_scalar(value: Any) -> bool:
+    return (
+        isinstance(value, str)
+        or getattr(value, "shape", None) == ()
+        or not hasattr(value, "__iter__")
+    )

@@ -1,0 +1,159 @@
+"""What the chosen columns mean, and how they become the numbers of a block."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from curvesmith.data.block import UNWEIGHTED, Block, take_places
+from curvesmith.data.tables import Chunk, Column, Kind, Labels
+from curvesmith.errors import InputError
+from curvesmith.kernels.runtime import Columns, Matrix, Vector
+from curvesmith.kernels.survey import survey
+
+DAY = np.timedelta64(86_400_000_000, "us")
+SKIPS_LISTED = 10
+
+
+class Variable(NamedTuple):
+    """A column of the user's, as a predictor or the response."""
+
+    name: str
+    kind: Kind = "number"
+    origin: np.datetime64 | None = None  # dates count in days from here
+    levels: tuple[str, ...] = ()  # labels become 0/1 columns, one for each level but the first
+
+    @property
+    def encoded_names(self) -> tuple[str, ...]:
+        if self.kind == "text":
+            return tuple(f"{self.name}[{level}]" for level in self.levels[1:])
+        return (self.name,)
+
+    def encode(self, column: Column, strict: bool = False) -> Columns:
+        """Columns by rows, NaN where missing. An unknown label is missing, unless `strict`."""
+        if isinstance(column, Labels):
+            return self._indicators(column, strict)
+        values: Any = column if self.origin is None else (column - self.origin) / DAY  # type: ignore[operator]
+        # A two-dimensional array stands for all the predictors at once, and is not copied.
+        return np.asarray(values.T if values.ndim == 2 else values[np.newaxis], np.float64)
+
+    def _indicators(self, column: Labels, strict: bool) -> Columns:
+        position = {level: index for index, level in enumerate(self.levels)}
+        ours = np.array([*(position.get(level, -1) for level in column.levels), -1])[column.codes]
+        if strict and len(strangers := column.codes[(ours < 0) & (column.codes >= 0)]):
+            raise InputError(
+                f"The fit never saw {column.levels[strangers[0]]!r} in {self.name!r}. "
+                f"Use one of {', '.join(map(repr, self.levels))}."
+            )
+        return np.where(ours < 0, np.nan, ours == np.arange(1, len(self.levels))[:, np.newaxis])
+
+    def decode(self, value: float) -> Any:
+        """A value of x as the user would give it: a datetime for dates."""
+        if self.origin is None:
+            return value
+        # Days in float64 are good to well under a millisecond, but not to a microsecond.
+        return (self.origin + np.timedelta64(round(value * 86_400_000), "ms")).item()
+
+    def spelled(self, value: float) -> str:
+        """A value of x for people to read."""
+        if self.origin is None:
+            return f"{value:.0f}" if 1e6 <= abs(value) < 1e16 else f"{value:.6g}"
+        moment = self.origin + np.timedelta64(round(value * 86_400), "s")
+        return str(moment.astype("datetime64[s]")).replace("T", " ").removesuffix(" 00:00:00")
+
+
+class WeightColumns(NamedTuple):
+    """Weights that come from columns of the table."""
+
+    names: tuple[str, ...]
+    combine: Callable[[Columns], Matrix] | None = None  # a formula of them; else there is just one
+    sigma_power: int = 0  # if not zero, they give sigma, and the weight is sigma to minus this
+
+
+class Cleaned(NamedTuple):
+    block: Block
+    skipped: int
+    first_skipped: tuple[int, ...]
+    kept: NDArray[np.intp] | None = None  # which of the chunk's rows the block has, if not all
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The meaning of a chunk's columns: the predictors, the response, then any for weights."""
+
+    predictors: tuple[Variable, ...]
+    response: Variable
+    weights: WeightColumns | None = None
+    place_word: str = "row"
+
+    @property
+    def wanted(self) -> list[tuple[str, Kind]]:
+        variables = [(each.name, each.kind) for each in (*self.predictors, self.response)]
+        return variables + [
+            (name, "number") for name in (self.weights.names if self.weights else ())
+        ]
+
+    @property
+    def encoded_names(self) -> tuple[str, ...]:
+        return tuple(name for predictor in self.predictors for name in predictor.encoded_names)
+
+    def encode_predictors(self, columns: Sequence[Column], strict: bool = False) -> Columns:
+        parts = [
+            each.encode(column, strict)
+            for each, column in zip(self.predictors, columns, strict=False)
+        ]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def clean(self, chunk: Chunk) -> Cleaned:
+        """The usable rows: those with no missing value and a weight above zero."""
+        response = len(chunk.columns) - 1 - (len(self.weights.names) if self.weights else 0)
+        x = self.encode_predictors(chunk.columns[:response])
+        y = self.response.encode(chunk.columns[response])[0]
+        weight = self._weights(chunk, chunk.columns[response + 1 :])
+        bounds, finite = survey(x, y)
+        block = Block(x, y, weight, chunk.places, bounds)
+        if finite and (self.weights is None or weight.min(initial=1) > 0):
+            return Cleaned(block, 0, ())
+
+        usable = weight > 0 if self.weights else np.ones(len(y), bool)
+        names = (*self.encoded_names, self.response.name)
+        for name, values, high in zip(names, (*x, y), bounds[1], strict=True):
+            if high == np.inf:
+                remedy = "Correct it, or leave it blank to skip the row"
+                self._refuse(chunk, np.isinf(values), f"{name!r} is infinite", remedy)
+                usable &= values == values
+        skipped = np.flatnonzero(~usable)
+        first_skipped = tuple(map(int, take_places(chunk.places, skipped[:SKIPS_LISTED])))
+        kept = np.flatnonzero(usable)
+        return Cleaned(block.take(kept), len(skipped), first_skipped, kept)
+
+    def _weights(self, chunk: Chunk, columns: Sequence[Any]) -> Vector:
+        if self.weights is None:
+            return UNWEIGHTED
+        _, combine, sigma_power = self.weights
+        values = np.asarray(
+            combine(np.array(columns, np.float64))[0] if combine else columns[0], np.float64
+        )
+        if not (values.min(initial=1) > 0 and values.max(initial=1) < np.inf):
+            what, rule = ("Sigma", "above zero") if sigma_power else ("The weight", "zero or more")
+            remedy = f"It must be finite and {rule}; leave it blank to skip the row"
+            self._refuse(chunk, values < 0, f"{what} is negative", remedy)
+            self._refuse(chunk, values == np.inf, f"{what} is infinite", remedy)
+            self._refuse(chunk, (values == 0) & bool(sigma_power), "Sigma is zero", remedy)
+        return 1 / values**sigma_power if sigma_power else values
+
+    def _refuse(self, chunk: Chunk, wrong: NDArray[np.bool_], cause: str, remedy: str) -> None:
+        if wrong.any():
+            place = chunk.places[int(wrong.argmax())]
+            raise InputError(f"{cause} in {self.place_word} {place:,}. {remedy}.")
+
+
+def slice_chunk(chunk: Chunk, rows: Any) -> Chunk:
+    """Some rows of a chunk, by a slice or an array of indices."""
+    columns = tuple(
+        Labels(column.codes[rows], column.levels) if isinstance(column, Labels) else column[rows]
+        for column in chunk.columns
+    )
+    return Chunk(columns, take_places(chunk.places, rows))

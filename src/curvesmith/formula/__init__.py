@@ -1,0 +1,1 @@
+"""Formulas as trees: parsed, differentiated and compiled, but never executed."""

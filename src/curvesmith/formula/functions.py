@@ -1,0 +1,44 @@
+"""The functions that a formula may call. Each is defined by formulas in its arguments, u and v."""
+
+import math
+from typing import NamedTuple
+
+
+class Function(NamedTuple):
+    # The derivative by each argument, for functions that the machine evaluates itself.
+    derivatives: tuple[str, ...] = ()
+    # For the others, the same thing in terms of those.
+    meaning: str | None = None
+    inverse: str | None = None
+    arguments: int = 1
+
+
+FUNCTIONS = {
+    "exp": Function(("exp(u)",), inverse="log(u)"),
+    "expm1": Function(("exp(u)",), inverse="log1p(u)"),
+    "log": Function(("1/u",), inverse="exp(u)"),
+    "log1p": Function(("1/(1 + u)",), inverse="expm1(u)"),
+    "log10": Function(meaning=f"log(u)/{math.log(10)}", inverse="10^u"),
+    "log2": Function(meaning=f"log(u)/{math.log(2)}", inverse="2^u"),
+    "sqrt": Function(("0.5/sqrt(u)",), inverse="u^2"),
+    "abs": Function(("sign(u)",)),
+    "sign": Function(("0",)),
+    "max": Function(("(1 + sign(u - v))/2", "(1 - sign(u - v))/2"), arguments=2),
+    "min": Function(meaning="-max(-u, -v)", arguments=2),
+    "sin": Function(("cos(u)",)),
+    "cos": Function(("-sin(u)",)),
+    "tan": Function(meaning="sin(u)/cos(u)"),
+    "asin": Function(meaning="atan(u/sqrt((1 - u)*(1 + u)))", inverse="sin(u)"),
+    "acos": Function(meaning="2*atan(sqrt((1 - u)/(1 + u)))", inverse="cos(u)"),
+    "atan": Function(("1/(1 + u^2)",), inverse="tan(u)"),
+    "sinh": Function(meaning="(expm1(u) - expm1(-u))/2", inverse="asinh(u)"),
+    "cosh": Function(meaning="(exp(u) + exp(-u))/2"),
+    "tanh": Function(("1 - tanh(u)^2",), inverse="atanh(u)"),
+    "asinh": Function(meaning="2*atanh(u/(1 + sqrt(1 + u^2)))", inverse="sinh(u)"),
+    "atanh": Function(meaning="(log1p(u) - log1p(-u))/2", inverse="tanh(u)"),
+    "erf": Function((f"{2 / math.sqrt(math.pi)}*exp(-u^2)",)),
+    "erfc": Function((f"-{2 / math.sqrt(math.pi)}*exp(-u^2)",)),
+    "logit": Function(meaning="log(u/(1 - u))", inverse="1/(1 + exp(-u))"),
+}
+OTHER_SPELLINGS = {"ln": "log", "arcsin": "asin", "arccos": "acos", "arctan": "atan"}
+CONSTANTS = {"pi": math.pi, "e": math.e}

@@ -1,0 +1,168 @@
+"""From what the user typed to a model."""
+
+import difflib
+import re
+from collections.abc import Collection
+from dataclasses import replace as changed
+from functools import lru_cache
+
+from curvesmith.errors import InputError
+from curvesmith.formula.functions import CONSTANTS, FUNCTIONS
+from curvesmith.formula.parse import parse, quoted
+from curvesmith.formula.tree import (
+    Node,
+    call,
+    data,
+    leaves,
+    number,
+    parameter,
+    power,
+    replace,
+    sum_of,
+)
+from curvesmith.models.catalogue import CURVES, FAMILIES
+from curvesmith.models.linear_form import HIGHEST_DEGREE
+from curvesmith.models.model import RESPONSE, Model
+
+MOST_COLUMNS = 1000
+MOST_NONLINEAR_PARAMETERS = 50
+TAKES_CATEGORIES = ("linear", "logit")
+
+
+@lru_cache(maxsize=256)
+def model_name(text: str) -> str | None:
+    """The catalogue's name for a model, or None if the text is a formula."""
+    name = text.strip().lower()
+    if name in CURVES or name in TAKES_CATEGORIES:
+        return name
+    if match := re.fullmatch(r"poly\s*:\s*(.*)", name):
+        if not re.fullmatch("[0-9]{1,9}", match[1]) or int(match[1]) > HIGHEST_DEGREE:
+            raise InputError(
+                f"In {text!r}, give a whole degree of at most {HIGHEST_DEGREE}, as in poly:4."
+            )
+        return f"poly:{int(match[1])}"
+    names = [*CURVES, *FAMILIES]
+    close = difflib.get_close_matches(name, names, n=1, cutoff=0.75) if len(name) < 30 else []
+    if re.fullmatch(r"\w{2,}|" + (r"[\w -]+" if close else ""), name) and not re.fullmatch(
+        r"x\d*", name
+    ):
+        raise InputError(
+            f"There is no model {text!r}. {f'Did you mean {close[0]!r}? ' if close else ''}"
+            f"Type a formula such as 'a*exp(b*x) + c', or one of {', '.join(names)}."
+        )
+    return None
+
+
+@lru_cache(maxsize=256)
+def build_model(
+    text: str, columns: tuple[str, ...], response: str, fixed: tuple[tuple[str, float], ...] = ()
+) -> Model:
+    """The model for the given predictors and response, with some parameters held at values."""
+    if len(columns) > MOST_COLUMNS:
+        raise InputError(f"There are {len(columns):,} predictors; the limit is {MOST_COLUMNS:,}.")
+    name = model_name(text)
+    model = (
+        _typed(text.strip(), columns, response) if name is None else _named(name, columns, response)
+    )
+    check_names(dict(fixed), model.parameters, "fix")
+    model = changed(model, fixed=fixed)
+    if len(model.free) > MOST_NONLINEAR_PARAMETERS and model.linear is None:
+        raise InputError(
+            f"The formula has {len(model.free)} parameters; the limit for a nonlinear one is "
+            f"{MOST_NONLINEAR_PARAMETERS}. Fix some of them."
+        )
+    return model
+
+
+def check_names(given: Collection[str], known: Collection[str], option: str) -> None:
+    for name in given:
+        if name not in known:
+            raise InputError(
+                f"{option} names {name!r}, but the parameters to fit are {', '.join(known) or 'none'}."
+            )
+
+
+def _named(name: str, columns: tuple[str, ...], response: str) -> Model:
+    if name in TAKES_CATEGORIES:
+        if len({"intercept", *columns}) <= len(columns):
+            raise InputError(
+                "Each parameter is named after its column, so the columns must differ from each other and from 'intercept'. Drop or rename one."
+            )
+        terms = [call("*", parameter(column), data(index)) for index, column in enumerate(columns)]
+        return Model(name, sum_of([parameter("intercept"), *terms]), columns, response)
+    if len(columns) != 1:
+        raise InputError(
+            f"The model {name!r} takes one x, but {len(columns)} are given. Give one, or use the "
+            "model 'linear' or a formula."
+        )
+    if name in CURVES:
+        return Model(name, bind(parse(CURVES[name].formula).right, {"x": 0}), ("x",))
+    degree = int(name.removeprefix("poly:"))
+    terms = [call("*", parameter(f"c{k}"), power(data(0), number(k))) for k in range(1, degree + 1)]
+    return Model(name, sum_of([parameter("c0"), *terms]), ("x",))
+
+
+def bind(node: Node, columns: dict[str, int]) -> Node:
+    """Give each name its meaning: a column, else a constant, else a parameter."""
+    meanings = {}
+    for name in leaves(node, "name"):
+        other = Node("constant", (), name) if name in CONSTANTS else parameter(name)
+        meanings[Node("name", (), name)] = data(columns[name]) if name in columns else other
+    return replace(node, meanings)
+
+
+def column_symbols(used: Collection[str], columns: tuple[str, ...]) -> tuple[str, ...]:
+    """What a formula that uses these names calls each column: by its name, or x, or x1, x2, ..."""
+    aliases = ["x"] if len(columns) == 1 else [f"x{place}" for place in range(1, len(columns) + 1)]
+    return tuple(
+        alias if alias in used and alias not in columns else column
+        for alias, column in zip(aliases, columns, strict=True)
+    )
+
+
+def _typed(text: str, columns: tuple[str, ...], response: str) -> Model:
+    left, right = parse(text)
+    used = leaves(right, "name")
+    symbols = column_symbols(used, columns)
+    positions = {name: index for names in (columns, symbols) for index, name in enumerate(names)}
+    left_names = (
+        [name for name in leaves(left, "name") if name not in CONSTANTS or name == response]
+        if left
+        else ["y"]
+    )
+    if len(left_names) != 1 or left_names[0] in positions:
+        raise InputError(
+            "The left side must name the response and nothing else, as in y = ... or log(y) = ..."
+        )
+    for name in used:
+        if name in (response, left_names[0], "y") and name not in positions:
+            raise InputError(
+                f"The response {name!r} is on the right side too. Solve the formula for it."
+            )
+        if name == "x" and name not in positions:
+            raise InputError(
+                f"There are several predictors, so x is ambiguous. Use their names: {_listed(columns)}."
+            )
+        if name in FUNCTIONS and name not in positions:
+            raise InputError(f"{name} is a function, so write {name}(...).")
+    model = Model(
+        text,
+        bind(right, positions),
+        symbols,
+        left_names[0],
+        bind(left, {left_names[0]: 0}) if left else RESPONSE,
+    )
+    if model.parameters and not leaves(model.right, "data"):
+        raise InputError(
+            f"The formula uses no data column: {_listed(model.parameters)} would all be parameters. "
+            f"Write the predictor as {_listed(dict.fromkeys(('x', *columns) if len(columns) == 1 else columns))}; names match with their case."
+        )
+    if model.undone_left is None:
+        raise InputError(
+            "The left side cannot be solved for the response. Use a transform such as log(y), sqrt(y) or 1/y."
+        )
+    return model
+
+
+def _listed(names: Collection[str]) -> str:
+    return ", ".join(map(quoted, names))

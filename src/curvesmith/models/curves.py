@@ -1,0 +1,107 @@
+"""A model with values for its parameters, and with the shape of their uncertainty.
+
+Both kinds of curve keep *directions*: changes of the parameters that are uncorrelated and, for
+noise of unit size, one standard error long. With D their matrix, D'D is the inverse of J'WJ.
+Working with D, never with that product, keeps bands accurate where parameters are entangled.
+"""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from curvesmith.kernels.machine import evaluate
+from curvesmith.kernels.normal_equations import express
+from curvesmith.kernels.runtime import Columns, Matrix, Vector, WideMatrix
+from curvesmith.kernels.terms import combine, reframe
+from curvesmith.kernels.wide import matmul
+from curvesmith.models.linear_form import LinearForm
+from curvesmith.models.model import Model
+
+
+@dataclass(slots=True)
+class LinearCurve:
+    """Kept in the shifted, extended-precision terms that it was fitted in; `raw` is a conversion."""
+
+    model: Model
+    form: LinearForm
+    frame: Matrix
+    combination: WideMatrix  # the directions and, last, the curve
+    raw: Matrix  # the same in the model's parameters
+
+    @classmethod
+    def of(
+        cls, model: Model, form: LinearForm, frame: Matrix, combination: WideMatrix
+    ) -> "LinearCurve":
+        # In units of its standard errors the curve has about this size, against which dust is judged.
+        size = np.abs(combination[-1].real).max() / (
+            np.abs(combination[:-1].real).max(initial=0) or 1
+        )
+        return cls(
+            model, form, frame, combination, express(combination, frame, form.shape, float(size))
+        )
+
+    def at(self, params: Vector) -> "LinearCurve":
+        """The curve with other values for its parameters."""
+        shape, unframed = self.form.shape, np.zeros_like(self.frame)
+        unframed[1] = 1
+        in_raw_terms = np.zeros((1, self.combination.shape[1]), np.complex128)
+        np.add.at(in_raw_terms[0], shape.selected, params)
+        curve = matmul(in_raw_terms, reframe(self.frame, unframed, shape.degrees))
+        combination, raw = (
+            np.vstack([self.combination[:-1], curve]),
+            np.vstack([self.directions, params]),
+        )
+        return LinearCurve(self.model, self.form, self.frame, combination, raw)
+
+    @property
+    def params(self) -> Vector:
+        return self.raw[-1]  # type: ignore[no-any-return]
+
+    @property
+    def directions(self) -> Matrix:
+        return self.raw[:-1]
+
+    def values(self, x: Columns) -> Vector:
+        """The right side of the model at each row."""
+        bases, offset = self._bases(x)
+        values: Vector = self._combined(bases, self.combination[-1:])[0]
+        return values if offset is None else values + offset
+
+    def sensitivities(self, x: Columns) -> Matrix:
+        """How far each direction moves the curve at each row."""
+        return self._combined(self._bases(x)[0], self.combination[:-1])
+
+    def _bases(self, x: Columns) -> tuple[Columns, Vector | None]:
+        if self.form.derive is None:
+            return x, None
+        derived = self.form.derive(x)
+        return derived[:-1], derived[-1]
+
+    def _combined(self, bases: Columns, combination: WideMatrix) -> Matrix:
+        unused_y = bases[0] if len(bases) else np.zeros(bases.shape[1])
+        return combine(bases, unused_y, self.form.shape.degrees, self.frame, combination)
+
+
+@dataclass(slots=True)
+class FormulaCurve:
+    model: Model
+    params: Vector
+    directions: Matrix
+
+    def values(self, x: Columns) -> Vector:
+        """The right side of the model at each row."""
+        return evaluate(self.model.value_program, self.params, x)[0]  # type: ignore[no-any-return]
+
+    def sensitivities(self, x: Columns) -> Matrix:
+        """How far each direction moves the curve at each row."""
+        return self.directions @ jacobian(self.model, self.params, x)
+
+
+def jacobian(model: Model, params: Vector, x: Columns) -> Matrix:
+    """Parameters by rows. Where a curve has flattened out, inf/inf and 0*inf stand for zero."""
+    slopes = evaluate(model.slope_program, params, x)[1:]
+    return np.where(np.isfinite(slopes), slopes, 0.0)
+
+
+Curve: TypeAlias = LinearCurve | FormulaCurve

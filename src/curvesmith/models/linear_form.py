@@ -1,0 +1,66 @@
+"""A model that is linear in its parameters, as powers of a few columns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+
+from curvesmith.formula.assemble import function_of_data
+from curvesmith.formula.calculus import derivative, is_linear
+from curvesmith.formula.tree import ONE, ZERO, Node, data, parameter, replace, simplify
+from curvesmith.kernels.normal_equations import Shape
+from curvesmith.kernels.runtime import Columns, Matrix
+
+HIGHEST_DEGREE = 40
+
+
+@dataclass(frozen=True)
+class LinearForm:
+    """The curve is `offset` plus each parameter times its term, a power of one of the `bases`."""
+
+    bases: tuple[Node, ...]
+    offset: Node
+    shape: Shape
+    # Gives the bases and then the offset. None where the bases are the data and there is no offset.
+    derive: Callable[[Columns], Matrix] | None
+
+    @property
+    def has_offset(self) -> bool:
+        return self.offset != ZERO
+
+    @property
+    def has_intercept(self) -> bool:
+        return 0 in self.shape.selected
+
+
+def linear_form(curve: Node, names: Sequence[str], columns: int) -> LinearForm | None:
+    unknowns = [parameter(name) for name in names]
+    if not unknowns or not is_linear(curve, frozenset(unknowns)):
+        return None
+    terms = [_as_power(derivative(curve, unknown)) for unknown in unknowns]
+    powers: dict[Node, set[int]] = {}
+    for base, exponent in terms:
+        if exponent:
+            powers.setdefault(base, set()).add(exponent)
+    bases = tuple(powers)
+    degrees = [max(powers[base]) for base in bases]
+    before = dict(zip(bases, accumulate(degrees, initial=0), strict=False))
+    selected = [before[base] + exponent if exponent else 0 for base, exponent in terms]
+    is_complete = len(set(selected)) == 1 + sum(degrees)
+    shape = Shape(np.array(degrees, np.int64), np.array(selected, np.int64), is_complete)
+
+    offset = simplify(replace(curve, dict.fromkeys(unknowns, ZERO)))
+    is_plain = offset == ZERO and bases == tuple(map(data, range(columns)))
+    derive = None if is_plain else function_of_data([*bases, offset], columns)
+    return LinearForm(bases, offset, shape, derive)
+
+
+def _as_power(term: Node) -> tuple[Node, int]:
+    if (
+        term.op == "^"
+        and term.args[1].op == "number"
+        and term.args[1].value in range(2, HIGHEST_DEGREE + 1)
+    ):
+        return term.args[0], int(term.args[1].value)
+    return term, 0 if term == ONE else 1
