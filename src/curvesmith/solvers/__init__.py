@@ -1,0 +1,1 @@
+"""Solvers: each takes a `Problem` and returns a `Solution`. `choose` picks among them."""

@@ -1,0 +1,48 @@
+"""Of the parameter values that give the same curve, choose the ones that people expect."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from curvesmith.data.block import Block
+from curvesmith.kernels.runtime import Matrix, Vector
+from curvesmith.models.catalogue import Values
+from curvesmith.models.model import Model
+from curvesmith.solvers.problem import Problem
+from curvesmith.solvers.smooth import Reading, Surface
+
+
+def rewritten(model: Model, points: Matrix, rewrite: Callable[[Values], Values]) -> Matrix:
+    """One point or a stack of them, changed by a rule that knows the parameters by name."""
+    values = dict(model.fixed) | dict(zip(model.free, points.T, strict=True))
+    changes = rewrite(values)
+    if any(np.any(changes.get(name, value) != value) for name, value in model.fixed):
+        return points
+    return np.ascontiguousarray(np.array([(values | changes)[name] for name in model.free]).T)
+
+
+def conventional(problem: Problem, points: Matrix) -> Matrix:
+    """The same curves in their named model's usual form, where the bounds allow it."""
+    named = problem.model.named
+    if named is None or named.conventional is None:
+        return points
+    usual, (low, high) = rewritten(problem.model, points, named.conventional), problem.limits()
+    return np.where(((low <= usual) & (usual <= high)).all(axis=-1, keepdims=True), usual, points)
+
+
+def tidied(problem: Problem, surface: Surface, sample: Block, reading: Reading) -> Vector:
+    """The point in conventional form, with zero for a linear parameter that is only rounding."""
+    point, named = reading.point.copy(), problem.model.named
+    for index in surface.linear:
+        if reading.effects[index] <= 1e-14 * reading.effects[list(surface.linear)].sum():
+            point[index] = np.clip(0, surface.low[index], surface.high[index])
+    if named and named.on_even_steps and not problem.bounds and len(sample) >= len(problem.rows):
+        x, unalias = np.unique(sample.x[0]) - problem.model.origin, named.on_even_steps
+        steps = (x - x[0]) / np.diff(x).min()
+        if np.abs(steps - np.rint(steps)).max() < 1e-6:
+            point = rewritten(
+                problem.model,
+                point,
+                lambda p: unalias(p, x[0], (x[-1] - x[0]) / np.rint(steps[-1])),
+            )
+    return conventional(problem, point)

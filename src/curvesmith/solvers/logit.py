@@ -1,0 +1,103 @@
+"""Logistic regression by Newton's method, unpenalised."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from curvesmith.data.block import Block
+from curvesmith.data.rows import MemoryRows
+from curvesmith.errors import FitError
+from curvesmith.kernels.runtime import Matrix, Vector
+from curvesmith.kernels.slope import WEIGHT, Y_SUM
+from curvesmith.models.curves import LinearCurve
+from curvesmith.solvers import least_squares
+from curvesmith.solvers.framed import Framed
+from curvesmith.solvers.problem import Problem, Solution
+from curvesmith.solvers.smooth import Reading, uncorrelated
+
+SAMPLE_ROWS = 20_000
+# At a true optimum Newton's steps vanish. Under separation each adds about 1 to some log odds.
+LARGEST_FINAL_STEP = 1e-2
+
+
+def solve(problem: Problem) -> Solution:
+    if len(problem.rows) <= 4 * SAMPLE_ROWS or (pilot := _from_sample(problem)) is None:
+        return _newton(problem, least_squares.solve(problem), from_zero=True)
+    return _newton(problem, pilot, from_zero=False)
+
+
+def _from_sample(problem: Problem) -> Solution | None:
+    """A start for many rows, unless the sample lacks something, such as a rare category."""
+    sampled = replace(problem, rows=MemoryRows.of(problem.rows.sample(SAMPLE_ROWS)))
+    assert problem.model.linear is not None
+    form = problem.model.linear
+    factored = least_squares.factor(least_squares.term_rows(sampled.rows, form), form.shape)
+    try:
+        return (
+            _newton(sampled, least_squares.as_solution(sampled, factored), from_zero=True)
+            if factored.has_full_rank
+            else None
+        )
+    except FitError:
+        return None
+
+
+def _newton(problem: Problem, like: Solution, from_zero: bool) -> Solution:
+    assert isinstance(like.curve, LinearCurve)
+    framed = Framed(problem, like.curve)
+    start = np.zeros(len(framed.terms)) if from_zero else framed.point(like.curve)
+    reading, converged = framed.surface.minimise(problem.loss, start, tolerance=1e-13, steps=60)
+    yes = reading.sums[Y_SUM] / reading.sums[WEIGHT]
+    if yes in (0, 1):
+        raise FitError(
+            f"Every outcome is {yes:.0f}, so there is nothing to model. A logit needs rows of both kinds."
+        )
+    step = reading.newton_step()
+    if from_zero or np.abs(step).sum() > LARGEST_FINAL_STEP:
+        reading, converged = framed.surface.minimise(problem.loss, reading.point + step, steps=12)
+        step = reading.newton_step()
+    directions, is_flat = uncorrelated(reading.triangle, reading.units)
+    if np.abs(step).sum() > LARGEST_FINAL_STEP or is_flat.any() or not converged:
+        raise FitError(_separation_message(problem, framed, reading, step))
+    null_cost = -reading.sums[WEIGHT] * (yes * math.log(yes) + (1 - yes) * math.log1p(-yes))
+    return Solution(
+        framed.curve(reading.point + step, directions), "maximum likelihood", reading.cost, *reading.spreads,
+        notes=like.notes, unidentified=like.unidentified, null_cost=float(null_cost),
+    )  # fmt: skip
+
+
+def _separation_message(problem: Problem, framed: Framed, reading: Reading, step: Vector) -> str:
+    names = problem.model.predictors
+    low_no, low_yes, high_no, high_yes = problem.rows.fold(_ranges_by_outcome, np.minimum) * [
+        [1],
+        [1],
+        [-1],
+        [-1],
+    ]
+    varies = np.minimum(low_no, low_yes) < np.maximum(high_no, high_yes)
+    gaps = np.maximum(low_yes - high_no, low_no - high_yes)
+    if (alone := np.flatnonzero(varies & (gaps >= 0))).size:
+        culprits, is_complete = (
+            " and by ".join(names[column] for column in alone),
+            gaps[alone].max() > 0,
+        )
+    else:
+        is_complete = reading.cost < 1e-6 * reading.sums[WEIGHT]
+        drift = np.abs(reading.point if is_complete or not step.any() else step)
+        moving = framed.terms[(drift > 1e-3 * drift.max()) & (framed.terms > 0)]
+        culprits = "a combination of " + " and ".join(
+            names[framed.like.form.bases[term - 1].value] for term in moving
+        )
+    return (
+        f"The outcome is perfectly separated by {culprits}"
+        f"{'' if is_complete else ', but for ties at the boundary (quasi-complete separation)'}, so no finite "
+        "maximum-likelihood coefficients exist. Drop that column, merge its categories, or add rows where the outcomes overlap."
+    )
+
+
+def _ranges_by_outcome(block: Block) -> Matrix:
+    """Each column's lows for no and for yes, then its highs, negated so that all merge alike."""
+    return np.array([
+        (sign * block.x).min(axis=1, where=block.y == outcome, initial=np.inf) for sign in (1, -1) for outcome in (0, 1)
+    ])  # fmt: skip

@@ -1,0 +1,70 @@
+"""What every solver takes and gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from curvesmith.data.rows import Rows
+from curvesmith.errors import Note
+from curvesmith.kernels.runtime import Vector
+from curvesmith.losses import Loss
+from curvesmith.models.curves import Curve
+from curvesmith.models.model import Model
+from curvesmith.solvers.trace import Trace
+
+
+@dataclass(slots=True)
+class Problem:
+    """The rows' y is already on the scale of the model's left side."""
+
+    model: Model
+    loss: Loss
+    rows: Rows
+    start: Mapping[str, float] = field(default_factory=dict)
+    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    # Whether `start` is the answer to nearly the same problem, so that no search is needed.
+    is_warm: bool = False
+
+    def limits(self) -> tuple[Vector, Vector]:
+        """The lowest and the highest value of each free parameter."""
+        pairs = [self.bounds.get(name, (-np.inf, np.inf)) for name in self.model.free]
+        low, high = np.array(pairs, np.float64).reshape(-1, 2).T.copy()
+        return low, high
+
+    def starting_point(self, otherwise: float) -> Vector:
+        return np.array([self.start.get(name, otherwise) for name in self.model.free], np.float64)
+
+
+@dataclass(slots=True)
+class Solution:
+    curve: Curve
+    method: str
+    cost: float
+    # Weighted sums of the squared residuals, of y's squared spread, and of the weights alone.
+    squares: float
+    total_squares: float
+    total_weight: float
+    converged: bool = True
+    notes: tuple[Note, ...] = ()
+    unidentified: tuple[str, ...] = ()  # parameters that the data cannot tell apart
+    bend: float = 0.0  # where Huber's loss straightens
+    null_cost: float | None = None  # of a logit with only an intercept
+    trace: Trace | None = None
+    exact: "Solution | None" = None  # what descent or a grid is measured against
+
+
+def unidentified_note(names: tuple[str, ...], advice: str) -> tuple[Note, ...]:
+    if not names:
+        return ()
+    cause = (
+        f"The data cannot tell {', '.join(names[:-1])} and {names[-1]} apart"
+        if len(names) > 1
+        else f"The data do not determine {names[0]}"
+    )
+    message = f"{cause}. The curve is right, but other values give the same one. {advice}"
+    return (Note("not-identifiable", message),)
+
+
+def listed(names: tuple[str, ...], values: Vector) -> str:
+    return ", ".join(f"{name} = {value:.6g}" for name, value in zip(names, values, strict=True))

@@ -1,0 +1,91 @@
+"""What descent and grid search share: a small stand-in for the rows, and the way back."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from curvesmith.data.block import UNWEIGHTED, Block
+from curvesmith.data.rows import MemoryRows
+from curvesmith.formula.assemble import assemble
+from curvesmith.formula.tree import call, data, parameter, sum_of
+from curvesmith.kernels.machine import Program
+from curvesmith.kernels.runtime import Vector
+from curvesmith.models.curves import LinearCurve
+from curvesmith.solvers.problem import Problem, Solution
+from curvesmith.solvers.search import UNPOLISHED, plan_search, search
+from curvesmith.solvers.smooth import Surface, solution_at
+
+CLOSE_ENOUGH = 1e-6
+
+
+def like_exact(problem: Problem, exact: Solution) -> Problem:
+    """The problem with the origin and the Huber bend that the exact solver settled on."""
+    return replace(problem, model=exact.curve.model, loss=problem.loss.bent(exact.bend))
+
+
+def reduced_surface(problem: Problem, exact: Solution) -> Surface:
+    """A surface with the same cost everywhere, on as few rows as will do.
+
+    A linear model's sum of squares is its least one plus |R (point - best)|^2. So the rows of R,
+    and one for the rest, stand for any number of rows, and a step costs nothing per row.
+    """
+    surface = Surface.of(problem)
+    if not (problem.loss.is_squared and isinstance(exact.curve, LinearCurve)):
+        return surface
+    reading = surface.read(problem.loss, exact.curve.params)
+    triangle = reading.triangle / (np.sqrt(2) * reading.units)
+    x = np.concatenate([triangle.T, np.zeros((len(triangle), 1))], axis=1)
+    y = np.append(triangle @ exact.curve.params, np.sqrt(exact.cost))
+    rows = MemoryRows([Block(x, y, UNWEIGHTED, range(len(y)))])
+    return replace(surface, program=_weighted_sum(len(triangle)), rows=rows)
+
+
+@lru_cache(maxsize=32)
+def _weighted_sum(size: int) -> Program:
+    names, columns = [f"c{index}" for index in range(size)], [data(index) for index in range(size)]
+    value = sum_of(
+        [call("*", parameter(name), column) for name, column in zip(names, columns, strict=True)]
+    )
+    return assemble([[value], columns], size, names)
+
+
+def rough_start(problem: Problem) -> Vector:
+    """The given start, else zero for a linear model, else the best of some random draws."""
+    if problem.model.linear is not None:
+        return np.clip(problem.starting_point(0.0), *problem.limits())
+    plan = plan_search(problem.model)
+    effort = UNPOLISHED._replace(chains=0) if problem.start else UNPOLISHED
+    drawn, given = (
+        search(problem, plan, problem.rows.sample(plan.sample_rows), effort)[0],
+        problem.starting_point(np.nan),
+    )
+    return np.clip(np.where(np.isnan(given), drawn, given), *problem.limits())
+
+
+def measured_against(problem: Problem, exact: Solution, point: Vector, method: str) -> Solution:
+    """The solution at a point, converged if that is as good as the exact one."""
+    surface = Surface.of(problem)
+    if isinstance(exact.curve, LinearCurve):
+        reading = surface.read(problem.loss, point, depth=0)
+        notes = tuple(note for note in exact.notes if note.code == "not-identifiable")
+        solution = replace(
+            exact,
+            curve=exact.curve.at(point),
+            cost=reading.cost,
+            squares=reading.spreads[0],
+            notes=notes,
+        )
+    else:
+        solution = replace(
+            solution_at(problem, surface, point, method, True), total_squares=exact.total_squares
+        )
+    # A smooth cost rises with the square of the distance, and a pinball with the distance itself.
+    spread = exact.total_squares or float(exact.curve.params @ exact.curve.params)
+    if problem.loss.is_pinball:
+        allowed = CLOSE_ENOUGH * (exact.cost or np.sqrt(spread * exact.total_weight))
+    else:
+        allowed = CLOSE_ENOUGH**2 * max(spread, exact.cost)
+    return replace(
+        solution, method=method, converged=bool(solution.cost <= exact.cost + allowed), exact=exact
+    )

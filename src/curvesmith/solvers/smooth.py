@@ -1,0 +1,229 @@
+"""Measure and minimise any smooth loss of any formula, one pass over the rows for each step."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from curvesmith import losses
+from curvesmith.data.block import Block
+from curvesmith.data.rows import MemoryRows, Rows
+from curvesmith.errors import FitError
+from curvesmith.kernels import marquardt
+from curvesmith.kernels.loss import Rule
+from curvesmith.kernels.machine import Program, evaluate
+from curvesmith.kernels.runtime import Matrix, Vector
+from curvesmith.kernels.slope import (
+    COST,
+    CURVATURE,
+    SQUARES,
+    SUMS,
+    WEIGHT,
+    Y_SQUARES,
+    Y_SUM,
+    summarise,
+)
+from curvesmith.losses import Loss
+from curvesmith.models.curves import FormulaCurve
+from curvesmith.solvers.problem import Problem, Solution, unidentified_note
+
+FINE_TOLERANCE = 1e-21
+# Singular values below this share of the largest are rounding, once the columns have unit length.
+RANK_TOLERANCE = 1e-11
+
+
+class Reading(NamedTuple):
+    """What a pass found at a point. The gradient and triangle are per `units` of each parameter."""
+
+    point: Vector
+    units: Vector
+    sums: Vector
+    triangle: Matrix
+
+    @property
+    def cost(self) -> float:
+        return float(self.sums[COST])
+
+    @property
+    def gradient(self) -> Vector:
+        return self.sums[SUMS:]
+
+    @property
+    def spreads(self) -> tuple[float, float, float]:
+        """The weighted sums of squared residuals, of y's squared spread, and of the weights."""
+        sums = self.sums.tolist()
+        return (
+            sums[SQUARES],
+            max(sums[Y_SQUARES] - sums[Y_SUM] ** 2 / sums[WEIGHT], 0.0),
+            sums[WEIGHT],
+        )
+
+    @property
+    def effects(self) -> Vector:
+        """How much each parameter's whole value moves the curve, in the root of the cost."""
+        return np.abs(self.point / self.units) * np.linalg.norm(self.triangle, axis=0)  # type: ignore[no-any-return]
+
+    def newton_step(self, among: NDArray[np.intp] | slice = slice(None)) -> Vector:
+        """The step to the lowest point of the local parabola, moving only some parameters."""
+        directions = uncorrelated(self.triangle[:, among], np.ones_like(self.units[among]))[0]
+        step = np.zeros_like(self.point)
+        step[among] = -(directions @ self.gradient[among]) @ directions
+        return step * self.units
+
+
+@dataclass(frozen=True)
+class Surface:
+    """A formula over rows: with a loss, a cost for each point in the space of its parameters."""
+
+    program: Program
+    rows: Rows
+    low: Vector
+    high: Vector
+    centre: float = 0.0  # a typical y, about which its spread is summed
+    constants: Vector = field(default_factory=lambda: np.empty(0))  # follow the point as values
+    linear: tuple[int, ...] = ()  # parameters that can be solved for at any value of the others
+
+    @classmethod
+    def of(cls, problem: Problem, centre: float = 0.0, linear: tuple[int, ...] = ()) -> "Surface":
+        return cls(
+            problem.model.slope_program, problem.rows, *problem.limits(), centre, linear=linear
+        )
+
+    def read(self, loss: Loss, point: Vector, depth: int = CURVATURE) -> Reading:
+        units = units_for(point)
+        sums, triangles = self.read_many(loss, point[np.newaxis], units[np.newaxis], depth)
+        return Reading(point.copy(), units, sums[0], triangles[0])
+
+    def read_many(
+        self, loss: Loss, points: Matrix, units: Matrix, depth: int
+    ) -> tuple[Matrix, Matrix]:
+        values = (
+            np.concatenate([points, np.tile(self.constants, (len(points), 1))], axis=1)
+            if len(self.constants)
+            else points
+        )
+        centres = np.full(len(points), self.centre)
+        return self.rows.fold(
+            partial(_summarise, self.program, values, units, loss.rule, depth, centres), _merge
+        )
+
+    def detached(self) -> "Surface":
+        """Without its rows, so that it can travel to where they are."""
+        return replace(self, rows=MemoryRows([]))
+
+    def residuals(self, point: Vector, block: Block) -> Vector:
+        value_only = self.program._replace(
+            cuts=self.program.cuts[:3], outputs=self.program.outputs[:1]
+        )
+        return block.y - evaluate(value_only, np.append(point, self.constants), block.x)[0]  # type: ignore[no-any-return]
+
+    def minimise(
+        self, loss: Loss, start: Vector, tolerance: float = FINE_TOLERANCE, steps: int = 200
+    ) -> tuple[Reading, bool]:
+        """The lowest point near the start, and whether the walk to it converged."""
+        walk = marquardt.new_walk(self.low, self.high)
+        marquardt.restart(walk)
+        walk.trial[:] = np.clip(start, self.low, self.high)
+        best = reading = self.read(loss, walk.trial)
+        for _ in range(steps):
+            if self.linear and walk.state[marquardt.COST] < reading.cost < np.inf:
+                # In a curved valley a good step looks bad until the linear parameters catch up.
+                caught_up = reading.point + reading.newton_step(np.array(self.linear))
+                walk.trial[:] = np.clip(caught_up, self.low, self.high)
+                reading = self.read(loss, walk.trial)
+            if moved := marquardt.judge(walk, reading.cost):
+                best = reading
+                walk.units[:], walk.gradient[:], walk.triangle[:] = (
+                    best.units,
+                    best.gradient,
+                    best.triangle,
+                )
+                size = (
+                    best.effects.sum()
+                    + loss.is_squared * abs(self.centre) * best.sums[WEIGHT] ** 0.5
+                )
+                walk.state[marquardt.NOISE] = marquardt.rounding_noise(best.cost, size)
+            if (status := marquardt.next_trial(walk, bool(moved), tolerance)) != marquardt.WALKING:
+                return best, status == marquardt.CONVERGED
+            reading = self.read(loss, walk.trial)
+        return best, marquardt.give_up(walk) == marquardt.CONVERGED
+
+
+def units_for(points: Matrix) -> Matrix:
+    """1 for each parameter, unless it is so extreme that its derivative's square would overflow."""
+    sizes = np.abs(points)
+    return np.where((sizes > 1e60) | ((sizes < 1e-60) & (sizes > 0)), sizes, 1.0)
+
+
+def _summarise(
+    program: Program,
+    values: Matrix,
+    units: Matrix,
+    rule: Rule,
+    depth: int,
+    centres: Vector,
+    block: Block,
+) -> tuple[Matrix, Matrix]:
+    ranges = np.zeros((len(values), 2), np.int64)
+    ranges[:, 1] = len(block)
+    return summarise(
+        program, values, units, rule, depth, centres, ranges, block.x, block.y, block.weight
+    )
+
+
+def _merge(a: tuple[Matrix, Matrix], b: tuple[Matrix, Matrix]) -> tuple[Matrix, Matrix]:
+    stacked = np.concatenate([a[1], b[1]], axis=1)
+    with np.errstate(invalid="ignore", over="ignore"):
+        return a[0] + b[0], np.ascontiguousarray(
+            np.linalg.qr(stacked, mode="r")
+        ) if stacked.size else a[1]
+
+
+def uncorrelated(triangles: Matrix, units: Matrix) -> tuple[Matrix, NDArray[np.bool_]]:
+    """Directions D with D'D the inverse of R'R, and which parameters R leaves undetermined.
+
+    Takes one triangle or a stack. A direction in which the cost does not change is a row of zeros.
+    """
+    triangles = np.where(np.isfinite(triangles), triangles, 0.0)
+    lengths = np.linalg.norm(triangles, axis=-2, keepdims=True)
+    lengths[lengths == 0] = 1
+    _, strengths, axes = np.linalg.svd(triangles / lengths, full_matrices=False)
+    is_flat = (strengths <= RANK_TOLERANCE * strengths[..., :1])[..., np.newaxis]
+    directions = axes / np.where(is_flat, np.inf, strengths[..., np.newaxis])
+    return directions * (units[..., np.newaxis, :] / lengths), (
+        is_flat & (np.abs(axes) > 1e-6)
+    ).any(axis=-2)
+
+
+def solution_at(
+    problem: Problem,
+    surface: Surface,
+    point: Vector,
+    method: str,
+    converged: bool,
+    known: Reading | None = None,
+) -> Solution:
+    """Measure a formula at a point. `known` is a reading of the squared loss there."""
+    model, loss = problem.model, problem.loss
+    reading = known or surface.read(loss if model.is_logit else losses.SQUARES, point)
+    if not reading.cost < np.inf:
+        raise FitError(
+            "The formula has no value for some rows. Look for a log or a root of a negative number, or a division by zero."
+        )
+    cost = (
+        reading.cost
+        if loss.is_squared or model.is_logit
+        else surface.read(loss, point, depth=0).cost
+    )
+    # The squared loss has curvature 2.
+    directions, is_flat = uncorrelated(
+        reading.triangle / (1 if model.is_logit else np.sqrt(2)), reading.units
+    )
+    unidentified = tuple(name for name, flat in zip(model.free, is_flat, strict=True) if flat)
+    return Solution(
+        FormulaCurve(model, point, directions[directions.any(axis=1)]), method, cost, *reading.spreads, converged,
+        unidentified_note(unidentified, "Fix or remove a parameter, or measure over a wider range."),
+        unidentified, loss.rule.bend,
+    )  # fmt: skip
