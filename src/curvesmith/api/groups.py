@@ -1,0 +1,238 @@
+"""The same model, fitted to each group of rows."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from curvesmith.api.request import (
+    Bounds,
+    Data,
+    Numbers,
+    choose_loss,
+    is_logit,
+    make_task,
+    model_texts,
+    prepare,
+    warn,
+)
+from curvesmith.api.selection import select, with_column
+from curvesmith.data.census import census_of, owned_rows
+from curvesmith.data.grouped import GroupedRows
+from curvesmith.data.source import HeldChunks, StreamedChunks
+from curvesmith.data.tables import Kind, ReadOptions, Table, as_column
+from curvesmith.errors import InputError, Note
+from curvesmith.files import PathLike
+from curvesmith.inference.estimate import Estimate
+from curvesmith.inference.group_table import tabulate
+from curvesmith.report.as_dict import strict
+from curvesmith.report.records import GroupTable
+from curvesmith.result import Fit
+from curvesmith.solvers.descent import GradientDescent
+from curvesmith.solvers.grid import Grid
+from curvesmith.solvers.groups import GroupSolutions
+from curvesmith.solvers.task import Task
+
+if TYPE_CHECKING:
+    import polars
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class GroupFits(Mapping[Hashable, Fit]):
+    """Each group's `Fit`. Groups that could not be fitted are in `errors` and in `table()`."""
+
+    def __init__(self, by: str, task: Task, data: Data, rows: GroupedRows) -> None:
+        self._by, self._task, self._schema, self._source, self._rows = (
+            by,
+            task,
+            data.schema,
+            data.source,
+            rows,
+        )
+        self._solved = GroupSolutions(task, rows)
+
+    @cached_property
+    def _order(self) -> list[int]:
+        """Numbers and dates ascend, and labels stay as they were met."""
+        keys = self._rows.keys
+        named = [group for group, key in enumerate(keys) if key is not None]
+        if named and not isinstance(keys[named[0]], str):
+            named.sort(key=keys.__getitem__)  # type: ignore[arg-type]
+        return [*named, keys.index(None)] if len(named) < len(keys) else named
+
+    @cached_property
+    def _fitted(self) -> dict[Hashable, int]:
+        return {
+            self._rows.keys[group]: group
+            for group in self._order
+            if group not in self._solved.errors
+        }
+
+    @property
+    def errors(self) -> dict[Hashable, str]:
+        """Why each group that has no fit has none."""
+        return {self._rows.keys[group]: message for group, message in self._solved.errors.items()}
+
+    def __getitem__(self, key: Hashable) -> Fit:
+        if key not in self._fitted and isinstance(key, str):
+            with suppress(ValueError):  # a file does not say whether its 1 is a number or a label
+                key = float(key)
+        if key not in self._fitted:
+            raise KeyError(f"{key!r}: {self.errors.get(key, 'there is no such group')}")
+        return Fit(self._estimate(self._fitted[key]))
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._fitted)
+
+    def __len__(self) -> int:
+        return len(self._fitted)
+
+    def _estimate(self, group: int) -> Estimate:
+        rows, skipped = self._rows.rows(group), int(self._rows.skipped[group])
+        return Estimate(
+            self._task,
+            self._solved[group],
+            self._schema,
+            census_of(rows, skipped),
+            owned_rows(rows),
+            self._source,
+        )
+
+    @cached_property
+    def _columns(self) -> dict[str, Any]:
+        return tabulate(self._by, self._task, self._rows, self._solved, self._order, self._estimate)
+
+    def table(self) -> "polars.DataFrame":
+        """A row for each group: its parameters and their errors, or why it has none."""
+        import polars
+
+        columns = [
+            polars.Series(name, values, nan_to_null=True)
+            if isinstance(values, np.ndarray)
+            else polars.Series(
+                name, values, None if name == self._by else polars.String, strict=False
+            )
+            for name, values in self._columns.items()
+        ]
+        return polars.DataFrame(columns)
+
+    def _record(self) -> GroupTable:
+        def estimate(row: int) -> Estimate | None:
+            return (
+                None
+                if self._order[row] in self._solved.errors
+                else self._estimate(self._order[row])
+            )
+
+        columns = {
+            name: [None if value != value else value for value in values.tolist()]
+            if isinstance(values, np.ndarray)
+            else values
+            for name, values in self._columns.items()
+        }
+        return GroupTable(
+            self._by,
+            self._task.model.name,
+            self._schema,
+            self._task.model.parameters,
+            columns,
+            estimate,
+            self._source,
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The table as plain data, fit for strict JSON."""
+        columns = self._record().columns
+        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        return {"model": self._task.model.name, "by": self._by, "groups": strict(rows)}
+
+    def plot(self, path: PathLike | None = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw each group's points and curve, to a PNG, SVG or PDF file or onto `ax`."""
+        from curvesmith.report.plots import plot_groups
+
+        return plot_groups(self._record(), path, ax)
+
+    def report(self, path: PathLike) -> None:
+        """Write one self-contained HTML page."""
+        from curvesmith.report.page import write_groups_report
+
+        write_groups_report(self._record(), path)
+
+    def __str__(self) -> str:
+        from curvesmith.report.text import groups_text
+
+        return groups_text(self._record())
+
+    def __repr__(self) -> str:
+        return f"<GroupFits of {self._task.model.name} by {self._by}: {len(self):,} fitted, {len(self._solved.errors):,} failed>"
+
+    def _repr_html_(self) -> str:
+        from curvesmith.report.page import groups_html
+
+        return groups_html(self._record())
+
+
+def fit_groups(
+    x: Any = None,
+    y: Any = None,
+    model: str | None = None,
+    *,
+    by: Any,
+    data: Any = None,
+    loss: str | None = None,
+    weights: Any = None,
+    sigma: Any = None,
+    solver: GradientDescent | Grid | str | None = None,
+    start: Numbers | None = None,
+    fix: Numbers | None = None,
+    bounds: Bounds | None = None,
+    read: ReadOptions | None = None,
+) -> GroupFits:
+    """Fit the model to each group. `by` is a column name, or a label for each row; see `fit`."""
+    models = model_texts(model)
+    chosen_loss = choose_loss(loss, is_logit(models), sigma is not None)
+    selection = select(x, y, models, data, read, (weights, sigma, by))
+    prepared = prepare(selection, chosen_loss, weights, sigma)
+    task = make_task(prepared, model, chosen_loss, solver, start, fix, bounds)
+    name, rows = _grouped(prepared, selection.table, by)
+    fits = GroupFits(name, task, prepared, rows)
+    doubts = [
+        (rows.keys[group], note)
+        for group, solution in fits._solved.singles.items()
+        for note in solution.notes
+        if note.casts_doubt
+    ]
+    warn(
+        Note(
+            note.code,
+            f"{name} {key} (of {len({each for each, _ in doubts})} groups with such notes; see the table): {note.message}",
+        )
+        for key, note in doubts[:1]
+    )
+    return fits
+
+
+def _grouped(data: Data, table: Table | None, by: Any) -> tuple[str, GroupedRows]:
+    is_name = isinstance(by, str | int)
+    if is_name and table is not None:
+        name = table.find(by)
+        kind: Kind = "text" if table.kind(name) == "empty" else table.kind(name)
+        if isinstance(data.chunks, StreamedChunks):
+            return name, GroupedRows(
+                table.chunks([*data.schema.wanted, (name, kind)]), data.schema, on_disk=True
+            )
+        labels = next(table.chunks([(name, kind)])).columns[0]
+    elif is_name or not isinstance(data.chunks, HeldChunks):
+        raise InputError(
+            "by must be the name of a column of data=, or a label for each row of data that is in memory."
+        )
+    else:
+        name = str(getattr(by, "name", None) or "group")
+        labels = as_column(by, name)
+    assert isinstance(data.chunks, HeldChunks)
+    return name, GroupedRows(
+        [with_column(data.chunks.whole, labels, "the groups")], data.schema, on_disk=False
+    )

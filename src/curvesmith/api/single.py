@@ -1,0 +1,105 @@
+"""One fit: make it, load it, or look at its points first."""
+
+from typing import TYPE_CHECKING, Any
+
+from curvesmith import store
+from curvesmith.api.request import (
+    Bounds,
+    Numbers,
+    choose_loss,
+    is_logit,
+    make_task,
+    model_texts,
+    prepare,
+    warn,
+)
+from curvesmith.api.selection import select
+from curvesmith.data.source import Source
+from curvesmith.data.tables import ReadOptions
+from curvesmith.files import PathLike
+from curvesmith.inference.estimate import Estimate
+from curvesmith.losses import SQUARES
+from curvesmith.report.records import Points
+from curvesmith.result import Fit
+from curvesmith.solvers.descent import GradientDescent
+from curvesmith.solvers.grid import Grid
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+def fit(
+    x: Any = None,
+    y: Any = None,
+    model: str | None = None,
+    *,
+    data: Any = None,
+    loss: str | None = None,
+    weights: Any = None,
+    sigma: Any = None,
+    solver: GradientDescent | Grid | str | None = None,
+    start: Numbers | None = None,
+    fix: Numbers | None = None,
+    bounds: Bounds | None = None,
+    read: ReadOptions | None = None,
+) -> Fit:
+    """Fit a model to x and y.
+
+    Args:
+        x: Values, or rows of several. With `data`, one or more column names.
+        y: Values. With `data`, a column name.
+        model: A name such as "quadratic" or "4pl", or a formula such as "a*exp(b*x) + c".
+            The default is "line" for one x and "linear" for several.
+        data: A path, a dict of columns, or a pandas, Polars, Arrow or Dask table.
+        loss: "squared" (the default), "absolute", "quantile:0.9" or "huber".
+        weights: Relative weights: values, a column name, or a formula such as "1/y^2".
+        sigma: Absolute standard deviations, given in the same ways or as one number.
+        solver: `GradientDescent(...)` or `Grid(...)` in place of the exact solver.
+        start: Starting values by parameter name. None are needed.
+        fix: Values at which to hold parameters.
+        bounds: (low, high) by parameter name, with None for no limit.
+        read: Overrides for how a file is read.
+
+    Raises:
+        InputError: The request or the data is wrong.
+        FitError: No answer exists, or the solver diverged.
+    """
+    models = model_texts(model)
+    chosen_loss = choose_loss(loss, is_logit(models), sigma is not None)
+    prepared = prepare(
+        select(x, y, models, data, read, (weights, sigma)), chosen_loss, weights, sigma
+    )
+    task = make_task(prepared, model, chosen_loss, solver, start, fix, bounds)
+    rows = Source(prepared.chunks, prepared.schema, many_passes=not task.needs_one_pass)
+    solution = task.solve(rows)
+    warn(solution.notes)
+    return Fit(
+        Estimate(task, solution, prepared.schema, rows.census, rows.owned_rows(), prepared.source)
+    )
+
+
+def plot(
+    x: Any = None,
+    y: Any = None,
+    path: PathLike | None = None,
+    *,
+    data: Any = None,
+    ax: "Axes | None" = None,
+    read: ReadOptions | None = None,
+) -> "Figure":
+    """Draw the points alone, before any model is chosen, to a PNG, SVG or PDF file or onto `ax`."""
+    from curvesmith.report.plots import plot_points
+
+    return plot_points(points(x, y, data, read), path, ax)
+
+
+def points(x: Any, y: Any, data: Any, read: ReadOptions | None) -> Points:
+    prepared = prepare(select(x, y, [], data, read), SQUARES, None, None)
+    rows = Source(prepared.chunks, prepared.schema, many_passes=False)
+    return Points(prepared.schema, rows.census, rows.owned_rows(), prepared.source)
+
+
+def load(path: PathLike) -> Fit:
+    """Open a model that `Fit.save` or `--save` wrote."""
+    return Fit(store.load(path))

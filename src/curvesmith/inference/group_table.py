@@ -1,0 +1,91 @@
+"""The tidy table of fits by group, built a batch at a time."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from curvesmith.data.grouped import GroupedRows
+from curvesmith.data.tables.table import unique_names
+from curvesmith.inference.estimate import Estimate
+from curvesmith.inference.measures import r_squared
+from curvesmith.solvers.groups import GroupSolutions
+from curvesmith.solvers.task import Task
+
+
+def tabulate(
+    by: str,
+    task: Task,
+    rows: GroupedRows,
+    solved: GroupSolutions,
+    order: Sequence[int],
+    estimate: Callable[[int], Estimate],
+) -> dict[str, Any]:
+    """Columns by name: lists for text, and arrays, with NaN where a group has no value, for numbers."""
+    free, count = task.model.free, len(rows.keys)
+    values, errors = np.full((2, count, len(free)), np.nan)
+    cost, explained, origin = np.full((3, count), np.nan)
+    converged, notes = np.zeros(count, bool), [None] * count
+    for groups, batch in solved.batches:
+        squares, total_squares, _ = batch.spreads.T
+        with np.errstate(all="ignore"):
+            freedom = np.where(
+                rows.sizes[groups] > len(free), rows.sizes[groups] - len(free), np.nan
+            )
+            noise = (
+                np.ones(len(groups))
+                if task.weighting and task.weighting.is_sigma
+                else np.sqrt(squares / freedom)
+            )
+            errors[groups] = np.hypot.reduce(batch.directions, axis=1) * noise[:, np.newaxis]
+            explained[groups] = np.where(total_squares > 0, 1 - squares / total_squares, np.nan)
+        values[groups], cost[groups], converged[groups], origin[groups] = (
+            batch.params,
+            squares,
+            True,
+            0,
+        )
+    for group, solution in solved.singles.items():
+        single = estimate(group)
+        stderr = single.stderr
+        values[group], errors[group] = solution.curve.params, [stderr[name] for name in free]
+        cost[group], explained[group], origin[group] = (
+            solution.cost,
+            r_squared(single),
+            single.model.origin,
+        )
+        converged[group], notes[group] = (
+            solution.converged,
+            ", ".join(note.code for note in solution.notes) or None,
+        )  # type: ignore[call-overload]
+    failed = list(solved.errors)
+    values[failed] = errors[failed] = cost[failed] = explained[failed] = np.nan
+    converged[failed] = False
+
+    picked, fixed = np.array(order), dict(task.model.fixed)
+    columns: list[tuple[str, Any]] = [(by, [rows.keys[group] for group in order])]
+    for name in task.model.parameters:
+        if name in fixed:
+            columns.append((name, np.where(np.isnan(cost), np.nan, fixed[name])[picked]))
+        else:
+            columns += [
+                (name, values[picked, free.index(name)]),
+                (f"{name}_stderr", errors[picked, free.index(name)]),
+            ]
+    columns += [("origin", origin[picked])] if np.nan_to_num(origin).any() else []
+    columns += [
+        ("r_squared", explained[picked]),
+        ("cost", cost[picked]),
+        ("rows_used", rows.sizes[picked]),
+        ("rows_skipped", rows.skipped[picked]),
+        ("converged", converged[picked]),
+        ("notes", [notes[group] for group in order]),
+        ("error", [solved.errors.get(group) for group in order]),
+    ]
+    return dict(
+        zip(
+            unique_names(name for name, _ in columns),
+            (column for _, column in columns),
+            strict=True,
+        )
+    )

@@ -1,0 +1,171 @@
+"""Inverse prediction: each x at which the curve reaches a measured y, and how sure that is.
+
+The interval is Fieller's: all nearby x whose prediction band holds the measurement.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from curvesmith.errors import InputError
+from curvesmith.formula.tree import has, walk
+from curvesmith.inference.bands import spread
+from curvesmith.inference.estimate import Estimate
+from curvesmith.kernels.runtime import Matrix, Vector
+
+SECTIONS = 64
+ZOOMS = 10
+FIRST_DATE, LAST_DATE = np.datetime64("0001-01-02", "us"), np.datetime64("9999-12-30", "us")
+
+
+class Crossing(NamedTuple):
+    """An x at which the curve reaches a y. An end of its interval is None if it is unbounded."""
+
+    x: Any
+    low: Any
+    high: Any
+
+
+def invert(estimate: Estimate, y: float, level: float, replicates: float | None) -> list[Crossing]:
+    """In ascending order, with x as the curve sees it: days, for dates."""
+    if len(estimate.schema.encoded_names) > 1 or estimate.schema.predictors[0].kind == "text":
+        raise InputError(
+            "Inverse prediction needs a single numeric predictor. Fit one, or use predict over a range."
+        )
+    if replicates is not None and not replicates >= 1:
+        raise InputError(
+            f"replicates must be 1 or more, or None for an exact y, not {replicates!r}."
+        )
+    if not np.isfinite(y):
+        raise InputError(f"Cannot invert {y}. Give a finite value of the response.")
+    with np.errstate(all="ignore"):
+        target = (
+            np.log(np.float64(y) / (1 - y))
+            if estimate.model.is_logit
+            else estimate.model.to_fitted_scale(np.array([y]))[0]
+        )
+        return (
+            _crossings(estimate, target, level, None if estimate.model.is_logit else replicates)
+            if np.isfinite(target)
+            else []
+        )
+
+
+def _crossings(
+    estimate: Estimate, target: float, level: float, replicates: float | None
+) -> list[Crossing]:
+    def miss(x: Vector) -> Vector:
+        return estimate.curve.values(x[np.newaxis]) - target
+
+    def beyond_band(x: Vector) -> Vector:
+        centre, reach = spread(estimate, x[np.newaxis], miss(x) + target, level, replicates)
+        return np.abs(centre - target) - reach
+
+    low, high = estimate.census.bounds[:, 0]
+    roots, grid = _roots(
+        miss,
+        _grid(estimate),
+        low,
+        high,
+        1e-13 * (abs(target) + np.ptp(miss(np.array([low, high])))),
+    )
+    if estimate.uncertainty.mixing is None:
+        return [Crossing(root, None, None) for root in roots]
+    excluded = grid[beyond_band(grid) > 0] if roots else grid
+    crossings = []
+    for root in roots:
+        # A quantile's band need not hold its curve, and an exact fit's has no width.
+        holds = beyond_band(np.array([root]))[0] < 0
+        ends = [
+            None if not len(side) else _edge(beyond_band, root, side[0]) if holds else root
+            for side in (excluded[excluded < root][::-1], excluded[excluded > root])
+        ]
+        crossings.append(Crossing(root, *ends))
+    return crossings
+
+
+def _grid(estimate: Estimate) -> Vector:
+    """Fine across the data and ever coarser away from it. A wave is followed only across the data."""
+    low, high = estimate.census.bounds[:, 0]
+    span = high - low or abs(low) or 1.0
+    if any(node.op in ("sin", "cos") and has(node, "data") for node in walk(estimate.model.curve)):
+        return np.linspace(low, high, int(np.clip(10 * estimate.census.used, 2001, 10**6)))
+    steps = np.geomspace(1e-3, 1e15, 400)
+    parts = [np.linspace(low, high, 801), low - span * steps, high + span * steps]
+    if low >= 0:
+        parts.append(np.geomspace(1e-15 * (low or high or 1), high or 1, 400))
+    grid = np.unique(np.concatenate(parts))
+    if (origin := estimate.schema.predictors[0].origin) is not None:
+        first, last = ((date - origin) / np.timedelta64(1, "D") for date in (FIRST_DATE, LAST_DATE))
+        grid = grid[(first < grid) & (grid < last)]
+    return grid
+
+
+def _roots(
+    miss: Callable[[Vector], Vector], grid: Vector, low: float, high: float, touch: float
+) -> tuple[list[float], Vector]:
+    """The zeros, and the grid, on the unbroken stretch of the curve that the data lie on."""
+    values = miss(grid)
+    slopes = np.diff(values)
+    turns = np.flatnonzero(
+        (slopes[:-1] * slopes[1:] < 0)
+        & (np.abs(values[1:-1]) < 10 * (np.abs(slopes[:-1]) + np.abs(slopes[1:])))
+    )
+    # Two crossings, or a touch, can hide between the points around a turn.
+    extremes = _zoom(
+        miss,
+        grid[turns],
+        grid[turns + 2],
+        lambda tried: _around_least(-np.sign(slopes[turns])[:, np.newaxis] * tried),
+    )
+    grid = np.union1d(grid, extremes)
+    values = miss(grid)
+    values[np.isin(grid, extremes) & (np.abs(values) <= touch)] = 0
+
+    changes = np.flatnonzero(np.sign(values[:-1]) * np.sign(values[1:]) < 0)
+    found = _zoom(miss, grid[changes], grid[changes + 1], _around_change)
+    is_pole = ~(
+        np.abs(miss(found))
+        <= 1e-3 * np.maximum(np.abs(values[changes]), np.abs(values[changes + 1])) + touch
+    )
+    breaks = np.concatenate([found[is_pole], grid[np.isnan(values)]])
+    first, last = (
+        breaks[breaks < low].max(initial=-np.inf),
+        breaks[breaks > high].min(initial=np.inf),
+    )
+    # A run of zeros is a plateau that rounding has reached, not the curve.
+    is_zero = np.pad(values == 0, 1)
+    roots = np.sort(
+        np.concatenate([found[~is_pole], grid[is_zero[1:-1] & ~is_zero[:-2] & ~is_zero[2:]]])
+    )
+    return roots[(first < roots) & (roots < last)].tolist(), grid[(first < grid) & (grid < last)]
+
+
+def _edge(beyond_band: Callable[[Vector], Vector], inside: float, outside: float) -> float:
+    return float(_zoom(beyond_band, np.array([inside]), np.array([outside]), _around_change)[0])
+
+
+def _zoom(
+    function: Callable[[Vector], Vector],
+    start: Vector,
+    end: Vector,
+    choose: Callable[[Matrix], tuple[Any, Any]],
+) -> Vector:
+    """Narrow many brackets at once, each time to the sections that `choose` picks."""
+    rows = np.arange(len(start))
+    for _ in range(ZOOMS if len(start) else 0):
+        points = np.linspace(start, end, SECTIONS + 1, axis=1)
+        first, last = choose(function(points.ravel()).reshape(points.shape))
+        start, end = points[rows, first], points[rows, last]
+    return (start + end) / 2
+
+
+def _around_change(values: Matrix) -> tuple[Any, Any]:
+    changed = np.maximum((np.sign(values) != np.sign(values[:, :1])).argmax(axis=1), 1)
+    return changed - (values[np.arange(len(values)), changed] != 0), changed
+
+
+def _around_least(values: Matrix) -> tuple[Any, Any]:
+    least = np.clip(np.nan_to_num(values, nan=np.inf).argmin(axis=1), 1, SECTIONS - 1)
+    return least - 1, least + 1

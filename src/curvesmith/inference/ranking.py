@@ -1,0 +1,89 @@
+"""Which of several models the same rows support best."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from curvesmith.data.block import Block
+from curvesmith.data.rows import MemoryRows
+from curvesmith.errors import FitError, InputError
+from curvesmith.inference.estimate import Estimate
+from curvesmith.inference.measures import counted_parameters, likelihood_of_cost
+
+FOLDS = 5
+LEAVE_ONE_OUT_UP_TO = 12
+
+
+class Standing(NamedTuple):
+    """One model's row in a comparison. Without an AICc it is unranked, and `reason` says why."""
+
+    model: str
+    estimate: Estimate | None
+    aicc: float | None = None
+    difference: float | None = None  # from the best AICc
+    cross_validated_error: float | None = None  # the root mean square, on rows held out
+    reason: str = ""
+
+
+def rank(outcomes: Sequence[tuple[str, Estimate | str]]) -> list[Standing]:
+    """Each model's estimate, or why it has none, in; the ranked ones first, out."""
+    standings = [
+        Standing(name, None, reason=outcome)
+        if isinstance(outcome, str)
+        else _standing(name, outcome)
+        for name, outcome in outcomes
+    ]
+    best = min((each.aicc for each in standings if each.aicc is not None), default=0.0)
+    standings.sort(key=lambda each: (each.aicc is None, each.estimate is None, each.aicc or 0))
+    return [
+        each if each.aicc is None else each._replace(difference=each.aicc - best)
+        for each in standings
+    ]
+
+
+def _standing(name: str, estimate: Estimate) -> Standing:
+    solution, rows, counted = estimate.solution, estimate.census.used, counted_parameters(estimate)
+    if not solution.converged:
+        return Standing(name, None, reason="It does not converge: the data do not show this shape.")
+    error = cross_validated_error(estimate)
+    if rows <= counted + 1:
+        reason = f"AICc needs at least {counted + 2} rows for this model, and there are {rows}."
+        return Standing(name, estimate, cross_validated_error=error, reason=reason)
+    # Below y's own rounding all fits are equally exact, and the simplest should win.
+    rounding = 1e-14 * (np.abs(estimate.evidence.block.y).max() or 1)
+    least_cost = solution.total_weight * rounding ** (1 if estimate.task.loss.is_pinball else 2)
+    likelihood = likelihood_of_cost(estimate, max(solution.cost, least_cost))
+    if not estimate.model.is_logit:
+        likelihood += (estimate.log_weights or 0) / estimate.task.loss.sigma_power
+    aicc = 2 * (counted - likelihood) + 2 * counted * (counted + 1) / (rows - counted - 1)
+    return Standing(name, estimate, aicc, cross_validated_error=error)
+
+
+def cross_validated_error(estimate: Estimate) -> float | None:
+    """Over the owned rows, each predicted by a fit to the other folds. None if one such fit fails."""
+    owned, seen = estimate.owned, estimate.evidence.block
+    assert isinstance(owned, Block)
+    count, model = len(owned), estimate.model
+    folds = np.random.default_rng(0).permutation(count) % (
+        count if count <= LEAVE_ONE_OUT_UP_TO else FOLDS
+    )
+    task = replace(
+        estimate.task,
+        model=model,
+        start=dict(zip(model.free, estimate.curve.params, strict=True)),
+        is_warm=True,
+    )
+    predicted = np.empty(count)
+    for fold in range(folds.max() + 1 if count > 1 else 0):
+        try:
+            curve = task.solve(MemoryRows([owned.take(np.flatnonzero(folds != fold))])).curve
+        except (InputError, FitError):
+            return None
+        predicted[folds == fold] = curve.values(owned.x[:, folds == fold])
+    misses = seen.y - (model.to_response(predicted) if model.is_logit else predicted)
+    with np.errstate(over="ignore", invalid="ignore"):
+        error = math.sqrt(np.average(misses**2, weights=seen.weights))
+    return error if math.isfinite(error) and count > 1 else None

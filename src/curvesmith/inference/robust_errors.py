@@ -1,0 +1,112 @@
+"""Standard errors for the robust losses, as a mixing of the least-squares directions."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from curvesmith.data.block import UNWEIGHTED, Block
+from curvesmith.data.rows import MemoryRows
+from curvesmith.inference.evidence import Evidence
+from curvesmith.kernels.loss import HUBER_OF_SIGMAS
+from curvesmith.kernels.runtime import Matrix, Vector
+from curvesmith.losses import Loss, named_loss
+from curvesmith.solvers import pinball
+
+RESAMPLES = 200
+
+
+def _root_of_gram(columns: Matrix) -> Matrix:
+    """A square M with M'M equal to the columns' Gram matrix."""
+    return np.linalg.qr(columns.T, mode="r")
+
+
+def huber_mixing(loss: Loss, bend: float, evidence: Evidence) -> tuple[Matrix | float, str]:
+    """Huber's (1981) formula, with his correction for few rows."""
+    weights, (size, count) = evidence.block.weights, evidence.sensitivities.shape
+    in_sigmas = loss.rule.kind == HUBER_OF_SIGMAS
+    residuals = evidence.residuals * (np.sqrt(weights) if in_sigmas else 1)
+    inside = np.mean(np.abs(residuals) <= bend)
+    correction = 1 + size * (1 - inside) * count / (count - 1) / (evidence.all_rows * inside)
+    scale = float(
+        np.sqrt((np.clip(residuals, -bend, bend) ** 2).sum() / (count - size)) * correction / inside
+    )
+    if in_sigmas or not len(evidence.block.weight):
+        return scale, "Huber's formula"
+    return scale * _root_of_gram(evidence.sensitivities * weights) * math.sqrt(
+        evidence.all_rows / count
+    ), "Huber's formula"
+
+
+def pinball_mixing(loss: Loss, evidence: Evidence) -> tuple[Matrix | None, str]:
+    share = loss.quantile if loss.is_pinball else 0.5
+    weights = evidence.block.weights
+    columns, residuals = evidence.sensitivities * weights, evidence.residuals * weights
+    size, count = columns.shape
+    if not size:
+        return np.empty((0, 0)), "no parameters"
+    if np.linalg.matrix_rank(columns) < size:
+        return (
+            None,
+            "A category is too rare among the rows that are kept for errors. Merge it with another",
+        )
+    to_all_rows = math.sqrt(count / evidence.all_rows)
+    is_ample = count >= 5 * size and count * min(share, 1 - share) >= 10
+    if is_ample and (mixing := _sandwich(columns, residuals, share)) is not None:
+        return mixing * to_all_rows, "local sandwich (R's nid)"
+    return _bootstrap(columns, residuals, share) * to_all_rows, "seeded bootstrap"
+
+
+def _sandwich(columns: Matrix, residuals: Vector, share: float) -> Matrix | None:
+    """Hendricks and Koenker's: the gap between two nearby quantile fits gives each row's density."""
+    normal, (size, count) = NormalDist(), columns.shape
+    z = normal.inv_cdf(share)
+    # Hall and Sheather's bandwidth.
+    width = (normal.inv_cdf(0.975) ** 2 * 1.5 * normal.pdf(z) ** 2 / (2 * z * z + 1) / count) ** (
+        1 / 3
+    )
+    while not width < share < 1 - width:
+        width /= 2
+    rows = MemoryRows([Block(columns, residuals, UNWEIGHTED, range(count))])
+    low, high = (
+        pinball.regress(rows, size, named_loss(f"quantile:{share + side * width}").rule)
+        for side in (-1, 1)
+    )
+    if low is None or high is None:
+        return None
+    gaps = (high[0] - low[0]) @ columns
+    is_open = gaps > 1e-9 * np.abs(gaps).max() + 1e-12 * np.median(np.abs(residuals))
+    curvature = (
+        columns * np.divide(2 * width, gaps, where=is_open, out=np.zeros(count))
+    ) @ columns.T
+    if is_open.mean() < 0.5 or np.linalg.matrix_rank(curvature) < size:
+        return None
+    return math.sqrt(share * (1 - share)) * np.linalg.solve(curvature, _root_of_gram(columns).T).T
+
+
+def _bootstrap(columns: Matrix, residuals: Vector, share: float) -> Matrix:
+    """The spread of fits with random exponential weights, which unlike resampling drop no row.
+
+    All are solved at once by reweighted least squares, to far better than their spread.
+    """
+    size, count = columns.shape
+    sizes = np.abs(residuals)
+    if not sizes.any():
+        return np.zeros((size, size))
+    draws = np.random.default_rng(0).exponential(size=(RESAMPLES, count))
+    products = (
+        (columns[:, np.newaxis] * columns).reshape(size * size, count).T
+        if size * size * count < 10**7
+        else None
+    )
+    shifts, typical = np.zeros((RESAMPLES, size)), np.quantile(sizes, 0.75) or sizes.mean()
+    for rounding in np.geomspace(1, 1e-3, 30) * typical:
+        weights = draws / np.hypot(residuals - shifts @ columns, rounding)
+        grams = (
+            np.array([(columns * row) @ columns.T for row in weights])
+            if products is None
+            else (weights @ products).reshape(-1, size, size)
+        )
+        pulls = (weights * residuals + (2 * share - 1) * draws) @ columns.T
+        shifts = np.linalg.solve(grams, pulls[..., np.newaxis])[..., 0]
+    return _root_of_gram((shifts - shifts.mean(axis=0)).T) / math.sqrt(RESAMPLES - 1)

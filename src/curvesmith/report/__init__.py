@@ -1,0 +1,1 @@
+"""Equations, terminal text, plots and pages. Nothing here prints or fits."""

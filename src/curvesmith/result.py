@@ -1,0 +1,210 @@
+"""The result of every model, loss and solver."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
+
+import numpy as np
+
+from curvesmith.data.inputs import encode_inputs
+from curvesmith.data.tables import as_column
+from curvesmith.errors import InputError, Note
+from curvesmith.files import PathLike
+from curvesmith.inference import answers, bands, intervals, inverse, measures
+from curvesmith.inference.estimate import Estimate
+from curvesmith.inference.inverse import Crossing
+from curvesmith.kernels.runtime import Vector
+from curvesmith.report.as_dict import as_dict, origin_of
+from curvesmith.report.equation import equation
+from curvesmith.solvers.trace import Trace
+from curvesmith.store import save
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+Value = TypeVar("Value")
+
+
+class ByName(dict[str, Value]):
+    """A dict that cannot be changed, but prints, pickles and converts like any other."""
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("A Fit cannot be changed. Copy this with dict(...) first.")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ByName, (dict(self),)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A fitted equation, with all that is needed to use it and to judge it. It never changes."""
+
+    _estimate: Estimate
+
+    @property
+    def model(self) -> str:
+        """The model's name, or its formula as it was typed."""
+        return self._estimate.model.name
+
+    @property
+    def params(self) -> Mapping[str, float]:
+        """Each parameter's value, in the data's own units."""
+        return ByName(self._estimate.params)
+
+    @property
+    def stderr(self) -> Mapping[str, float | None]:
+        """Each parameter's standard error, or None where there is none."""
+        return ByName(self._estimate.stderr)
+
+    @property
+    def cost(self) -> float:
+        """The summed, weighted loss."""
+        return self._estimate.solution.cost
+
+    @property
+    def mse(self) -> float:
+        """The mean squared residual: over n, or weighted if there are weights."""
+        return measures.mean_squared_error(self._estimate)
+
+    @property
+    def r_squared(self) -> float | None:
+        """R², uncentred for a linear model with no intercept. None for a logit or a constant y."""
+        return measures.r_squared(self._estimate)
+
+    @property
+    def measures(self) -> Mapping[str, measures.Measure]:
+        """Adjusted R², AIC and the rest: each a `label` and a `value`, or None and a `reason`."""
+        return ByName(measures.measures(self._estimate))
+
+    @property
+    def rows_used(self) -> int:
+        return self._estimate.census.used
+
+    @property
+    def rows_skipped(self) -> int:
+        return self._estimate.census.skipped
+
+    @property
+    def converged(self) -> bool:
+        return self._estimate.solution.converged
+
+    @property
+    def origin(self) -> float | datetime:
+        """What x is measured from: the earliest date for dates, and as a rule 0 for numbers."""
+        return origin_of(self._estimate)
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """What to know before trusting the fit."""
+        return self._estimate.notes
+
+    @property
+    def trace(self) -> Trace | None:
+        """The steps of gradient descent or a grid search."""
+        return self._estimate.solution.trace
+
+    @property
+    def interval_method(self) -> str:
+        """How `interval` works for this fit: by Student's t, by profile, or from the covariance."""
+        return intervals.interval_method(self._estimate)
+
+    def predict(self, x: Any) -> Any:
+        """The curve at x: an array, or a float for a scalar. For a logit, probabilities.
+
+        Several predictors come as a table or dict matched by name, or as rows in fitted order.
+        """
+        encoded, shape = encode_inputs(self._estimate.schema, x)
+        return _shaped(self._estimate.predict(encoded), shape)
+
+    def band(
+        self, x: Any, kind: Literal["confidence", "prediction"] = "confidence", level: float = 0.95
+    ) -> tuple[Any, Any]:
+        """(low, high) for the true curve at x or, as a prediction band, for a new row there."""
+        encoded, shape = encode_inputs(self._estimate.schema, x)
+        low, high = bands.band(self._estimate, encoded, kind, level)
+        return _shaped(low, shape), _shaped(high, shape)
+
+    def interval(self, name: str, level: float = 0.95) -> tuple[float, float]:
+        """(low, high) for a parameter or an expression such as "log(2)/k". An end may be infinite."""
+        return intervals.interval(self._estimate, name, level)
+
+    def invert(self, y: float, level: float = 0.95, replicates: int | None = 1) -> list[Crossing]:
+        """Each x at which the curve reaches y, the mean of so many readings; None takes y as exact."""
+        measured, decode = _measured(y), self._estimate.schema.predictors[0].decode
+        if len(measured) != 1:
+            raise InputError(
+                "invert takes one y. Call it for each, or give their mean and replicates."
+            )
+        crossings = inverse.invert(self._estimate, measured[0], level, replicates)
+        return [Crossing(*(None if x is None else decode(x) for x in each)) for each in crossings]
+
+    def equation(self, style: Literal["text", "python", "excel", "latex"] = "text") -> str:
+        """The equation, with as many digits as it takes to reproduce the curve and no more."""
+        return equation(self._estimate, style)
+
+    def summary(self, *, predict: Any = None, invert: Any = None, level: float = 0.95) -> str:
+        """What `print` shows, with any predictions and inversions asked for."""
+        from curvesmith.report.text import fit_text
+
+        return fit_text(self._answers(predict, invert, level))
+
+    def to_dict(
+        self, *, predict: Any = None, invert: Any = None, level: float = 0.95
+    ) -> dict[str, Any]:
+        """The summary as plain data, fit for strict JSON."""
+        return as_dict(self._answers(predict, invert, level))
+
+    def plot(
+        self,
+        path: PathLike | None = None,
+        ax: "Axes | None" = None,
+        *,
+        predict: Any = None,
+        invert: Any = None,
+        level: float = 0.95,
+    ) -> "Figure":
+        """Draw the points, curve, band and residuals, to a PNG, SVG or PDF file or onto `ax`."""
+        from curvesmith.report.plots import plot_fit
+
+        return plot_fit(self._answers(predict, invert, level), path, ax)
+
+    def report(
+        self, path: PathLike, *, predict: Any = None, invert: Any = None, level: float = 0.95
+    ) -> None:
+        """Write one self-contained HTML page."""
+        from curvesmith.report.page import write_report
+
+        write_report(self._answers(predict, invert, level), path)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model, without its rows, as JSON for `curvesmith.load`."""
+        save(self._estimate, path)
+
+    def _answers(
+        self, predict: Any = None, invert: Any = None, level: float = 0.95
+    ) -> answers.Answers:
+        x = None if predict is None else encode_inputs(self._estimate.schema, predict)[0]
+        return answers.answer(self._estimate, x, () if invert is None else _measured(invert), level)
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def __repr__(self) -> str:
+        return f"<Fit {self.equation()}>"
+
+    def _repr_html_(self) -> str:
+        from curvesmith.report.page import fit_html
+
+        return fit_html(self._answers())
+
+
+def _shaped(values: Vector, shape: tuple[int, ...]) -> Any:
+    return values.reshape(shape) if shape else float(values[0])
+
+
+def _measured(y: Any) -> Sequence[float]:
+    return np.asarray(as_column(y if np.ndim(y) else [y], "y", "number"), float).tolist()  # type: ignore[no-any-return]
