@@ -1,14 +1,11 @@
 """The result of every model, loss and solver."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
 
-import numpy as np
-
-from curvesmith.data.inputs import encode_inputs
-from curvesmith.data.tables import as_column
+from curvesmith.data.inputs import encode_inputs, encode_questions
 from curvesmith.errors import InputError, Note
 from curvesmith.files import PathLike
 from curvesmith.inference import answers, bands, intervals, inverse, measures
@@ -134,7 +131,8 @@ class Fit:
 
     def invert(self, y: float, level: float = 0.95, replicates: int | None = 1) -> list[Crossing]:
         """Each x at which the curve reaches y, the mean of so many readings; None takes y as exact."""
-        measured, decode = _measured(y), self._estimate.schema.predictors[0].decode
+        schema = self._estimate.schema
+        measured, decode = encode_questions(schema, None, y)[1], schema.predictors[0].decode
         if len(measured) != 1:
             raise InputError(
                 "invert takes one y. Call it for each, or give their mean and replicates."
@@ -187,8 +185,8 @@ class Fit:
     def _answers(
         self, predict: Any = None, invert: Any = None, level: float = 0.95
     ) -> answers.Answers:
-        x = None if predict is None else encode_inputs(self._estimate.schema, predict)[0]
-        return answers.answer(self._estimate, x, () if invert is None else _measured(invert), level)
+        x, measured = encode_questions(self._estimate.schema, predict, invert)
+        return answers.answer(self._estimate, x, measured, level)
 
     def __str__(self) -> str:
         return self.summary()
@@ -204,7 +202,3 @@ class Fit:
 
 def _shaped(values: Vector, shape: tuple[int, ...]) -> Any:
     return values.reshape(shape) if shape else float(values[0])
-
-
-def _measured(y: Any) -> Sequence[float]:
-    return np.asarray(as_column(y if np.ndim(y) else [y], "y", "number"), float).tolist()  # type: ignore[no-any-return]

@@ -21,13 +21,16 @@ from curvesmith.api.request import (
 from curvesmith.api.selection import select, with_column
 from curvesmith.data.census import census_of, owned_rows
 from curvesmith.data.grouped import GroupedRows
+from curvesmith.data.inputs import encode_questions
 from curvesmith.data.source import HeldChunks, StreamedChunks
 from curvesmith.data.tables import Kind, ReadOptions, Table, as_column
+from curvesmith.data.tables.table import unique_names
 from curvesmith.errors import InputError, Note
 from curvesmith.files import PathLike
 from curvesmith.inference.estimate import Estimate
-from curvesmith.inference.group_table import tabulate
-from curvesmith.report.as_dict import strict
+from curvesmith.inference.group_table import tabulate, tabulate_answers
+from curvesmith.models.curves import Curve
+from curvesmith.report.as_dict import groups_as_dict
 from curvesmith.report.records import GroupTable
 from curvesmith.result import Fit
 from curvesmith.solvers.descent import GradientDescent
@@ -101,53 +104,62 @@ class GroupFits(Mapping[Hashable, Fit]):
             self._source,
         )
 
+    def _curve(self, key: Hashable) -> Curve | None:
+        return self._solved[self._fitted[key]].curve if key in self._fitted else None
+
+    def _row(self, row: int) -> Estimate | None:
+        group = self._order[row]
+        return None if group in self._solved.errors else self._estimate(group)
+
     @cached_property
-    def _columns(self) -> dict[str, Any]:
+    def _fit_columns(self) -> list[tuple[str, Any]]:
         return tabulate(self._by, self._task, self._rows, self._solved, self._order, self._estimate)
 
-    def table(self) -> "polars.DataFrame":
-        """A row for each group: its parameters and their errors, or why it has none."""
+    def _columns(self, predict: Any, invert: Any, level: float) -> dict[str, Any]:
+        columns = self._fit_columns
+        if predict is not None or invert is not None:
+            x, measured = encode_questions(self._schema, predict, invert)
+            columns = columns + tabulate_answers(
+                self._schema, map(self._row, range(len(self._order))), x, measured, level
+            )
+        return dict(
+            zip(
+                unique_names(name for name, _ in columns),
+                (values for _, values in columns),
+                strict=True,
+            )
+        )
+
+    def table(
+        self, *, predict: Any = None, invert: Any = None, level: float = 0.95
+    ) -> "polars.DataFrame":
+        """A row for each group: its parameters and their errors, or why it has none.
+
+        Each x to `predict` at, and each y to `invert`, adds a column and two for its interval.
+        """
         import polars
 
-        columns = [
-            polars.Series(name, values, nan_to_null=True)
-            if isinstance(values, np.ndarray)
-            else polars.Series(
-                name, values, None if name == self._by else polars.String, strict=False
-            )
-            for name, values in self._columns.items()
-        ]
-        return polars.DataFrame(columns)
+        columns = self._columns(predict, invert, level).items()
+        frame = polars.DataFrame(
+            [
+                polars.Series(name, values, nan_to_null=True, strict=False)
+                for name, values in columns
+            ]
+        )
+        return frame.cast({polars.Null: polars.String})
 
-    def _record(self) -> GroupTable:
-        def estimate(row: int) -> Estimate | None:
-            return (
-                None
-                if self._order[row] in self._solved.errors
-                else self._estimate(self._order[row])
-            )
-
-        columns = {
-            name: [None if value != value else value for value in values.tolist()]
-            if isinstance(values, np.ndarray)
-            else values
-            for name, values in self._columns.items()
-        }
+    def _record(self, predict: Any = None, invert: Any = None, level: float = 0.95) -> GroupTable:
+        model, columns = self._task.model, self._columns(predict, invert, level)
+        for name, values in columns.items():
+            if isinstance(values, np.ndarray):
+                columns[name] = np.where(values == values, values, np.array(None)).tolist()
         return GroupTable(
-            self._by,
-            self._task.model.name,
-            self._schema,
-            self._task.model.parameters,
-            columns,
-            estimate,
-            self._source,
+            self._by, model.name, self._schema, model.parameters, columns, self._row, self._source
         )
 
     def to_dict(self) -> dict[str, Any]:
         """The table as plain data, fit for strict JSON."""
-        columns = self._record().columns
-        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        return {"model": self._task.model.name, "by": self._by, "groups": strict(rows)}
+        return groups_as_dict(self._record())
 
     def plot(self, path: PathLike | None = None, ax: "Axes | None" = None) -> "Figure":
         """Draw each group's points and curve, to a PNG, SVG or PDF file or onto `ax`."""

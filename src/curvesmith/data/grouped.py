@@ -27,7 +27,7 @@ class GroupedRows:
         self.sizes = self.skipped = np.zeros(0, np.int64)
         for chunk in chunks:
             advance("Reading", chunk.fraction_read)
-            keys, local = _factorise(chunk.columns[-1])
+            keys, local = factorise(chunk.columns[-1])
             groups = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)[
                 local
             ]
@@ -98,10 +98,10 @@ def _stable_order(groups: Indices, count: int) -> NDArray[np.intp]:
     return np.argsort(groups.astype(np.uint16) if count <= 2**16 else groups, kind="stable")
 
 
-def _factorise(column: Column) -> tuple[list[Any], NDArray[np.integer]]:
+def factorise(column: Column) -> tuple[list[Any], NDArray[np.integer]]:
     """The different values, with None for a missing one, and each row's place among them."""
     if isinstance(column, Labels):
-        codes, places = _factorise(column.codes)
+        codes, places = factorise(column.codes)
         return [column.levels[code] if code >= 0 else None for code in codes], places
     values: Any = column
     if (
@@ -119,7 +119,7 @@ def _factorise(column: Column) -> tuple[list[Any], NDArray[np.integer]]:
         and np.abs(values).max(initial=0) < 2**53
         and (values == np.rint(values)).all()
     ):
-        return _factorise(values.astype(np.int64))
+        return factorise(values.astype(np.int64))
     distinct, places = np.unique(values, return_inverse=True)
     return [_as_key(value) for value in distinct.tolist()], places
 

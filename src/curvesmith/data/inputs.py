@@ -56,6 +56,17 @@ def encode_inputs(schema: Schema, x: Any) -> tuple[Columns, tuple[int, ...]]:
     return schema.encode_predictors(columns, strict=True), rows.shape[:-1]
 
 
+def encode_questions(
+    schema: Schema, predict: Any, invert: Any
+) -> tuple[Columns | None, list[float]]:
+    """The encoded x to predict at, if any, and each y to invert."""
+    x = None if predict is None else encode_inputs(schema, predict)[0]
+    if invert is None:
+        return x, []
+    measured = as_column([invert] if _is_scalar(invert) else invert, schema.response.name, "number")
+    return x, np.asarray(measured, float).tolist()
+
+
 def wanted_from(schema: Schema, table: Table) -> Wanted:
     """The table's columns for the predictors. A lone predictor also answers to x, or to any name."""
     if len(schema.predictors) > 1:

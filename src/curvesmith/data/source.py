@@ -63,7 +63,7 @@ class Source(Rows):
         self._chunks, self._schema = chunks, schema
         # A cluster's partitions stay where they are.
         self._keeps = many_passes and not (
-            isinstance(chunks, StreamedChunks) and getattr(chunks.table, "is_distributed", False)
+            isinstance(chunks, StreamedChunks) and chunks.table.is_distributed
         )
         self._kept: Rows | None = None
         self._census: Census | None = None

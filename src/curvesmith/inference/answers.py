@@ -137,7 +137,7 @@ def answer(
     return Answers(
         estimate,
         level,
-        () if x is None else _predictions(estimate, x, level),
+        () if x is None else predictions(estimate, x, level),
         inversions,
         estimate.notes + notes,
     )
@@ -150,7 +150,7 @@ def band_kinds(estimate: Estimate) -> tuple[str, ...]:
     return ("confidence",) if estimate.model.is_logit else ("confidence", "prediction")
 
 
-def _predictions(estimate: Estimate, x: Columns, level: float) -> tuple[Prediction, ...]:
+def predictions(estimate: Estimate, x: Columns, level: float) -> tuple[Prediction, ...]:
     bands = {
         kind: np.transpose(band(estimate, x, kind, level)).tolist() for kind in band_kinds(estimate)
     }

@@ -1,14 +1,17 @@
 """The tidy table of fits by group, built a batch at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from curvesmith.data.grouped import GroupedRows
-from curvesmith.data.tables.table import unique_names
+from curvesmith.data.schema import Schema
+from curvesmith.inference.answers import predictions
 from curvesmith.inference.estimate import Estimate
+from curvesmith.inference.inverse import invert
 from curvesmith.inference.measures import r_squared
+from curvesmith.kernels.runtime import Columns
 from curvesmith.solvers.groups import GroupSolutions
 from curvesmith.solvers.task import Task
 
@@ -20,7 +23,7 @@ def tabulate(
     solved: GroupSolutions,
     order: Sequence[int],
     estimate: Callable[[int], Estimate],
-) -> dict[str, Any]:
+) -> list[tuple[str, Any]]:
     """Columns by name: lists for text, and arrays, with NaN where a group has no value, for numbers."""
     free, count = task.model.free, len(rows.keys)
     values, errors = np.full((2, count, len(free)), np.nan)
@@ -82,10 +85,36 @@ def tabulate(
         ("notes", [notes[group] for group in order]),
         ("error", [solved.errors.get(group) for group in order]),
     ]
-    return dict(
-        zip(
-            unique_names(name for name, _ in columns),
-            (column for _, column in columns),
-            strict=True,
-        )
-    )
+    return columns
+
+
+def tabulate_answers(
+    schema: Schema,
+    estimates: Iterable[Estimate | None],
+    x: Columns | None,
+    measured: Sequence[float],
+    level: float,
+) -> list[tuple[str, Any]]:
+    """Each prediction with its confidence band, and each y's lone crossing with its interval."""
+    first, count = schema.predictors[0], 0 if x is None else x.shape[1]
+    names = [
+        f"{schema.response.name} at {', '.join(map(first.spelled, row))}"
+        for row in ([] if x is None else x.T)
+    ]
+    names += [f"{first.name} at {y:g}" for y in measured]
+    columns: list[tuple[str, Any]] = [
+        (name + end, []) for name in names for end in ("", " low", " high")
+    ]
+    for estimate in estimates:
+        cells: list[Any] = [None] * len(columns)
+        if estimate is not None:
+            for index, each in enumerate(() if x is None else predictions(estimate, x, level)):
+                cells[3 * index : 3 * index + 3] = each.y, *(each.confidence or (None, None))
+            for index, y in enumerate(measured, count):
+                if len(crossings := invert(estimate, y, level, 1)) == 1:
+                    cells[3 * index : 3 * index + 3] = (
+                        None if end is None else first.decode(end) for end in crossings[0]
+                    )
+        for (_, column), cell in zip(columns, cells, strict=True):
+            column.append(cell)
+    return columns

@@ -77,8 +77,10 @@ def accumulate(
             costs, squares, weights = costs + cost, squares + share * miss * miss, weights + share
             y_sum = y_sum + share * (target - centre)
             y_squares = y_squares + share * (target - centre) * (target - centre)
-        for index, running in enumerate((costs, squares, weights, y_sum, y_squares)):
-            sums[index] += total(running)
+        for index, part in enumerate(
+            (total(costs), total(squares), total(weights), total(y_sum), total(y_squares))
+        ):
+            sums[index] += part
         if depth < GRADIENT:
             continue
         run(program, GRADIENT, values, registers, width)

@@ -11,6 +11,8 @@ from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.intervals import interval_method
 from curvesmith.inference.measures import measures
 from curvesmith.report.equation import equation
+from curvesmith.report.records import GroupTable
+from curvesmith.solvers.trace import Trace
 
 
 def as_dict(answers: Answers) -> dict[str, Any]:
@@ -79,6 +81,16 @@ def _derived(schema: Schema, quantity: Quantity) -> dict[str, Any]:
             schema.predictors[0].decode(x) if math.isfinite(x) else None for x in (value, *ends)
         )  # type: ignore[assignment]
     return {"name": name, "kind": kind, "value": value, "stderr": stderr, "interval": ends}
+
+
+def groups_as_dict(record: GroupTable) -> dict[str, Any]:
+    rows = zip(*record.columns.values(), strict=True)
+    groups = [dict(zip(record.columns, row, strict=True)) for row in rows]
+    return {"model": record.model, "by": record.by, "groups": strict(groups)}
+
+
+def trace_as_list(trace: Trace) -> list[dict[str, Any]]:
+    return [strict(step._asdict()) for step in trace]
 
 
 def origin_of(estimate: Estimate) -> float | datetime:

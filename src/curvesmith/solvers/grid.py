@@ -26,14 +26,16 @@ class Grid:
     """
 
     ranges: Mapping[str, Range] | Range | None = None
+    others: Range | None = None  # for the parameters that `ranges` does not name
 
     def solve(self, problem: Problem) -> Solution:
-        if problem.bounds or (problem.start and self.ranges):
+        has_ranges = bool(self.ranges or self.others)
+        if problem.bounds or (problem.start and has_ranges):
             raise InputError(
                 "A grid's ranges are its bounds and it needs no start. Give ranges, or use another solver."
             )
         names = problem.model.free
-        axes = self._axes(problem) if self.ranges else None
+        axes = self._axes(problem) if has_ranges else None
         best = exact.solve(problem)
         problem = like_exact(problem, best)
         search = GridSearch(problem, best)
@@ -67,9 +69,12 @@ class Grid:
 
     def _axes(self, problem: Problem) -> dict[str, Axis]:
         names = problem.model.free
-        ranges = (
-            self.ranges if isinstance(self.ranges, Mapping) else dict.fromkeys(names, self.ranges)
+        named, others = (
+            (self.ranges, self.others)
+            if isinstance(self.ranges, Mapping)
+            else ({}, self.ranges or self.others)
         )
+        ranges = {**named, **{name: others for name in names if others and name not in named}}
         check_names(ranges, names, "The grid")
         if missing := [name for name in names if name not in ranges]:
             raise InputError(

@@ -192,9 +192,12 @@ def uncorrelated(triangles: Matrix, units: Matrix) -> tuple[Matrix, NDArray[np.b
     _, strengths, axes = np.linalg.svd(triangles / lengths, full_matrices=False)
     is_flat = (strengths <= RANK_TOLERANCE * strengths[..., :1])[..., np.newaxis]
     directions = axes / np.where(is_flat, np.inf, strengths[..., np.newaxis])
-    return directions * (units[..., np.newaxis, :] / lengths), (
-        is_flat & (np.abs(axes) > 1e-6)
-    ).any(axis=-2)
+    with np.errstate(over="ignore", invalid="ignore"):
+        directions = directions * (units[..., np.newaxis, :] / lengths)
+    is_lost = ~np.isfinite(directions)
+    return np.where(is_lost, 0.0, directions), (is_lost | is_flat & (np.abs(axes) > 1e-6)).any(
+        axis=-2
+    )
 
 
 def solution_at(

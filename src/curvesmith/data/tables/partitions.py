@@ -17,6 +17,7 @@ from curvesmith.data.tables.table import Chunk, Kind, Result, Table, Wanted, uni
 
 class DaskTable(Table):
     fits_in_memory = False
+    is_distributed = True
 
     def __init__(self, frame: Any, options: ReadOptions) -> None:
         self._frame = frame

@@ -66,6 +66,8 @@ class Table(ABC):
     place_word: str = "row"
     # False where the table may be larger than memory, so that its chunks must not be kept.
     fits_in_memory: bool = True
+    # True where the chunks live on other machines, and only summaries should travel.
+    is_distributed: bool = False
 
     @abstractmethod
     def kind(self, name: str) -> Kind:

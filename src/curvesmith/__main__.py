@@ -1,0 +1,3 @@
+from curvesmith.cli import main
+
+main()

@@ -1,0 +1,147 @@
+"""From the text of options to the values that the library takes."""
+
+import functools
+import inspect
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from glob import glob
+from pathlib import Path
+from typing import Any
+
+from curvesmith.cli.options import READING
+from curvesmith.data.schema import Schema
+from curvesmith.data.tables import ReadOptions
+from curvesmith.errors import InputError
+from curvesmith.solvers.descent import GradientDescent
+from curvesmith.solvers.grid import Grid
+
+
+def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the reading options, which reach it gathered into its argument `read`."""
+
+    @functools.wraps(command)
+    def gathering(**given: Any) -> None:
+        reading = {name: value for name in READING if (value := given.pop(name)) is not None}
+        reading["missing"] = tuple(reading.get("missing", ()))
+        command(read=ReadOptions(**reading), **given)
+
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != "read"]
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in READING.items()
+    ]
+    gathering.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    gathering.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
+    return gathering
+
+
+def _numbers(
+    text: str, count: int, option: str, form: str, blank: bool = False
+) -> tuple[str, list[Any]]:
+    """The name before the last =, which may be empty, and the numbers between colons after it."""
+    name, _, rest = text.rpartition("=")
+    try:
+        numbers = [None if blank and not part.strip() else float(part) for part in rest.split(":")]
+    except ValueError:
+        numbers = []
+    if len(numbers) != count or not (name or form.startswith("[")):
+        raise InputError(f"{option} takes {form}, not {text!r}.")
+    return name.strip(), numbers
+
+
+def values_by_name(texts: Iterable[str] | None, option: str) -> dict[str, float]:
+    return {
+        name: value
+        for name, (value,) in (_numbers(text, 1, option, "NAME=VALUE") for text in texts or ())
+    }
+
+
+def bounds_by_name(texts: Iterable[str] | None) -> dict[str, Any]:
+    return dict(_numbers(text, 2, "--bound", "NAME=LOW:HIGH", blank=True) for text in texts or ())
+
+
+def choose_solver(
+    name: str | None, rate: float | None, epochs: int | None, grid: Sequence[str] | None
+) -> GradientDescent | Grid | str:
+    """A solver's own options imply it."""
+    implied = {"descent"} if rate is not None or epochs is not None else set()
+    asked = implied | ({"grid"} if grid else set()) | ({name} if name else set())
+    if len(asked) > 1:
+        raise InputError(
+            "--rate and --epochs belong to --solver descent, and --grid to --solver grid. Choose one solver."
+        )
+    if implied:
+        return GradientDescent(rate, epochs)
+    if grid:
+        ranges = {
+            name: tuple(limits)
+            for name, limits in (
+                _numbers(text, 3, "--grid", "[NAME=]LOW:HIGH:STEP") for text in grid
+            )
+        }
+        return Grid(others=ranges.pop("", None), ranges=ranges)
+    return name or "auto"
+
+
+def new_values(texts: Sequence[str] | None, schema: Schema) -> dict[str, list[str]] | None:
+    """Columns of text for `predict`, from values such as 8, 2030-01-01 or age=30,smoke=1."""
+    if not texts:
+        return None
+    names = [each.name for each in schema.predictors]
+    spelled = {name.strip().casefold(): name for name in names} | (
+        {"x": names[0]} if len(names) == 1 else {}
+    )
+    # Names and labels may hold commas and equals signs themselves, so split only at known names.
+    pattern = rf"(?:^|,)\s*({'|'.join(map(re.escape, sorted(spelled, key=len, reverse=True)))})\s*="
+    rows = []
+    for text in texts:
+        before, *pairs = re.split(pattern, text, flags=re.IGNORECASE)
+        row = {
+            spelled[name.casefold()]: value.strip()
+            for name, value in zip(pairs[::2], pairs[1::2], strict=True)
+        }
+        if len(names) == 1 and not pairs:
+            row, before = {names[0]: text}, ""
+        if before or len(row) != len(names) or not all(value.strip() for value in row.values()):
+            raise InputError(
+                f"Cannot predict at {text!r}. Give each predictor a value, as in {','.join(f'{name}=...' for name in names)}."
+            )
+        rows.append(row)
+    return {name: [row[name] for row in rows] for name in names}
+
+
+def check_outputs(file: str, **outputs: str | None) -> None:
+    """Refuse, before any work, an output that would destroy the input or another output."""
+    pattern = os.path.expanduser(file)  # noqa: PTH111
+    # The shell may have opened the file for us, as in `curvesmith fit - < data.csv`.
+    inputs = ["/dev/stdin"] if file == "-" else [pattern, *glob(pattern, recursive=True)]  # noqa: PTH207
+    written: dict[Path, str] = {}
+    for option, text in outputs.items():
+        if text is None:
+            continue
+        path = Path(text).expanduser()
+        if path.is_file() and any(Path(each).is_file() and path.samefile(each) for each in inputs):
+            raise InputError(
+                f"--{option} {text} would overwrite the input file. Choose another name."
+            )
+        if not text or path.is_dir() or not path.parent.is_dir():
+            raise InputError(
+                f"--{option} {text} is not a file in a folder that exists. Choose another path."
+            )
+        if (other := written.setdefault(path.resolve(), option)) != option:
+            raise InputError(f"--{option} and --{other} name the same file. Give each its own.")
+    if (plot := outputs.get("plot")) is not None:
+        from curvesmith.report.plots import check_plot_path
+
+        check_plot_path(plot)
+    if Path(outputs.get("residuals") or "").suffix.lower() in (
+        ".xlsx",
+        ".xls",
+        ".ods",
+        ".parquet",
+        ".gz",
+    ):
+        raise InputError(
+            "--residuals writes CSV, which spreadsheets open. Give a name that ends in .csv."
+        )

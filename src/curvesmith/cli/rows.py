@@ -1,0 +1,114 @@
+"""Write a table's rows back out as CSV with more columns, a chunk at a time."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from curvesmith.api.groups import GroupFits
+from curvesmith.data.grouped import factorise
+from curvesmith.data.inputs import wanted_from
+from curvesmith.data.schema import Schema
+from curvesmith.data.tables import Column, Labels, Table, Wanted
+from curvesmith.data.tables.table import unique_names
+from curvesmith.errors import Note
+from curvesmith.inference.answers import band_kinds
+from curvesmith.inference.bands import band, extrapolation_note
+from curvesmith.inference.estimate import Estimate
+from curvesmith.kernels.runtime import Columns, Vector
+from curvesmith.progress import advance
+
+NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?")
+
+
+def residual_rows(table: Table, estimate: Estimate) -> Iterator[str]:
+    schema = estimate.schema
+    return _with_columns(
+        table, schema.wanted, lambda columns: _misses(schema, columns, estimate.predict)
+    )
+
+
+def group_residual_rows(table: Table, fits: GroupFits) -> Iterator[str]:
+    schema = fits._schema
+
+    def added(columns: Sequence[Column]) -> Mapping[str, Vector]:
+        keys, groups = factorise(columns[-1])
+
+        def predict(x: Columns) -> Vector:
+            fitted = np.full(len(groups), np.nan)
+            members = np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum())
+            for key, rows in zip(keys, members, strict=False):
+                if (curve := fits._curve(key)) is not None:
+                    fitted[rows] = curve.model.to_response(curve.values(x[:, rows]))
+            return fitted
+
+        return _misses(schema, columns, predict)
+
+    return _with_columns(table, [*schema.wanted, (fits._by, table.kind(fits._by))], added)
+
+
+def _misses(
+    schema: Schema, columns: Sequence[Column], predict: Callable[[Columns], Vector]
+) -> Mapping[str, Vector]:
+    fitted = predict(schema.encode_predictors(columns))
+    return {
+        "fitted": fitted,
+        "residual": schema.response.encode(columns[len(schema.predictors)])[0] - fitted,
+    }
+
+
+def predicted_rows(
+    table: Table, estimate: Estimate, level: float, notes: list[Note]
+) -> Iterator[str]:
+    """Adds to `notes` the first extrapolation, if there is any."""
+
+    def added(columns: Sequence[Column]) -> Mapping[str, Vector]:
+        x = estimate.schema.encode_predictors(columns, strict=True)
+        notes.extend(() if notes else extrapolation_note(estimate, x))
+        result = {"predicted": estimate.predict(x)}
+        for kind in band_kinds(estimate):
+            result[f"{kind}_low"], result[f"{kind}_high"] = band(estimate, x, kind, level)
+        return result
+
+    return _with_columns(table, wanted_from(estimate.schema, table), added)
+
+
+def _with_columns(
+    table: Table, wanted: Wanted, added: Callable[[Sequence[Column]], Mapping[str, Vector]]
+) -> Iterator[str]:
+    import polars
+
+    asked = [*wanted, *((name, "text") for name in table.names if name not in dict(wanted))]
+    for number, chunk in enumerate(table.chunks(asked)):  # type: ignore[arg-type]
+        advance("Writing", chunk.fraction_read)
+        own = {name: column for (name, _), column in zip(asked, chunk.columns, strict=True)}
+        more = added(chunk.columns[: len(wanted)])
+        names = unique_names(map(as_text, [*table.names, *more]))
+        frame = polars.DataFrame(
+            [
+                _series(*pair)
+                for pair in zip(names, [*map(own.get, table.names), *more.values()], strict=True)
+            ]
+        )
+        yield frame.write_csv(include_header=number == 0, datetime_format="%Y-%m-%d %H:%M:%S%.f")
+
+
+def _series(name: str, column: Any) -> Any:
+    import polars
+
+    if isinstance(column, Labels):
+        return polars.Series(name, [*map(as_text, column.levels), None], polars.String).gather(
+            column.codes
+        )
+    series = polars.Series(name, column, nan_to_null=True)
+    is_days = column.dtype.kind == "M" and not (column != column.astype("datetime64[D]")).any(
+        where=column == column
+    )
+    return series.dt.date() if is_days else series
+
+
+def as_text(cell: str) -> str:
+    """A cell that a spreadsheet will show, and not run as a formula."""
+    is_formula = cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
+    return f"'{cell}" if is_formula and not NUMBER.fullmatch(cell) else cell

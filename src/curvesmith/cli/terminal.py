@@ -1,0 +1,89 @@
+"""What goes to the screen: results on standard output, and progress on a terminal only."""
+
+import json
+import os
+import shutil
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from curvesmith import progress
+from curvesmith.errors import InputError
+
+PIPE_CLOSED = 141
+QUIET_SECONDS = 0.7
+
+
+def show(text: str, end: str = "\n") -> None:
+    try:
+        print(text, end=end, flush=True)
+    except OSError as error:
+        # Python flushes again as it exits, which must not fail a second time.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            raise SystemExit(PIPE_CLOSED) from None
+        raise InputError(
+            f"Cannot write the output: {error.strerror}. Send it somewhere with space."
+        ) from error
+
+
+def complain(kind: str, message: str) -> None:
+    harmless = "".join(each if each.isprintable() or each == "\n" else "?" for each in message)
+    print(f"{kind}: {harmless}", file=sys.stderr)
+
+
+def show_json(content: dict[str, Any]) -> None:
+    show(json.dumps(content, indent=2, allow_nan=False))
+
+
+def width() -> int | None:
+    """The window's width, or None if the output is not a terminal."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+
+
+def wants_colour() -> bool:
+    return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+@contextmanager
+def progress_bar() -> Iterator[None]:
+    """Show how the work is going, once it has taken long enough to wonder."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    finished = threading.Event()
+    latest: list[tuple[str, float | None]] = [("Working", None)]
+
+    def listen(task: str, fraction: float | None) -> None:
+        latest[0] = task, fraction
+
+    def draw() -> None:
+        if finished.wait(QUIET_SECONDS):
+            return
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(
+            console=Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False
+        ) as bar:
+            while not finished.is_set():
+                description, fraction = latest[0]
+                row = bar.add_task(
+                    description,
+                    total=None if fraction is None else 1000,
+                    completed=int(1000 * (fraction or 0)),
+                )
+                bar.refresh()
+                finished.wait(0.1)
+                bar.remove_task(row)
+
+    token, painter = progress.listener.set(listen), threading.Thread(target=draw, daemon=True)
+    painter.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        painter.join()
+        progress.listener.reset(token)
