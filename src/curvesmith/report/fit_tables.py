@@ -3,24 +3,17 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
-from curvesmith.data.census import Census
 from curvesmith.data.schema import Schema
-from curvesmith.formula.parse import quoted
-from curvesmith.formula.tree import leaves
 from curvesmith.inference.answers import Answers, Quantity
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.intervals import interval_method, uses_profile
 from curvesmith.inference.inverse import Crossing
 from curvesmith.inference.measures import measures
-from curvesmith.models.build import TAKES_CATEGORIES
 from curvesmith.models.model import RESPONSE
 from curvesmith.report.as_dict import decoded
-from curvesmith.report.equation import modelled_label
-from curvesmith.report.spelling import MOST_DIGITS_SHOWN, figure, interval, percent, position
-from curvesmith.report.tables import Row, Table
-from curvesmith.solvers.trace import Trace
+from curvesmith.report.facts import fit_facts, response_label
+from curvesmith.report.spelling import figure, interval, percent, position
+from curvesmith.report.tables import Table
 
 NOT_CONVERGED = "NOT CONVERGED: these values are not the best fit. See the notes."
 
@@ -29,7 +22,7 @@ def fit_tables(answers: Answers) -> list[Table]:
     """Every table that has something to say, in reading order."""
     estimate = answers.estimate
     tables = [
-        Table("Fit", (), _facts(estimate)),
+        Table("Fit", (), fit_facts(estimate)),
         _parameters(answers),
         _odds_ratios(answers),
         _half_way(answers),
@@ -39,44 +32,6 @@ def fit_tables(answers: Answers) -> list[Table]:
         inversions_table(answers),
     ]
     return [table for table in tables if table.rows]
-
-
-def data_facts(source: str, columns: str, census: Census | None = None) -> list[Row]:
-    facts: list[Row] = [("Read", source)] if source else []
-    facts.append(("Columns", columns))
-    if census:
-        skipped = f", {census.skipped:,} skipped" if census.skipped else ""
-        facts.append(("Rows", f"{census.used:,} used{skipped}"))
-    return facts
-
-
-def columns_used(schema: Schema) -> str:
-    return f"{schema.response.name} against {', '.join(each.name for each in schema.predictors)}"
-
-
-def _facts(estimate: Estimate) -> list[Row]:
-    model, schema, weighting = estimate.model, estimate.schema, estimate.task.weighting
-    facts = data_facts(estimate.source, columns_used(schema), estimate.census)
-    facts.append(("Model", f"{model.name}: {model.named.formula}" if model.named else model.name))
-    if not (model.named or model.name in TAKES_CATEGORIES or model.name.startswith("poly:")):
-        data = ", ".join(quoted(model.predictors[at]) for at in leaves(model.right, "data"))
-        parameters = ", ".join(map(quoted, model.parameters))
-        facts.append(("Names", f"data: {data or 'none'}; parameters: {parameters or 'none'}"))
-    if model.is_logit:
-        outcome = f"{schema.response.name} is {modelled_label(schema)}"
-        facts.append(("Outcome", f"the probability that {outcome}"))
-    for each in schema.predictors:
-        if each.levels:
-            facts.append(("Baseline", f"{each.name} is {each.levels[0]}"))
-        elif each.origin is not None:
-            facts.append(("Origin", f"{each.name} counts in days since {each.spelled(0)}"))
-    if model.origin:
-        facts.append(("Origin", f"x is measured from {figure(model.origin, MOST_DIGITS_SHOWN)}"))
-    bend = estimate.solution.bend
-    facts.append(("Loss", estimate.task.loss.name + f", straight beyond {bend:.4g}" * bool(bend)))
-    if weighting:
-        facts.append(("Sigma" if weighting.is_sigma else "Weights", weighting.text))
-    return [*facts, ("Solver", estimate.solution.method)]
 
 
 def _parameters(answers: Answers) -> Table:
@@ -203,11 +158,6 @@ def predictions_table(answers: Answers) -> Table:
     ).without_empty_columns()
 
 
-def response_label(estimate: Estimate) -> str:
-    name = estimate.schema.response.name
-    return f"P({name} = {modelled_label(estimate.schema)})" if estimate.model.is_logit else name
-
-
 def crossing_ends(crossing: Crossing) -> tuple[float, float]:
     _, low, high = crossing
     return -math.inf if low is None else low, math.inf if high is None else high
@@ -226,34 +176,3 @@ def inversions_table(answers: Answers) -> Table:
     header = (response_label(estimate), variable.name, _interval_heading(answers), "")
     table = Table("Inverse predictions", header, rows, ">>><", is_titled=True)
     return table.without_empty_columns()
-
-
-def thinned_steps(trace: Trace, most: int) -> list[int]:
-    """The first steps, where most happens, then ever fewer of them, and the last."""
-    if len(trace) <= most:
-        return list(range(len(trace)))
-    first = most // 3
-    goals = np.geomspace(trace.epochs[first], trace.epochs[-1], most - first)
-    round_goals = [min(float(f"{goal:.2g}"), trace.epochs[-1]) for goal in goals]
-    later = np.searchsorted(trace.epochs, round_goals).tolist()
-    return sorted({*range(first), *later, len(trace) - 1})
-
-
-def trace_table(trace: Trace, steps: Sequence[int]) -> Table:
-    """The dry run: one row for each of the chosen steps."""
-    is_descent = trace.gradients is not None
-    gradients = [f"d/d {name}" for name in trace.names] if is_descent else []
-    header = ("Epoch" if is_descent else "Improvement", *trace.names, *gradients, "Mean loss")
-    rows = [
-        (
-            f"{step.epoch:,}",
-            *map(figure, step.params.values()),
-            *(figure(slope, 4) for slope in (step.gradient or {}).values()),
-            figure(step.loss),
-        )
-        for step in map(trace.__getitem__, steps)
-    ]
-    remarks = ["d/d is the gradient of the mean loss."] * is_descent
-    if len(steps) < len(trace):
-        remarks.append(f"Showing {len(steps):,} of the {len(trace):,} recorded steps.")
-    return Table("Steps", header, rows, ">" * len(header), remarks)

@@ -8,7 +8,8 @@ from curvesmith.inference.measures import r_squared
 from curvesmith.inference.ranking import Standing
 from curvesmith.models.catalogue import CURVES, FAMILIES
 from curvesmith.report.equation import equation
-from curvesmith.report.fit_tables import columns_used, data_facts, share_explained
+from curvesmith.report.facts import data_facts, loss_facts, model_facts
+from curvesmith.report.fit_tables import share_explained
 from curvesmith.report.records import GroupTable, Points
 from curvesmith.report.spelling import counted, figure, position
 from curvesmith.report.tables import Row, Table
@@ -27,17 +28,8 @@ def group_tables(record: GroupTable, most_rows: int | None = None) -> list[Table
     names, columns = list(record.columns), list(record.columns.values())
     count, errors = len(columns[0]), columns[-1]
     failed = sum(error is not None for error in errors)
-    named = CURVES.get(record.model)
-    facts = [
-        *data_facts(record.source, columns_used(record.schema)),
-        ("Model", f"{record.model}: {named.formula}" if named else record.model),
-        ("Groups", f"{count - failed:,} fitted{f', {failed:,} failed' * bool(failed)}"),
-        *(
-            ("Origin", f"{each.name} counts in days since {each.spelled(0)}")
-            for each in record.schema.predictors
-            if each.origin is not None
-        ),
-    ]
+    facts = data_facts(record.source, record.schema) + model_facts(record.model, record.schema)
+    facts.append(("Groups", f"{count - failed:,} fitted" + f", {failed:,} failed" * bool(failed)))
     estimated = names[1 : -len(_CLOSING_COLUMNS)]
     is_error = [name.endswith("_stderr") and name not in record.parameters for name in estimated]
     headings = ["±" if error else name for name, error in zip(estimated, is_error, strict=True)]
@@ -79,11 +71,9 @@ def _group_row(row: Sequence[Any], is_error: Sequence[bool]) -> Row:
 def comparison_tables(standings: Sequence[Standing]) -> list[Table]:
     fitted = [(each, each.estimate) for each in standings if each.estimate is not None]
     facts: list[Row] = []
-    for _, first in fitted[:1]:
-        facts = data_facts(first.source, columns_used(first.schema), first.census)
-        facts.append(("Loss", first.task.loss.name))
-        if weighting := first.task.weighting:
-            facts.append(("Sigma" if weighting.is_sigma else "Weights", weighting.text))
+    if fitted:
+        best = fitted[0][1]
+        facts = data_facts(best.source, best.schema, best.census) + loss_facts(best)
     ranking = [
         (
             "" if each.aicc is None else str(place),
@@ -122,7 +112,7 @@ def points_tables(points: Points) -> list[Table]:
             within = None if variable.kind == "date" else high - low
             extremes = (position(variable, end, within) for end in (low, high))
             ranges.append((variable.name, " to ".join(extremes)))
-    facts = data_facts(points.source, columns_used(schema), points.census)
+    facts = data_facts(points.source, schema, points.census)
     return [Table("Points", (), facts), Table("Ranges", ("Column", "Range"), ranges)]
 
 

@@ -12,8 +12,6 @@ from curvesmith.report.fit_tables import (
     fit_tables,
     inversions_table,
     predictions_table,
-    thinned_steps,
-    trace_table,
 )
 from curvesmith.report.other_tables import (
     comparison_tables,
@@ -23,6 +21,7 @@ from curvesmith.report.other_tables import (
 )
 from curvesmith.report.records import GroupTable, Points
 from curvesmith.report.spelling import columns_taken, printable
+from curvesmith.report.steps import thinned_steps, trace_table
 from curvesmith.report.tables import Table
 
 USUAL_WIDTH = 80
