@@ -1,6 +1,9 @@
 from pathlib import Path
 
+import polars as pl
 import pytest
+
+import curvesmith as cs
 
 REFERENCE = Path(__file__).resolve().parents[2] / "shared" / "reference"
 
@@ -11,3 +14,13 @@ def reference():
     if not REFERENCE.is_dir():
         pytest.skip("the public reference data is not at ../shared/reference")
     return REFERENCE
+
+
+@pytest.fixture
+def dnase(reference):
+    return pl.read_csv(reference / "lab" / "dnase.csv")
+
+
+@pytest.fixture
+def dnase_run_1(dnase):
+    return cs.fit("conc", "density", "4pl", data=dnase.filter(pl.col("Run") == 1))

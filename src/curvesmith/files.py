@@ -14,7 +14,7 @@ PathLike = str | os.PathLike[str]
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is complete. Until then an old one is intact."""
+    """A file that takes the place of `path` once it is complete, and not before."""
     target = Path(path).expanduser()
     try:
         if target.exists() and not target.is_file():  # a pipe or a device cannot be replaced

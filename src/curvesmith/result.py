@@ -126,11 +126,11 @@ class Fit:
         return _shaped(low, shape), _shaped(high, shape)
 
     def interval(self, name: str, level: float = 0.95) -> tuple[float, float]:
-        """(low, high) for a parameter or an expression such as "log(2)/k". An end may be infinite."""
+        """(low, high), possibly infinite, for a parameter or an expression such as "log(2)/k"."""
         return intervals.interval(self._estimate, name, level)
 
     def invert(self, y: float, level: float = 0.95, replicates: int | None = 1) -> list[Crossing]:
-        """Each x at which the curve reaches y, the mean of so many readings; None takes y as exact."""
+        """Each x at which the curve reaches y, a mean of `replicates`; None takes y as exact."""
         schema = self._estimate.schema
         measured, decode = encode_questions(schema, None, y)[1], schema.predictors[0].decode
         if len(measured) != 1:

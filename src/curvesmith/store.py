@@ -57,11 +57,13 @@ def load(path: PathLike) -> Estimate:
         kind = version = None
     if kind != FORMAT or type(version) is not int:
         raise InputError(
-            f"{name} is not a saved model, or it is damaged. Use a file written by --save or Fit.save."
+            f"{name} is not a saved model, or it is damaged. Use a file written by --save or "
+            "Fit.save."
         )
     if version > VERSION:
         raise InputError(
-            f"{name} has format version {version}, and is from a newer curvesmith. Upgrade to open it."
+            f"{name} has format version {version}, and is from a newer curvesmith. Upgrade to "
+            "open it."
         )
     try:
         if version < 1 or document.pop("checksum") != _checksum(document):
@@ -69,7 +71,8 @@ def load(path: PathLike) -> Estimate:
         return _estimate(document)
     except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
         raise InputError(
-            f"{name} is damaged or was edited ({error}). Restore it, or fit and save the model again."
+            f"{name} is damaged or was edited ({error}). Restore it, or fit and save the model "
+            "again."
         ) from error
 
 
@@ -170,9 +173,13 @@ def _estimate(content: dict[str, Any]) -> Estimate:
             (*columns, schema.response.name) if given["is_formula"] else None,
         )
     solution = Solution(
-        curve, str(content["solver"]), **{name: float(content[name]) for name in SOLUTION_NUMBERS},  # type: ignore[arg-type]
-        converged=bool(content["converged"]), unidentified=tuple(content["unidentified"]), null_cost=_optional(content["null_cost"]),
-    )  # fmt: skip
+        curve,
+        str(content["solver"]),
+        **{name: float(content[name]) for name in SOLUTION_NUMBERS},  # type: ignore[arg-type]
+        converged=bool(content["converged"]),
+        unidentified=tuple(content["unidentified"]),
+        null_cost=_optional(content["null_cost"]),
+    )
     bounds = np.column_stack(
         [_array(content["x_ranges"], 2, len(columns)), [0, float(content["y_span"])]]
     )

@@ -117,14 +117,16 @@ def compare(
     )
     if chosen_loss.is_huber:
         raise InputError(
-            "Huber's loss has no likelihood, and so no AICc. Compare by the squared or absolute loss."
+            "Huber's loss has no likelihood, and so no AICc. Compare by the squared or absolute "
+            "loss."
         )
     prepared = prepare(
         select(x, y, texts, data, read, (weights, sigma)), chosen_loss, weights, sigma
     )
     if prepared.weighting and prepared.weighting.uses_response:
         raise InputError(
-            "Weights in y differ from model to model, so they cannot be ranked. Use weights in x, or a column."
+            "Weights in y differ from model to model, so they cannot be ranked. Use weights in "
+            "x, or a column."
         )
     rows = Source(prepared.chunks, prepared.schema, many_passes=True)
     is_yes_or_no = all(other is None for other in list(rows.map(neither_yes_nor_no)))

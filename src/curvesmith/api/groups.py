@@ -28,7 +28,7 @@ from curvesmith.data.tables.table import unique_names
 from curvesmith.errors import InputError, Note
 from curvesmith.files import PathLike
 from curvesmith.inference.estimate import Estimate
-from curvesmith.inference.group_table import tabulate, tabulate_answers
+from curvesmith.inference.group_table import CLOSING_COLUMNS, tabulate, tabulate_answers
 from curvesmith.models.curves import Curve
 from curvesmith.report.as_dict import groups_as_dict
 from curvesmith.report.records import GroupTable
@@ -119,9 +119,9 @@ class GroupFits(Mapping[Hashable, Fit]):
         columns = self._fit_columns
         if predict is not None or invert is not None:
             x, measured = encode_questions(self._schema, predict, invert)
-            columns = columns + tabulate_answers(
-                self._schema, map(self._row, range(len(self._order))), x, measured, level
-            )
+            estimates = map(self._row, range(len(self._order)))
+            answers = tabulate_answers(self._schema, estimates, x, measured, level)
+            columns = [*columns[:-CLOSING_COLUMNS], *answers, *columns[-CLOSING_COLUMNS:]]
         return dict(
             zip(
                 unique_names(name for name, _ in columns),
@@ -179,7 +179,10 @@ class GroupFits(Mapping[Hashable, Fit]):
         return groups_text(self._record())
 
     def __repr__(self) -> str:
-        return f"<GroupFits of {self._task.model.name} by {self._by}: {len(self):,} fitted, {len(self._solved.errors):,} failed>"
+        return (
+            f"<GroupFits of {self._task.model.name} by {self._by}: {len(self):,} fitted, "
+            f"{len(self._solved.errors):,} failed>"
+        )
 
     def _repr_html_(self) -> str:
         from curvesmith.report.page import groups_html
@@ -220,7 +223,8 @@ def fit_groups(
     warn(
         Note(
             note.code,
-            f"{name} {key} (of {len({each for each, _ in doubts})} groups with such notes; see the table): {note.message}",
+            f"{name} {key} (of {len({each for each, _ in doubts})} groups with such notes; see "
+            f"the table): {note.message}",
         )
         for key, note in doubts[:1]
     )
@@ -239,7 +243,8 @@ def _grouped(data: Data, table: Table | None, by: Any) -> tuple[str, GroupedRows
         labels = next(table.chunks([(name, kind)])).columns[0]
     elif is_name or not isinstance(data.chunks, HeldChunks):
         raise InputError(
-            "by must be the name of a column of data=, or a label for each row of data that is in memory."
+            "by must be the name of a column of data=, or a label for each row of data that is "
+            "in memory."
         )
     else:
         name = str(getattr(by, "name", None) or "group")

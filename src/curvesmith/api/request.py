@@ -41,7 +41,8 @@ class Data(NamedTuple):
 def model_texts(model: Any) -> list[str]:
     if model is not None and not isinstance(model, str):
         raise InputError(
-            f"The model must be a name or a formula, as text, not {type(model).__name__}. Try 'line' or 'a*exp(b*x)'."
+            f"The model must be a name or a formula, as text, not {type(model).__name__}. Try "
+            "'line' or 'a*exp(b*x)'."
         )
     return [] if model is None else [model]
 
@@ -54,7 +55,8 @@ def choose_loss(loss: Any, is_logit: bool, has_sigma: bool) -> Loss:
     chosen = (LOG if is_logit else SQUARES) if loss is None else named_loss(loss)
     if is_logit != (chosen == LOG):
         raise InputError(
-            "A logit is fitted by maximum likelihood (the log loss), and no other model is. Leave the loss out."
+            "A logit is fitted by maximum likelihood (the log loss), and no other model is. "
+            "Leave the loss out."
         )
     if is_logit and has_sigma:
         raise InputError(
@@ -84,8 +86,8 @@ def prepare(selection: Selection, loss: Loss, weights: Any, sigma: Any) -> Data:
     if unknown := weighting.unknown_names:
         known = ", ".join(selection.table.names[:40]) if selection.table else "none"
         raise InputError(
-            f"The {'sigma' if power else 'weights'} {text!r} name {unknown[0]!r}. Give a column (there are: {known}), "
-            "a formula of columns, or a formula of x and y."
+            f"The {'sigma' if power else 'weights'} {text!r} name {unknown[0]!r}. Give a column "
+            f"(there are: {known}), a formula of columns, or a formula of x and y."
         )
     return Data(schema, chunks, weighting, source)
 
@@ -138,7 +140,8 @@ def make_task(
     for name, (low, high) in task.bounds.items():
         if not low <= task.start.get(name, low) <= high:
             raise InputError(
-                f"The start for {name} lies outside its bounds, {low:g} to {high:g}. Move one of them."
+                f"The start for {name} lies outside its bounds, {low:g} to {high:g}. Move one of "
+                "them."
             )
     return task
 
@@ -153,7 +156,8 @@ def _solver(solver: Any) -> Solver | None:
     if isinstance(solver, str) and solver in SOLVERS:
         return SOLVERS[solver]
     raise InputError(
-        f"There is no solver {solver!r}. Use 'auto', 'descent', 'grid', GradientDescent(...) or Grid(...)."
+        f"There is no solver {solver!r}. Use 'auto', 'descent', 'grid', GradientDescent(...) or "
+        "Grid(...)."
     )
 
 
@@ -189,7 +193,8 @@ def _bounds(given: Any) -> dict[str, tuple[float, float]]:
     for name, (low, high) in bounds.items():
         if not low < high:
             raise InputError(
-                f"The low bound of {name} must be below its high one. To hold it at a value, fix it."
+                f"The low bound of {name} must be below its high one. To hold it at a value, fix "
+                "it."
             )
     return bounds
 

@@ -47,7 +47,8 @@ class Selection:
         if table is not None and not table.fits_in_memory:
             if weight_array is not None:
                 raise InputError(
-                    "Data this large is read in pieces, so its weights must be a column or a formula."
+                    "Data this large is read in pieces, so its weights must be a column or a "
+                    "formula."
                 )
             chunks: Chunks = StreamedChunks(table, schema.wanted)
         else:
@@ -66,7 +67,8 @@ class Selection:
 def with_column(chunk: Chunk, column: Column, what: str) -> Chunk:
     if len(column) != len(chunk.places):
         raise InputError(
-            f"There are {len(chunk.places):,} rows but {what} have {len(column):,} values. Give one for each row."
+            f"There are {len(chunk.places):,} rows but {what} have {len(column):,} values. Give "
+            "one for each row."
         )
     return replace(chunk, columns=(*chunk.columns, column))
 
@@ -79,7 +81,7 @@ def select(
     read: ReadOptions | None,
     reserved: Sequence[Any] = (),
 ) -> Selection:
-    """The columns for the given models. Those `reserved` for other roles are not chosen by default."""
+    """The columns for the given models. Those `reserved` for other roles are never a default."""
     names = [model_name(model) for model in models]
     if data is not None:
         table = open_table(data, read or ReadOptions())
@@ -117,7 +119,8 @@ def _from_arrays(x: Any, y: Any, names: Sequence[str | None]) -> Selection:
             else ""
         )
         raise InputError(
-            f"x has {len(columns[0]):,} rows but y has {len(response):,}. They must have the same length.{hint}"
+            f"x has {len(columns[0]):,} rows but y has {len(response):,}. They must have the same "
+            f"length.{hint}"
         )
     if len(variables) == 1 and variables[0].name == label:
         variables, label = (variables[0]._replace(name="x"),), "y"
@@ -196,7 +199,8 @@ def _from_table(
         for name in leaves(left, "name") if left else ():
             if name in table.names and response not in (None, name):
                 raise InputError(
-                    f"The formula's left side is {name!r} but y is {response!r}. Give just one of them."
+                    f"The formula's left side is {name!r} but y is {response!r}. Give just one of "
+                    "them."
                 )
             if name in table.names or (response is None and name not in ("y", "pi", "e")):
                 response = table.find(name)

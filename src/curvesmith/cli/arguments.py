@@ -69,7 +69,8 @@ def choose_solver(
     asked = implied | ({"grid"} if grid else set()) | ({name} if name else set())
     if len(asked) > 1:
         raise InputError(
-            "--rate and --epochs belong to --solver descent, and --grid to --solver grid. Choose one solver."
+            "--rate and --epochs belong to --solver descent, and --grid to --solver grid. Choose "
+            "one solver."
         )
     if implied:
         return GradientDescent(rate, epochs)
@@ -105,7 +106,8 @@ def new_values(texts: Sequence[str] | None, schema: Schema) -> dict[str, list[st
             row, before = {names[0]: text}, ""
         if before or len(row) != len(names) or not all(value.strip() for value in row.values()):
             raise InputError(
-                f"Cannot predict at {text!r}. Give each predictor a value, as in {','.join(f'{name}=...' for name in names)}."
+                f"Cannot predict at {text!r}. Give each predictor a value, as in "
+                f"{','.join(f'{name}=...' for name in names)}."
             )
         rows.append(row)
     return {name: [row[name] for row in rows] for name in names}

@@ -96,7 +96,8 @@ def fit(
         )
     if by is not None and (save or trace):
         raise InputError(
-            "--save and --trace are about one fit, and --by makes many. In Python, each group's Fit has both."
+            "--save and --trace are about one fit, and --by makes many. In Python, each group's "
+            "Fit has both."
         )
 
     if by is not None:

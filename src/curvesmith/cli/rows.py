@@ -80,7 +80,7 @@ def _with_columns(
     import polars
 
     asked = [*wanted, *((name, "text") for name in table.names if name not in dict(wanted))]
-    for number, chunk in enumerate(table.chunks(asked)):  # type: ignore[arg-type]
+    for number, chunk in enumerate(table.chunks(asked)):
         advance("Writing", chunk.fraction_read)
         own = {name: column for (name, _), column in zip(asked, chunk.columns, strict=True)}
         more = added(chunk.columns[: len(wanted)])

@@ -62,9 +62,11 @@ class Block:
 
 
 def take_places(places: Places, rows: NDArray[np.integer] | slice) -> Places:
-    if isinstance(places, range) and not isinstance(rows, slice):
-        return (places.start + places.step * rows).astype(np.int64, copy=False)
-    return places[rows]  # type: ignore[index]
+    if isinstance(rows, slice):
+        return places[rows]
+    if isinstance(places, range):
+        return np.asarray(places.start + places.step * rows, np.int64)
+    return places[rows]
 
 
 def join(blocks: Sequence[Block]) -> Block:

@@ -40,7 +40,8 @@ def spread_runs(count: int) -> NDArray[np.int64]:
     edges = np.arange(runs + 1) * count // runs
     # Evenly spaced runs could all fall on the same phase of a cycle in the data.
     leeway = (np.diff(edges) - RUN + 1) * (np.arange(runs) * GOLDEN % 1)
-    return np.add.outer(edges[:-1] + leeway.astype(np.int64), np.arange(RUN)).ravel()
+    starts: NDArray[np.int64] = edges[:-1] + leeway.astype(np.int64)
+    return (starts[:, np.newaxis] + np.arange(RUN)).ravel()
 
 
 def thin(blocks: list[Block]) -> Block:

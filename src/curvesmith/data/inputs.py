@@ -40,8 +40,9 @@ def encode_inputs(schema: Schema, x: Any) -> tuple[Columns, tuple[int, ...]]:
     rows = x if isinstance(x, np.ndarray) else np.array(x, dtype=object)
     if rows.ndim not in (1, 2) or rows.shape[-1] != len(predictors):
         raise InputError(
-            f"The fit has {len(predictors)} predictors, {', '.join(each.name for each in predictors)}. Give a table "
-            f"with those columns, or an array of rows with that many values each, not one of shape {rows.shape}."
+            f"The fit has {len(predictors)} predictors, "
+            f"{', '.join(each.name for each in predictors)}. Give a table with those columns, or "
+            f"an array of rows with that many values each, not one of shape {rows.shape}."
         )
     if (
         type(rows) is np.ndarray
@@ -68,7 +69,7 @@ def encode_questions(
 
 
 def wanted_from(schema: Schema, table: Table) -> Wanted:
-    """The table's columns for the predictors. A lone predictor also answers to x, or to any name."""
+    """The table's column for each predictor. A lone one may be called x, or be the only column."""
     if len(schema.predictors) > 1:
         return [(table.find(each.name), each.kind) for each in schema.predictors]
     (only,) = schema.predictors

@@ -93,7 +93,7 @@ class Source(Rows):
             yield from summaries
         if total is None or not total.used:
             cause = (
-                "Every row has a missing value or no weight"
+                "Every row has a missing value or a weight of zero"
                 if total and total.skipped
                 else "There are no rows"
             )

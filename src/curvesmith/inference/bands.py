@@ -14,7 +14,8 @@ def band(estimate: Estimate, x: Columns, kind: str, level: float) -> tuple[Vecto
         raise InputError(f"The kind of band must be 'confidence' or 'prediction', not {kind!r}.")
     if kind == "prediction" and estimate.model.is_logit:
         raise InputError(
-            "A new outcome is either 0 or 1, so a logit has no prediction band. Use the confidence band."
+            "A new outcome is either 0 or 1, so a logit has no prediction band. Use the "
+            "confidence band."
         )
     fitted = estimate.curve.values(x)
     centre, reach = spread(
@@ -26,7 +27,7 @@ def band(estimate: Estimate, x: Columns, kind: str, level: float) -> tuple[Vecto
 def spread(
     estimate: Estimate, x: Columns, fitted: Vector, level: float, replicates: float | None
 ) -> tuple[Vector, Vector]:
-    """The middle and half the width of the band for the mean of so many new rows, or for the curve."""
+    """The middle and half-width of the band for the mean of some new rows, or for the curve."""
     uncertainty = estimate.uncertainty
     errors, centre = uncertainty.errors(estimate.curve.sensitivities(x)), fitted
     if replicates is not None:
@@ -83,7 +84,8 @@ def extrapolation_note(estimate: Estimate, x: Columns) -> tuple[Note, ...]:
         variable.spelled(number) for number in (x[column, row], low[column], high[column])
     )
     message = (
-        f"{name} = {value} is outside the data, which run from {first} to {last}. The answer there "
-        "holds only if the model does, and no interval allows for that. Measure there if it matters."
+        f"{name} = {value} is outside the data, which run from {first} to {last}. The answer "
+        "there holds only if the model does, and no interval allows for that. Measure there if "
+        "it matters."
     )
     return (Note("extrapolation", message),)

@@ -9,7 +9,7 @@ from curvesmith.data.census import Census
 from curvesmith.errors import Note
 from curvesmith.inference.evidence import Evidence
 from curvesmith.kernels.loss import loss_parts
-from curvesmith.kernels.runtime import Matrix, Vector
+from curvesmith.kernels.runtime import Indices, Matrix, Vector
 from curvesmith.losses import Loss
 from curvesmith.models.model import Model
 from curvesmith.solvers.problem import Solution
@@ -44,8 +44,9 @@ def plateau_notes(model: Model, params: Mapping[str, float], fitted: Vector) -> 
         gaps = np.abs(fitted - params[name])
         if name in model.free and gaps.min() > PLATEAU_GAP * gaps.max():
             message = (
-                f"The data never reach the plateau: {name} is {params[name]:.4g}, but within them the curve gets only to "
-                f"{fitted[gaps.argmin()]:.4g}. So {name}, and what depends on it, is an extrapolation. Measure further out, or fix {name} if it is known."
+                f"The data never reach the plateau: {name} is {params[name]:.4g}, but within them "
+                f"the curve gets only to {fitted[gaps.argmin()]:.4g}. So {name}, and what depends "
+                f"on it, is an extrapolation. Measure further out, or fix {name} if it is known."
             )
             notes.append(Note("plateau-not-reached", message))
     return tuple(notes)
@@ -89,7 +90,7 @@ def _orthonormal(columns: Matrix, least: float = 1e-10) -> Matrix:
 
 
 def _pattern_and_correlation(
-    scores: Vector, basis: Matrix, along: Vector, roots: Vector, places: Vector
+    scores: Vector, basis: Matrix, along: Vector, roots: Vector, places: Indices
 ) -> tuple[Note, ...]:
     """Test whether a few slow waves along x explain the residuals, and what neighbours share."""
     from scipy.special import fdtrc, ndtri
@@ -112,26 +113,30 @@ def _pattern_and_correlation(
         # Correlated noise makes slow waves by itself, so they must stand out from that.
         inflation = (1 + max(correlation, 0)) / max(1 - max(correlation, 0), 0.1)
         ratio = explained / len(pattern) / (unexplained / (freedom - len(pattern))) / inflation
-        has_pattern = fdtrc(len(pattern), freedom - len(pattern), ratio) < FALSE_ALARMS
+        has_pattern = float(fdtrc(len(pattern), freedom - len(pattern), ratio)) < FALSE_ALARMS
     correlation = correlation if has_pattern else _correlation(scores, neighbours)
 
     notes = []
     if has_pattern:
-        message = "The residuals follow a pattern, so the model misses some of the data's shape. Look at the plot, and try another model or `compare`."
+        message = (
+            "The residuals follow a pattern, so the model misses some of the data's shape. Look "
+            "at the plot, and try another model or `compare`."
+        )
         notes.append(Note("residual-pattern", message))
     if correlation > LEAST_CORRELATION and correlation * len(neighbours) ** 0.5 > -ndtri(
         FALSE_ALARMS
     ):
         factor = ((1 + correlation) / max(1 - correlation, 1 / len(scores))) ** 0.5
         message = (
-            f"Neighbouring rows have similar residuals (autocorrelation {correlation:.2f}), so errors and bands are too "
-            f"narrow, by a factor of about {factor:.1f}. Model the cycle or drift, or average neighbouring rows."
+            f"Neighbouring rows have similar residuals (autocorrelation {correlation:.2f}), so "
+            f"errors and bands are too narrow, by a factor of about {factor:.1f}. Model the cycle "
+            "or drift, or average neighbouring rows."
         )
         notes.append(Note("autocorrelation", message))
     return tuple(notes)
 
 
-def _correlation(values: Vector, neighbours: Vector) -> float:
+def _correlation(values: Vector, neighbours: Indices) -> float:
     square = float(values @ values) / len(values)
     return (
         min(
@@ -145,7 +150,7 @@ def _correlation(values: Vector, neighbours: Vector) -> float:
 def _influence(
     scores: Vector, basis: Matrix, evidence: Evidence, place_word: str
 ) -> tuple[Note, ...]:
-    """A row that the others would not predict, and that pulls the curve far; or one that alone sets it."""
+    """A row that the others would not predict and that pulls the curve, or that alone sets it."""
     from scipy.special import stdtr
 
     size, count = basis.shape
@@ -170,6 +175,12 @@ def _influence(
         if not is_odd.any():
             return ()
         row = np.where(is_odd, distances, 0).argmax()
-        cause = f"does not follow the others, and moves the answer (Cook's distance {distances[row]:.2g})"
-    message = f"{place_word.capitalize()} {evidence.block.places[row]} {cause}. Check it, or use the huber or absolute loss."
+        cause = (
+            "does not follow the others, and moves the answer (Cook's distance "
+            f"{distances[row]:.2g})"
+        )
+    message = (
+        f"{place_word.capitalize()} {evidence.block.places[row]} {cause}. Check it, or use the "
+        "huber or absolute loss."
+    )
     return (Note("influential-row", message),)

@@ -15,6 +15,8 @@ from curvesmith.kernels.runtime import Columns
 from curvesmith.solvers.groups import GroupSolutions
 from curvesmith.solvers.task import Task
 
+CLOSING_COLUMNS = 7  # from r_squared to error
+
 
 def tabulate(
     by: str,
@@ -24,11 +26,12 @@ def tabulate(
     order: Sequence[int],
     estimate: Callable[[int], Estimate],
 ) -> list[tuple[str, Any]]:
-    """Columns by name: lists for text, and arrays, with NaN where a group has no value, for numbers."""
+    """Named columns: lists of text, and arrays of numbers with NaN where a group has none."""
     free, count = task.model.free, len(rows.keys)
     values, errors = np.full((2, count, len(free)), np.nan)
     cost, explained, origin = np.full((3, count), np.nan)
-    converged, notes = np.zeros(count, bool), [None] * count
+    converged = np.zeros(count, bool)
+    notes: list[str | None] = [None] * count
     for groups, batch in solved.batches:
         squares, total_squares, _ = batch.spreads.T
         with np.errstate(all="ignore"):
@@ -60,7 +63,7 @@ def tabulate(
         converged[group], notes[group] = (
             solution.converged,
             ", ".join(note.code for note in solution.notes) or None,
-        )  # type: ignore[call-overload]
+        )
     failed = list(solved.errors)
     values[failed] = errors[failed] = cost[failed] = explained[failed] = np.nan
     converged[failed] = False

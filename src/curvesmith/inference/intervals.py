@@ -19,7 +19,7 @@ from curvesmith.solvers.search import plan_search
 from curvesmith.solvers.smooth import Surface
 
 SAVED_LEVEL = 0.95
-MOST_PROFILE_STEPS = 60
+MOST_PROFILE_STEPS = 100
 FARTHEST = 1e8  # standard errors, beyond which a profile counts as unbounded
 NO_DATA = np.empty((0, 1))
 
@@ -48,7 +48,7 @@ def interval_method(estimate: Estimate) -> str:
 
 
 def interval(estimate: Estimate, text: str, level: float) -> tuple[float, float]:
-    """By profile for one parameter of a curved model, or a monotone function of it; else by delta."""
+    """By profile for a curved model's parameter, or a monotone function of it; else by delta."""
     model, point = estimate.model, estimate.curve.params
     tree = _expression(estimate, text)
     used = leaves(tree, "parameter")
@@ -61,7 +61,8 @@ def interval(estimate: Estimate, text: str, level: float) -> tuple[float, float]
         raise FitError(f"{text} has no value at the fitted parameters.")
     if undetermined := [name for name in used if name in estimate.solution.unidentified]:
         raise FitError(
-            f"The data do not determine {undetermined[0]}, so it has no interval. Fix or remove a parameter."
+            f"The data do not determine {undetermined[0]}, so it has no interval. Fix or remove a "
+            "parameter."
         )
     error = float(
         estimate.uncertainty.errors(estimate.curve.directions @ evaluated[1:, np.newaxis])[0]
@@ -72,7 +73,7 @@ def interval(estimate: Estimate, text: str, level: float) -> tuple[float, float]
         if tree.op == "parameter":
             return ends
         along = np.tile(point, (33, 1))
-        along[:, index] = np.linspace(*np.clip(ends, -1e300, 1e300), len(along))
+        along[:, index] = np.linspace(max(ends[0], -1e300), min(ends[1], 1e300), len(along))
         values = np.array([evaluate(program, each, NO_DATA)[0, 0] for each in along])
         if (np.diff(values) >= 0).all() or (np.diff(values) <= 0).all():
             return float(values.min()), float(values.max())
@@ -108,6 +109,7 @@ def profile(estimate: Estimate, name: str, level: float) -> tuple[float, float]:
     return estimate.profiles[name, level]
 
 
+@np.errstate(all="ignore")  # trial points may overflow, and are then refused
 def _profile_end(estimate: Estimate, index: int, level: float, side: int) -> float:
     problem, best, uncertainty = estimate.problem, estimate.curve.params, estimate.uncertainty
     linear = () if estimate.model.is_logit else plan_search(estimate.model).linear
@@ -153,6 +155,9 @@ def _profile_end(estimate: Estimate, index: int, level: float, side: int) -> flo
             )
         else:
             outside = distance
+            if worse > 3 * goal:  # too far off for a line through it to say anything
+                distance = (inside[0] + outside) / 2
+                continue
         slope = (worse - latest[1]) / (distance - latest[0])
         latest, secant = (
             (distance, worse),

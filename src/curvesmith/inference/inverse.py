@@ -31,7 +31,8 @@ def invert(estimate: Estimate, y: float, level: float, replicates: float | None)
     """In ascending order, with x as the curve sees it: days, for dates."""
     if len(estimate.schema.encoded_names) > 1 or estimate.schema.predictors[0].kind == "text":
         raise InputError(
-            "Inverse prediction needs a single numeric predictor. Fit one, or use predict over a range."
+            "Inverse prediction needs a single numeric predictor. Fit one, or use predict over a "
+            "range."
         )
     if replicates is not None and not replicates >= 1:
         raise InputError(
@@ -68,7 +69,7 @@ def _crossings(
         _grid(estimate),
         low,
         high,
-        1e-13 * (abs(target) + np.ptp(miss(np.array([low, high])))),
+        abs(target) + np.nanmax(np.abs(miss(np.linspace(low, high, 9))), initial=0),
     )
     if estimate.uncertainty.mixing is None:
         return [Crossing(root, None, None) for root in roots]
@@ -86,7 +87,7 @@ def _crossings(
 
 
 def _grid(estimate: Estimate) -> Vector:
-    """Fine across the data and ever coarser away from it. A wave is followed only across the data."""
+    """Fine across the data and ever coarser away from it, except that a wave is not followed."""
     low, high = estimate.census.bounds[:, 0]
     span = high - low or abs(low) or 1.0
     if any(node.op in ("sin", "cos") and has(node, "data") for node in walk(estimate.model.curve)):
@@ -103,9 +104,12 @@ def _grid(estimate: Estimate) -> Vector:
 
 
 def _roots(
-    miss: Callable[[Vector], Vector], grid: Vector, low: float, high: float, touch: float
+    miss: Callable[[Vector], Vector], grid: Vector, low: float, high: float, size: float
 ) -> tuple[list[float], Vector]:
-    """The zeros, and the grid, on the unbroken stretch of the curve that the data lie on."""
+    """The zeros, and the grid, on the unbroken stretch of the curve that the data lie on.
+
+    `size` is that of the curve's values, against which a miss counts as none.
+    """
     values = miss(grid)
     slopes = np.diff(values)
     turns = np.flatnonzero(
@@ -121,14 +125,11 @@ def _roots(
     )
     grid = np.union1d(grid, extremes)
     values = miss(grid)
-    values[np.isin(grid, extremes) & (np.abs(values) <= touch)] = 0
+    values[np.isin(grid, extremes) & (np.abs(values) <= 1e-13 * size)] = 0
 
     changes = np.flatnonzero(np.sign(values[:-1]) * np.sign(values[1:]) < 0)
     found = _zoom(miss, grid[changes], grid[changes + 1], _around_change)
-    is_pole = ~(
-        np.abs(miss(found))
-        <= 1e-3 * np.maximum(np.abs(values[changes]), np.abs(values[changes + 1])) + touch
-    )
+    is_pole = ~(np.abs(miss(found)) <= 1e-4 * size)
     breaks = np.concatenate([found[is_pole], grid[np.isnan(values)]])
     first, last = (
         breaks[breaks < low].max(initial=-np.inf),

@@ -48,6 +48,10 @@ def _standing(name: str, estimate: Estimate) -> Standing:
     solution, rows, counted = estimate.solution, estimate.census.used, counted_parameters(estimate)
     if not solution.converged:
         return Standing(name, None, reason="It does not converge: the data do not show this shape.")
+    if solution.unidentified and estimate.model.linear is None:
+        return Standing(
+            name, None, reason=f"The data do not determine {', '.join(solution.unidentified)}."
+        )
     error = cross_validated_error(estimate)
     if rows <= counted + 1:
         reason = f"AICc needs at least {counted + 2} rows for this model, and there are {rows}."
@@ -63,7 +67,7 @@ def _standing(name: str, estimate: Estimate) -> Standing:
 
 
 def cross_validated_error(estimate: Estimate) -> float | None:
-    """Over the owned rows, each predicted by a fit to the other folds. None if one such fit fails."""
+    """Each owned row is predicted by a fit to the other folds. None if one such fit fails."""
     owned, seen = estimate.owned, estimate.evidence.block
     assert isinstance(owned, Block)
     count, model = len(owned), estimate.model

@@ -18,7 +18,7 @@ RESAMPLES = 200
 
 def _root_of_gram(columns: Matrix) -> Matrix:
     """A square M with M'M equal to the columns' Gram matrix."""
-    return np.linalg.qr(columns.T, mode="r")
+    return np.asarray(np.linalg.qr(columns.T, mode="r"))
 
 
 def huber_mixing(loss: Loss, bend: float, evidence: Evidence) -> tuple[Matrix | float, str]:
@@ -58,7 +58,7 @@ def pinball_mixing(loss: Loss, evidence: Evidence) -> tuple[Matrix | None, str]:
 
 
 def _sandwich(columns: Matrix, residuals: Vector, share: float) -> Matrix | None:
-    """Hendricks and Koenker's: the gap between two nearby quantile fits gives each row's density."""
+    """Hendricks and Koenker's: the gap between two nearby quantiles gives each row's density."""
     normal, (size, count) = NormalDist(), columns.shape
     z = normal.inv_cdf(share)
     # Hall and Sheather's bandwidth.

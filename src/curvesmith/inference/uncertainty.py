@@ -52,14 +52,15 @@ class Uncertainty(NamedTuple):
 def estimate_uncertainty(
     task: Task, solution: Solution, rows: int, evidence: Callable[[], Evidence]
 ) -> Uncertainty:
-    loss, freedom = task.loss, rows - len(solution.curve.directions)
+    loss, freedom = task.loss, float(rows - len(solution.curve.directions))
     if task.model.is_logit:
         return Uncertainty("Fisher information", 1.0)
     if loss.is_squared and task.weighting is not None and task.weighting.is_sigma:
         return Uncertainty("least squares, with sigma as given", 1.0, noise=1.0)
     if freedom <= 0:
         return Uncertainty(
-            "There are no more rows than parameters, so nothing shows the scatter. Add rows, or give sigma."
+            "There are no more rows than parameters, so nothing shows the scatter. Add rows, or "
+            "give sigma."
         )
     if loss.is_squared:
         noise = math.sqrt(solution.squares / freedom)
@@ -79,4 +80,6 @@ def estimate_uncertainty(
         ]
     centre = float(np.median(standardised)) if loss.is_pinball and loss.quantile != 0.5 else 0.0
     noise = float(np.median(np.abs(standardised - centre))) / MEDIAN_OF_NORMAL_SIZE
+    # As it will be when loaded, since the order in memory decides how a product is rounded.
+    mixing = np.ascontiguousarray(mixing) if isinstance(mixing, np.ndarray) else mixing
     return Uncertainty(method, mixing, freedom, noise, centre)

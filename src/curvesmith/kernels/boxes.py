@@ -132,7 +132,7 @@ def branch(
 
 @inline
 def _cut(pieces: IndexTable, first: int, influence: Vector) -> int:
-    """Halve the last piece three times, along the axes that move the curve most. Returns the end."""
+    """Halve the last piece thrice, along the axes that move the curve most. Returns the end."""
     size, end = len(influence), first + 1
     for _ in range(3):
         for piece in range(first, end):

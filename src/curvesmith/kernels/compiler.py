@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import inspect
+import pickle
 import types
 from collections.abc import Callable
 from pathlib import Path
@@ -35,7 +36,11 @@ def compile_kernel(source: Any, helpers: list[tuple[Callable[..., Any], dict[str
         with contextlib.suppress(RuntimeError):  # raised where no folder is writable
             dispatcher.enable_caching()
         dispatcher.compile(signature)
-    except (OSError, EOFError):  # a full disk, or a cache file that one cut short
+    except (
+        OSError,
+        EOFError,
+        pickle.UnpicklingError,
+    ):  # a full disk, or a cache file that one cut short
         dispatcher = numba.njit(nogil=True, **OPTIONS)(versioned)
         dispatcher.compile(signature)
     dispatcher.disable_compile()

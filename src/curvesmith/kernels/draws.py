@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from curvesmith.kernels.lanes import LANES
+from curvesmith.kernels.lanes import LANES, Lanes
 from curvesmith.kernels.machine import Program, run
 from curvesmith.kernels.runtime import IndexTable, Indices, Matrix, Vector, helper, inline
 
@@ -30,7 +30,7 @@ class Recipes(NamedTuple):
 def uniform(seed: Indices) -> float:
     """Lehmer's generator, which gives the same stream interpreted and compiled."""
     seed[0] = seed[0] * 48271 % MODULUS
-    return seed[0] / MODULUS
+    return float(seed[0] / MODULUS)
 
 
 @inline
@@ -58,7 +58,7 @@ def _spread(probe: Matrix, register: int) -> float:
 
 
 @inline
-def _matching(probe: Matrix, term: int, target: int, seed: Indices) -> float:
+def _matching(probe: Matrix, term: int, target: int, seed: Indices) -> Lanes:
     """A factor with which the term meets the target: within the data, beside it, or in size."""
     lane, choice = 2 + pick(seed, LANES - 3), uniform(seed)
     here = probe[target, lane] / probe[term, lane]

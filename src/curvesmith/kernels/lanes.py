@@ -40,7 +40,8 @@ def positions(at: slice) -> Lanes:
 
 
 def where(condition: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
-    return np.where(condition, then, otherwise)[()]
+    chosen: Lanes = np.where(condition, then, otherwise)
+    return chosen[()]
 
 
 def sqrt(value: Lanes) -> Lanes:
@@ -69,7 +70,7 @@ def fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     total, total_error = two_sum(c, product)
     error, lost = two_sum(total_error, product_error)
     even = (error.view(np.int64) & 1) == 0
-    error = np.where((lost != 0) & even, np.nextafter(error, lost * np.inf), error)
+    error = np.where((lost != 0) & even, np.nextafter(error, np.copysign(np.inf, lost)), error)
     return np.where(np.isfinite(error), total + error, total)[()]
 
 
@@ -141,7 +142,7 @@ def read_weights(weight: Column, count: int, start: int, at: slice) -> Lanes:
 
 @inline
 def dot(tile: Matrix, a: int, b: int, width: int) -> Lanes:
-    running = 0.0
+    running: Lanes = 0.0
     for at in strips(width):
         running = running + tile[a, at] * tile[b, at]
     return total(running)

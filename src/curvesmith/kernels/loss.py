@@ -8,7 +8,7 @@ from curvesmith.kernels.runtime import inline
 
 SQUARED, PINBALL, HUBER, HUBER_OF_SIGMAS, LOG_LOSS = range(5)
 
-# The robust losses are straight in their tails. A trace of curvature there keeps every step defined.
+# The robust losses are straight in their tails. A trace of curvature keeps each step defined.
 TAIL_CURVATURE = 0.01
 
 

@@ -115,7 +115,7 @@ def give_up(walk: Walk) -> int:
 def rounding_noise(cost: float, size: float) -> float:
     """The rounding error of a sum of squares whose terms came from values of this total size."""
     error = 2.2e-16 * size
-    return error * (2 * sqrt(abs(cost)) + error) + 1e-15 * abs(cost)
+    return error * (2 * float(sqrt(abs(cost))) + error) + 1e-15 * abs(cost)
 
 
 next_trial = kernel(lambda walk, *_: 1e-5 * walk.triangle.size)(propose)

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils
+from numba.core import types as numba_types
 from numba.core.imputils import RefType, iternext_impl, lower_builtin, lower_cast
 from numba.core.typing import signature
 from numba.extending import models, register_model, type_callable
@@ -13,25 +14,27 @@ from numba.extending import models, register_model, type_callable
 from curvesmith.kernels import lanes
 from curvesmith.kernels.lanes import LANES
 
+types: Any = numba_types  # its stubs leave out most of it
+
 DOUBLE, INT, INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 DOUBLES, INTS = ir.VectorType(DOUBLE, LANES), ir.VectorType(INT, LANES)
 
 
-class LanesType(types.Type):
+class LanesType(types.Type):  # type: ignore[misc]
     def unify(self, context: Any, other: Any) -> Any:
         """Let a running sum start as the plain number 0.0."""
         return self if isinstance(other, types.Float) else None
 
 
-class MaskType(types.Type):
+class MaskType(types.Type):  # type: ignore[misc]
     pass
 
 
-class StripType(types.Type):
+class StripType(types.Type):  # type: ignore[misc]
     pass
 
 
-class StripsType(types.SimpleIteratorType):
+class StripsType(types.SimpleIteratorType):  # type: ignore[misc]
     pass
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from curvesmith.kernels.elementary import finite_or_zero
 from curvesmith.kernels.lanes import (
+    Lanes,
     add_multiple,
     copy_cells,
     dot,
@@ -133,7 +134,7 @@ def project(program: Program, bench: Bench) -> float:
 def _linearise(program: Program, bench: Bench, walk: Walk, cost: float) -> None:
     work, size = bench.work, len(bench.values)
     run(program, DERIVATIVES, bench.values, bench.registers, bench.width)
-    running = 0.0
+    running: Lanes = 0.0
     for at in strips(bench.width):
         weighed = work[len(work) + TARGET, at] * work[len(work) + ROOT_WEIGHT, at]
         running = running + weighed * weighed

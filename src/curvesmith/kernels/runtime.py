@@ -72,23 +72,32 @@ class Kernel(Generic[Arguments, Result]):
 
     def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         if self.native is not None:
-            return self.native(*args, **kwargs)
+            try:
+                return self.native(*args, **kwargs)
+            except TypeError:  # arrays that were unpickled from shared memory are read-only
+                return self.native(*map(_writable, args))  # type: ignore[call-arg]
         if Kernel.seconds_interpreted + self.seconds(*args) > PATIENCE_SECONDS:
-            return self.compiled()(*args, **kwargs)
+            self.compile()
+            return self(*args, **kwargs)
         started = time.perf_counter()
         with np.errstate(all="ignore"):
             result = self.source(*args, **kwargs)
         Kernel.seconds_interpreted += time.perf_counter() - started
         return result
 
-    def compiled(self) -> Callable[Arguments, Result]:
+    def compile(self) -> None:
         with Kernel.compiling:
             if self.native is None:
                 from curvesmith.kernels.compiler import compile_kernel
 
                 self.native = compile_kernel(self.source, unregistered)
                 Kernel.seconds_interpreted = float("inf")
-            return self.native
+
+
+def _writable(argument: Any) -> Any:
+    if isinstance(argument, tuple):
+        return type(argument)(*map(_writable, argument))
+    return np.require(argument, requirements="W") if isinstance(argument, np.ndarray) else argument
 
 
 def kernel(

@@ -93,7 +93,8 @@ def screen(
         for at in strips(width):
             share = read_weights(weight, count, start, at)
             noise = scatter(positions(at) + (first_index + start))
-            reach, jitter = 0.0, noise
+            reach: Lanes = 0.0
+            jitter = noise
             for term in range(size):
                 reach = reach + out[term, at] * out[term, at]
                 jitter = jitter - jitter_curve[term] * out[term, at]

@@ -101,7 +101,7 @@ def _choose_some(recipes: Recipes, sampler: Sampler) -> None:
 
 @inline
 def _keep_if_better(walk: Walk, cost: float, point: Vector) -> tuple[float, bool]:
-    """Store the walk's end in `point` if it is clearly below `cost`. Returns the lower, and that."""
+    """If the walk ended clearly below `cost`, store where. Returns the new cost, and if it did."""
     if walk.state[COST] * (1 + IMPROVEMENT) + 100 * walk.state[NOISE] < cost:
         copy_cells(walk.point, point)
         return walk.state[COST], True
@@ -190,7 +190,7 @@ def search(
 ) -> tuple[Vector, Indices]:
     """Search each group of rows between consecutive `ends`, and say its cost and if it converged.
 
-    Each row of `values` holds a group's starting values, NaN where there is none, and gets its result.
+    Each row of `values` holds a group's start, NaN where there is none, and gets its result.
     """
     costs, converged = np.empty(len(values)), np.empty(len(values), np.int64)
     walk, probe = new_walk(low, high), new_tile(recipes.program.registers, LANES)

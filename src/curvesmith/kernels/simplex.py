@@ -53,7 +53,7 @@ def _length(vector: Vector) -> float:
     square = 0.0
     for value in vector:
         square += value * value
-    return sqrt(square)
+    return float(sqrt(square))
 
 
 @helper

@@ -5,6 +5,8 @@ gradient is J'l' and the Gauss-Newton Hessian is J' diag(l'') J. So every smooth
 reweighted least-squares step, and the Hessian is kept as the triangular factor of sqrt(l'') J.
 """
 
+from typing import Any
+
 import numpy as np
 
 from curvesmith.kernels.elementary import finite_or_zero
@@ -96,9 +98,9 @@ def accumulate(
             absorb(triangle, work, width)
 
 
-def _seconds(program: Program, values: Matrix, units: Matrix, *rest: object) -> float:
-    rows = np.size(rest[-2])  # type: ignore[arg-type]
-    return program_seconds(program, rows) * (len(values) + 1) + 5e-8 * rows * units.shape[1] ** 2
+def _seconds(program: Program, values: Matrix, units: Matrix, *rest: Any) -> float:
+    rows, size = len(rest[-2]), len(units[0])
+    return program_seconds(program, rows) * (len(values) + 1) + 5e-8 * rows * size * size
 
 
 @kernel(_seconds)

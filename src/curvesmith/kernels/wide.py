@@ -43,7 +43,7 @@ def inverse_root(square: complex) -> complex:
 
 @helper
 def add_row(into: WideMatrix, row: int, factor: complex, of: WideMatrix, source: int) -> None:
-    """into[row] += factor * of[source]. Most rows are sparse or triangular, so zeros are skipped."""
+    """into[row] += factor * of[source]. Most rows are sparse, so zeros are skipped."""
     if factor.real == 0:
         return
     for column in range(into.shape[1]):

@@ -78,7 +78,8 @@ def check_names(given: Collection[str], known: Collection[str], option: str) -> 
     for name in given:
         if name not in known:
             raise InputError(
-                f"{option} names {name!r}, but the parameters to fit are {', '.join(known) or 'none'}."
+                f"{option} names {name!r}, but the parameters to fit are "
+                f"{', '.join(known) or 'none'}."
             )
 
 
@@ -86,7 +87,8 @@ def _named(name: str, columns: tuple[str, ...], response: str) -> Model:
     if name in TAKES_CATEGORIES:
         if len({"intercept", *columns}) <= len(columns):
             raise InputError(
-                "Each parameter is named after its column, so the columns must differ from each other and from 'intercept'. Drop or rename one."
+                "Each parameter is named after its column, so the columns must differ from each "
+                "other and from 'intercept'. Drop or rename one."
             )
         terms = [call("*", parameter(column), data(index)) for index, column in enumerate(columns)]
         return Model(name, sum_of([parameter("intercept"), *terms]), columns, response)
@@ -141,7 +143,8 @@ def _typed(text: str, columns: tuple[str, ...], response: str) -> Model:
             )
         if name == "x" and name not in positions:
             raise InputError(
-                f"There are several predictors, so x is ambiguous. Use their names: {_listed(columns)}."
+                "There are several predictors, so x is ambiguous. Use their names: "
+                f"{_listed(columns)}."
             )
         if name in FUNCTIONS and name not in positions:
             raise InputError(f"{name} is a function, so write {name}(...).")
@@ -154,12 +157,15 @@ def _typed(text: str, columns: tuple[str, ...], response: str) -> Model:
     )
     if model.parameters and not leaves(model.right, "data"):
         raise InputError(
-            f"The formula uses no data column: {_listed(model.parameters)} would all be parameters. "
-            f"Write the predictor as {_listed(dict.fromkeys(('x', *columns) if len(columns) == 1 else columns))}; names match with their case."
+            f"The formula uses no data column: {_listed(model.parameters)} would all be "
+            "parameters. Write the predictor as "
+            f"{_listed(dict.fromkeys(('x', *columns) if len(columns) == 1 else columns))}; names "
+            "match with their case."
         )
     if model.undone_left is None:
         raise InputError(
-            "The left side cannot be solved for the response. Use a transform such as log(y), sqrt(y) or 1/y."
+            "The left side cannot be solved for the response. Use a transform such as log(y), "
+            "sqrt(y) or 1/y."
         )
     return model
 

@@ -21,7 +21,7 @@ from curvesmith.models.model import Model
 
 @dataclass(slots=True)
 class LinearCurve:
-    """Kept in the shifted, extended-precision terms that it was fitted in; `raw` is a conversion."""
+    """Kept in the shifted, wide terms that it was fitted in; `raw` is a conversion."""
 
     model: Model
     form: LinearForm
@@ -33,7 +33,7 @@ class LinearCurve:
     def of(
         cls, model: Model, form: LinearForm, frame: Matrix, combination: WideMatrix
     ) -> "LinearCurve":
-        # In units of its standard errors the curve has about this size, against which dust is judged.
+        # About the curve's length in standard errors, against which dust is judged.
         size = np.abs(combination[-1].real).max() / (
             np.abs(combination[:-1].real).max(initial=0) or 1
         )
@@ -46,7 +46,7 @@ class LinearCurve:
         shape, unframed = self.form.shape, np.zeros_like(self.frame)
         unframed[1] = 1
         in_raw_terms = np.zeros((1, self.combination.shape[1]), np.complex128)
-        np.add.at(in_raw_terms[0], shape.selected, params)
+        in_raw_terms[0, shape.selected] = params
         curve = matmul(in_raw_terms, reframe(self.frame, unframed, shape.degrees))
         combination, raw = (
             np.vstack([self.combination[:-1], curve]),

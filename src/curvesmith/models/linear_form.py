@@ -8,7 +8,7 @@ import numpy as np
 
 from curvesmith.formula.assemble import function_of_data
 from curvesmith.formula.calculus import derivative, is_linear
-from curvesmith.formula.tree import ONE, ZERO, Node, data, parameter, replace, simplify
+from curvesmith.formula.tree import ONE, ZERO, Node, call, data, parameter, replace, simplify
 from curvesmith.kernels.normal_equations import Shape
 from curvesmith.kernels.runtime import Columns, Matrix
 
@@ -38,7 +38,12 @@ def linear_form(curve: Node, names: Sequence[str], columns: int) -> LinearForm |
     unknowns = [parameter(name) for name in names]
     if not unknowns or not is_linear(curve, frozenset(unknowns)):
         return None
-    terms = [_as_power(derivative(curve, unknown)) for unknown in unknowns]
+    terms: dict[tuple[Node, int], None] = {}
+    for unknown in unknowns:
+        term = derivative(curve, unknown)
+        while _as_power(term) in terms:  # as in a + b: each parameter needs a column of its own
+            term = call("*", term, ONE)
+        terms[_as_power(term)] = None
     powers: dict[Node, set[int]] = {}
     for base, exponent in terms:
         if exponent:
@@ -47,7 +52,7 @@ def linear_form(curve: Node, names: Sequence[str], columns: int) -> LinearForm |
     degrees = [max(powers[base]) for base in bases]
     before = dict(zip(bases, accumulate(degrees, initial=0), strict=False))
     selected = [before[base] + exponent if exponent else 0 for base, exponent in terms]
-    is_complete = len(set(selected)) == 1 + sum(degrees)
+    is_complete = len(selected) == 1 + sum(degrees)
     shape = Shape(np.array(degrees, np.int64), np.array(selected, np.int64), is_complete)
 
     offset = simplify(replace(curve, dict.fromkeys(unknowns, ZERO)))

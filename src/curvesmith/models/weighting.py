@@ -82,7 +82,8 @@ class Weighting:
                 else f"x is {block.x[0, row]:g}"
             )
             raise InputError(
-                f"{'Sigma' if self.is_sigma else 'The weight'} {self.text} is not a finite number above "
-                f"zero where {where}. Leave out such rows, such as blanks at zero, or use another formula."
+                f"{'Sigma' if self.is_sigma else 'The weight'} {self.text} is not a finite number "
+                f"above zero where {where}. Leave out such rows, such as blanks at zero, or use "
+                "another formula."
             )
         return block.having(weight=weight)

@@ -21,7 +21,7 @@ from curvesmith.solvers.conventions import conventional
 from curvesmith.solvers.least_squares import Factored, regular_solution
 from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.search import plan_search
-from curvesmith.solvers.smooth import uncorrelated, units_for
+from curvesmith.solvers.smooth import effects_of, uncorrelated, units_for
 from curvesmith.solvers.task import Task
 
 
@@ -75,6 +75,7 @@ def _linear(problem: Problem, ends: Indices) -> Batch:
     return Batch(is_solved, raws[:, -1], raws[:, :-1], measures[:, :RANK], solution)
 
 
+@np.errstate(all="ignore")  # a group whose search failed holds NaN
 def _nonlinear(problem: Problem, ends: Indices) -> Batch:
     model, plan, block = problem.model, plan_search(problem.model), problem.rows.sample(ends[-1])
     starts = np.full((len(ends) - 1, len(model.free)), np.nan)
@@ -103,6 +104,8 @@ def _nonlinear(problem: Problem, ends: Indices) -> Batch:
         & (np.diff(ends) <= plan.sample_rows)
         & (sums[:, SQUARES] > 1e-20 * total_squares)
     )
+    y_lengths = np.maximum.reduceat(np.abs(block.y), ends[:-1]) * np.sqrt(sums[:, WEIGHT])
+    converged &= ~plan.runs_off(effects_of(points, units, triangles), y_lengths)
     is_yes_or_no = np.logical_and.reduceat((block.y == 0) | (block.y == 1), ends[:-1])
     is_solved = converged & is_plain & ~is_yes_or_no & ~is_flat.any(axis=1) & (total_squares > 0)
 

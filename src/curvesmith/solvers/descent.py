@@ -38,7 +38,8 @@ class GradientDescent:
     def __post_init__(self) -> None:
         if self.rate is not None and not (isinstance(self.rate, Real) and 0 < self.rate < math.inf):
             raise InputError(
-                f"The rate must be a number above zero, not {self.rate!r}. Leave it out to have one chosen."
+                f"The rate must be a number above zero, not {self.rate!r}. Leave it out to have "
+                "one chosen."
             )
         if self.epochs is not None and not (
             isinstance(self.epochs, Real) and 0 <= self.epochs < 2**62 and self.epochs % 1 == 0
@@ -47,6 +48,7 @@ class GradientDescent:
                 f"The epochs must be a whole number of zero or more, not {self.epochs!r}."
             )
 
+    @np.errstate(all="ignore")  # divergence is judged by the cost
     def solve(self, problem: Problem) -> Solution:
         best = exact.solve(problem)
         problem = like_exact(problem, best)
@@ -85,8 +87,8 @@ class GradientDescent:
             advice = "Run more epochs, raise the rate, or leave the rate out"
         return Note(
             "not-converged",
-            f"Gradient descent stopped short after {trace.epochs[-1]:,} epochs. The exact answer is "
-            f"{listed(problem.model.free, best.curve.params)}, with a cost that is "
+            f"Gradient descent stopped short after {trace.epochs[-1]:,} epochs. The exact answer "
+            f"is {listed(problem.model.free, best.curve.params)}, with a cost that is "
             f"{solution.cost - best.cost:.3g} lower. {advice}.",
         )
 
@@ -150,8 +152,8 @@ def _require_a_way_down(problem: Problem, surface: Surface, start: Vector) -> No
     if is_stationary or not reading.cost < np.inf:
         raise InputError(
             f"Gradient descent cannot leave {listed(problem.model.free, start)}, because "
-            f"{'the gradient is zero' if reading.cost < np.inf else 'the formula has no value'} there. "
-            "Give a start, as in start={...} or --start NAME=VALUE."
+            f"{'the gradient is zero' if reading.cost < np.inf else 'the formula has no value'} "
+            "there. Give a start, as in start={...} or --start NAME=VALUE."
         )
 
 
@@ -169,7 +171,8 @@ def _divergence(problem: Problem, surface: Surface, best: Solution, rate: float)
         where = "" if problem.model.linear and problem.loss.is_squared else " near the answer"
         advice = f"The largest stable rate{where} is {limit:.4g}. Use less than that"
     return FitError(
-        f"Gradient descent diverges at rate {rate:g}. {advice}, or leave the rate out to have one chosen."
+        f"Gradient descent diverges at rate {rate:g}. {advice}, or leave the rate out to have one "
+        "chosen."
     )
 
 

@@ -32,9 +32,9 @@ def require_enough_rows(problem: Problem) -> None:
             )
     if (count := len(problem.rows)) < needed:
         raise InputError(
-            f"There {'is only 1 usable row' if count == 1 else f'are only {count} usable rows'} and "
-            f"{needed} parameters need at least {needed}, at distinct x values. "
-            "Add rows, or choose a simpler model."
+            f"There {'is only 1 usable row' if count == 1 else f'are only {count} usable rows'} "
+            f"and {needed} parameters need at least {needed}, at distinct x values. Add rows, or "
+            "choose a simpler model."
         )
 
 

@@ -47,6 +47,9 @@ def _within_bounds(problem: Problem, solution: Solution) -> Solution:
         problem.model.free, solution.curve.params, low, high, strict=True
     ):
         if value in ends:
-            message = f"{name} is at its bound of {value:g}, so its error and interval mean little. Widen the bound, or fix {name} there."
+            message = (
+                f"{name} is at its bound of {value:g}, so its error and interval mean little. "
+                f"Widen the bound, or fix {name} there."
+            )
             solution.notes += (Note("at-bound", message),)
     return solution

@@ -33,7 +33,7 @@ class Framed:
         )
 
     def point(self, curve: LinearCurve) -> Vector:
-        return curve.combination[-1, self.terms].real.copy()
+        return np.array(curve.combination[-1, self.terms].real)
 
     def curve(self, point: Vector, directions: Matrix | None = None) -> LinearCurve:
         like = self.like

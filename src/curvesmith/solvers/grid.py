@@ -28,11 +28,13 @@ class Grid:
     ranges: Mapping[str, Range] | Range | None = None
     others: Range | None = None  # for the parameters that `ranges` does not name
 
+    @np.errstate(all="ignore")  # a formula need not have a value at every point
     def solve(self, problem: Problem) -> Solution:
         has_ranges = bool(self.ranges or self.others)
         if problem.bounds or (problem.start and has_ranges):
             raise InputError(
-                "A grid's ranges are its bounds and it needs no start. Give ranges, or use another solver."
+                "A grid's ranges are its bounds and it needs no start. Give ranges, or use "
+                "another solver."
             )
         names = problem.model.free
         axes = self._axes(problem) if has_ranges else None
@@ -60,10 +62,16 @@ class Grid:
             ]
             solution.converged |= not edges
             for name in edges:
-                message = f"The best point has {name} = {point[names.index(name)]:g}, on the edge of its range. Widen the range for {name}. {answer}."
+                message = (
+                    f"The best point has {name} = {point[names.index(name)]:g}, on the edge of "
+                    f"its range. Widen the range for {name}. {answer}."
+                )
                 solution.notes += (Note("grid-edge", message),)
         elif not solution.converged:
-            message = f"Zooming in stopped {solution.cost - best.cost:.3g} above the least cost. {answer}. Give ranges around that, or use the default solver."
+            message = (
+                f"Zooming in stopped {solution.cost - best.cost:.3g} above the least cost. "
+                f"{answer}. Give ranges around that, or use the default solver."
+            )
             solution.notes += (Note("not-converged", message),)
         return solution
 
@@ -78,7 +86,8 @@ class Grid:
         check_names(ranges, names, "The grid")
         if missing := [name for name in names if name not in ranges]:
             raise InputError(
-                f"The grid has no range for {', '.join(missing)}. Give one for each parameter, or fix the others."
+                f"The grid has no range for {', '.join(missing)}. Give one for each parameter, or "
+                "fix the others."
             )
         axes = {name: given_axis(name, limits) for name, limits in ranges.items()}
         refuse_if_too_large(problem, math.prod(axis.size for axis in axes.values()))

@@ -1,6 +1,7 @@
 """Grid search: the point that trying every one would find, usually without trying every one."""
 
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import partial
@@ -77,7 +78,11 @@ class GridSearch:
         for found, cost in walk(table, sizes, np.array(order)):
             if not self.improvements or cost < self.improvements[-1][0]:
                 del self.improvements[MOST_RECORDED - 1 :]
-                self.improvements.append([cost, *map(Axis.at, axes, found)])
+                self.improvements.append([])
+            elif cost > self.improvements[-1][0]:
+                continue
+            # An equal point that comes earlier in the grid takes the place of the last one.
+            self.improvements[-1] = [cost, *map(Axis.at, axes, found)]
         if found is None:
             raise FitError(
                 "The formula has no value at any point of the grid. Choose other ranges."
@@ -92,7 +97,9 @@ class GridSearch:
         while waiting:
             advance("Searching the grid", None)
             boxes = waiting.pop()
-            sums = self.terms.fold(partial(_assess, boxes, table, self.problem.loss.rule), np.add)
+            sums = self.terms.fold(
+                partial(_assess, boxes, table, self.problem.loss.rule), operator.add
+            )
             pieces, cost = kernels.branch(
                 boxes, sums, table, influence, order, self.noise, best, cost
             )

@@ -18,7 +18,7 @@ ROWS_PER_NONLINEAR_BATCH = 2**11
 
 
 class GroupSolutions:
-    """Solutions by group number. Most stay in the arrays of their batch until they are asked for."""
+    """Solutions by group number. Most stay in their batch's arrays until asked for."""
 
     def __init__(self, task: Task, rows: GroupedRows) -> None:
         self._task, self._rows = task, rows
@@ -33,7 +33,7 @@ class GroupSolutions:
                 "These rows have no group. Fill in the column to use them."
             )
         for group in np.flatnonzero(rows.sizes == 0).tolist():
-            self.errors.setdefault(group, "Every row has a missing value or no weight.")
+            self.errors.setdefault(group, "Every row has a missing value or a weight of zero.")
         if can_batch(task):
             self._solve_batches()
         left = [
@@ -53,7 +53,7 @@ class GroupSolutions:
     def __getitem__(self, group: int) -> Solution:
         if group in self.singles:
             return self.singles[group]
-        return self.batches[self._batch_of[group]][1].solution(self._place_in_batch[group])
+        return self.batches[int(self._batch_of[group])][1].solution(self._place_in_batch[group])
 
     def _solve_batches(self) -> None:
         sizes = self._rows.sizes

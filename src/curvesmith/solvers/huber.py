@@ -37,10 +37,15 @@ def solve(problem: Problem) -> Solution:
     if not bend:
         return replace(absolute, cost=0.0, notes=absolute.notes + (NO_SCALE,) * bool(absolute.cost))
     return replace(
-        absolute, curve=framed.curve(reading.point), method="reweighted least squares", cost=reading.cost,
-        squares=reading.spreads[0], converged=converged, bend=bend,
+        absolute,
+        curve=framed.curve(reading.point),
+        method="reweighted least squares",
+        cost=reading.cost,
+        squares=reading.spreads[0],
+        converged=converged,
+        bend=bend,
         notes=tuple(note for note in absolute.notes if note != pinball.NOT_UNIQUE),
-    )  # fmt: skip
+    )
 
 
 def minimise(surface: Surface, loss: Loss, point: Vector) -> tuple[Reading, float, bool]:

@@ -8,6 +8,7 @@ import numpy as np
 from curvesmith.data.block import Block
 from curvesmith.data.rows import Rows
 from curvesmith.errors import InputError
+from curvesmith.formula.tree import has
 from curvesmith.kernels import normal_equations
 from curvesmith.kernels.moments import combined_moments, merge_moments, moments
 from curvesmith.kernels.normal_equations import IN_DOUBT, RANK, Shape
@@ -121,7 +122,8 @@ def as_solution(problem: Problem, factored: Factored) -> Solution:
     solution = regular_solution(problem.model, factored)
     if not (solution.total_squares < np.inf and np.isfinite(factored.raw).all()):
         raise InputError(
-            "The fit leaves the range of float64. Measure x, y or the weights in units nearer their size."
+            "The fit leaves the range of float64. Measure x, y or the weights in units nearer "
+            "their size."
         )
     if unidentified:
         solution.unidentified = unidentified
@@ -141,7 +143,9 @@ def _collinear(model: Model, factored: Factored) -> tuple[str, ...]:
     """The parameters that take part in some combination of terms that is zero at every row."""
     assert model.linear is not None
     shape = model.linear.shape
-    if not factored.is_kept[shape.selected > 0].any() and shape.selected.any():
+    if not factored.is_kept[shape.selected > 0].any() and any(
+        has(base, "data") for base in model.linear.bases
+    ):
         raise InputError("No predictor varies, so no slope can be estimated. Choose other columns.")
     magnitudes = np.abs(factored.frame[0, :-1]) + 1 / factored.frame[1, :-1]
     powers = [

@@ -19,6 +19,7 @@ from curvesmith.solvers.smooth import Reading, uncorrelated
 SAMPLE_ROWS = 20_000
 # At a true optimum Newton's steps vanish. Under separation each adds about 1 to some log odds.
 LARGEST_FINAL_STEP = 1e-2
+QUASI = ", but for ties at the boundary (quasi-complete separation)"
 
 
 def solve(problem: Problem) -> Solution:
@@ -51,7 +52,8 @@ def _newton(problem: Problem, like: Solution, from_zero: bool) -> Solution:
     yes = reading.sums[Y_SUM] / reading.sums[WEIGHT]
     if yes in (0, 1):
         raise FitError(
-            f"Every outcome is {yes:.0f}, so there is nothing to model. A logit needs rows of both kinds."
+            f"Every outcome is {yes:.0f}, so there is nothing to model. A logit needs rows of "
+            "both kinds."
         )
     step = reading.newton_step()
     if from_zero or np.abs(step).sum() > LARGEST_FINAL_STEP:
@@ -62,14 +64,21 @@ def _newton(problem: Problem, like: Solution, from_zero: bool) -> Solution:
         raise FitError(_separation_message(problem, framed, reading, step))
     null_cost = -reading.sums[WEIGHT] * (yes * math.log(yes) + (1 - yes) * math.log1p(-yes))
     return Solution(
-        framed.curve(reading.point + step, directions), "maximum likelihood", reading.cost, *reading.spreads,
-        notes=like.notes, unidentified=like.unidentified, null_cost=float(null_cost),
-    )  # fmt: skip
+        framed.curve(reading.point + step, directions),
+        "maximum likelihood",
+        reading.cost,
+        *reading.spreads,
+        notes=like.notes,
+        unidentified=like.unidentified,
+        null_cost=float(null_cost),
+    )
 
 
 def _separation_message(problem: Problem, framed: Framed, reading: Reading, step: Vector) -> str:
     names = problem.model.predictors
-    low_no, low_yes, high_no, high_yes = problem.rows.fold(_ranges_by_outcome, np.minimum) * [
+    low_no, low_yes, high_no, high_yes = np.min(
+        list(problem.rows.map(_ranges_by_outcome)), axis=0
+    ) * [
         [1],
         [1],
         [-1],
@@ -90,14 +99,19 @@ def _separation_message(problem: Problem, framed: Framed, reading: Reading, step
             names[framed.like.form.bases[term - 1].value] for term in moving
         )
     return (
-        f"The outcome is perfectly separated by {culprits}"
-        f"{'' if is_complete else ', but for ties at the boundary (quasi-complete separation)'}, so no finite "
-        "maximum-likelihood coefficients exist. Drop that column, merge its categories, or add rows where the outcomes overlap."
+        "The outcome is perfectly separated by "
+        f"{culprits}{'' if is_complete else QUASI}, "
+        "so no finite maximum-likelihood coefficients exist. Drop that column, merge its "
+        "categories, or add rows where the outcomes overlap."
     )
 
 
 def _ranges_by_outcome(block: Block) -> Matrix:
     """Each column's lows for no and for yes, then its highs, negated so that all merge alike."""
-    return np.array([
-        (sign * block.x).min(axis=1, where=block.y == outcome, initial=np.inf) for sign in (1, -1) for outcome in (0, 1)
-    ])  # fmt: skip
+    return np.array(
+        [
+            (sign * block.x).min(axis=1, where=block.y == outcome, initial=np.inf)
+            for sign in (1, -1)
+            for outcome in (0, 1)
+        ]
+    )

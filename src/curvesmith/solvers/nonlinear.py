@@ -1,5 +1,6 @@
 """Formulas that are not linear: search a sample, then polish on all rows."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -18,18 +19,21 @@ METHOD = "global search"
 
 NOT_CONVERGED = Note(
     "not-converged",
-    "The search did not settle: the cost keeps falling as a parameter runs off, which happens when "
-    "the data do not show the shape that the model describes. Choose a simpler model, or fix or bound a parameter.",
+    "The search did not settle: the cost keeps falling as a parameter runs off, which happens "
+    "when the data do not show the shape that the model describes. Choose a simpler model, or "
+    "fix or bound a parameter.",
 )
 
 
+@np.errstate(all="ignore")  # trial points may overflow, and are then refused
 def solve(problem: Problem) -> Solution:
     require_enough_rows(problem)
     sample = sample_with_ends(problem)
     model = problem.model
     if model.named and not model.named.allows_negative_x and sample.x[0].min() < 0:
         raise InputError(
-            f"A {model.name} curve needs x of zero or more, but x reaches {sample.x[0].min():g}. If x holds logarithms, give the plain values."
+            f"A {model.name} curve needs x of zero or more, but x reaches {sample.x[0].min():g}. "
+            "If x holds logarithms, give the plain values."
         )
     if not model.free:
         return solution_at(
@@ -67,6 +71,9 @@ def _solve(problem: Problem, sample: Block) -> Solution:
         reading, bend, converged = huber.minimise(surface, problem.loss, point)
     if not reading.cost < np.inf:
         raise FitError(_UNDEFINED)
+    converged &= not plan.runs_off(
+        reading.effects, np.abs(sample.y).max() * math.sqrt(reading.spreads[2])
+    )
     point = tidied(problem, surface, sample, reading)
     known = reading if problem.loss.is_squared and (point == reading.point).all() else None
     solution = solution_at(
@@ -77,8 +84,8 @@ def _solve(problem: Problem, sample: Block) -> Solution:
 
 
 _UNDEFINED = (
-    "No values of the parameters were found at which the formula has a value for every row. Look for "
-    "a log or a root of a negative number, or a division by zero, or give starting values."
+    "No values of the parameters were found at which the formula has a value for every row. Look "
+    "for a log or a root of a negative number, or a division by zero, or give starting values."
 )
 
 
@@ -106,5 +113,8 @@ def _overruled_start(
     best_cost = float(sample.weights @ Surface.of(problem).residuals(point, sample) ** 2)
     if nearby_cost <= best_cost * 1.001 or np.allclose(nearby, point, rtol=1e-3, atol=0):
         return ()
-    message = "The starting values lead to a worse fit than this one, which the search found elsewhere. To stay near them, give bounds."
+    message = (
+        "The starting values lead to a worse fit than this one, which the search found "
+        "elsewhere. To stay near them, give bounds."
+    )
     return (Note("start-overruled", message),)

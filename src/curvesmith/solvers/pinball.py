@@ -121,9 +121,20 @@ class _Space:
         # Sampling and jitter must draw on different random numbers.
         first_index = int(block.places[0]) % 2**31 + (0.37 if len(chances) else 0.0)
         kept, numbers, rest = screen(
-            block.x, block.y, block.weight, self.degrees, self.frame, with_residual(self.whitening, at.curve),
-            first_index, chances, at.jitter_curve, radius, self.slacks, self.rule.above, self.rule.below,
-        )  # fmt: skip
+            block.x,
+            block.y,
+            block.weight,
+            self.degrees,
+            self.frame,
+            with_residual(self.whitening, at.curve),
+            first_index,
+            chances,
+            at.jitter_curve,
+            radius,
+            self.slacks,
+            self.rule.above,
+            self.rule.below,
+        )
         return _Kept(block.take(kept), numbers, rest[:-1], rest[-1])
 
 
@@ -162,7 +173,8 @@ def minimise(rows: Rows, shape: Shape, factored: Factored, rule: Rule) -> Optimu
     )
     if not walk.run():
         raise FitError(
-            "The terms are too nearly collinear for an exact robust fit. Use fewer, or a lower degree."
+            "The terms are too nearly collinear for an exact robust fit. Use fewer, or a lower "
+            "degree."
         )
     return walk.optimum(math.inf)
 
@@ -176,8 +188,10 @@ def _jitter(count: int) -> Vector:
 
 
 def _slacks(block: Block) -> Vector:
-    glance = np.sort(block.y[:: len(block) // 200 + 1])
-    return np.array([abs(glance[len(glance) // 2]), 1e-10 * (glance[-1] - glance[0]) or np.inf])
+    sizes = np.abs(block.y[block.y != 0])
+    glance = np.sort(sizes[:: len(sizes) // 100 + 1])
+    typical = glance[len(glance) // 2] if len(glance) else 1e-150
+    return np.array([typical, 1e-10 * np.ptp(block.y) or np.inf])
 
 
 def _gather(rows: Rows, space: _Space, at: _Position, chances: Vector, radius: float) -> _Kept:
@@ -257,7 +271,7 @@ class _Walk:
         )
 
     def _is_unique(self, radius: float) -> bool:
-        """A level edge may be blocked at once by tied rows, so tilt it and see if the curve slides."""
+        """Tied rows may block a level edge at once, so tilt it and see if the curve slides."""
         if not self.tilt.any():
             return True
         status, vertex, _, _ = self._simplex(self.basis.copy(), self.kept.pull + self.tilt)

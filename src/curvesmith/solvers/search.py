@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from curvesmith.data.block import Block
 from curvesmith.formula.assemble import Assembler
 from curvesmith.formula.calculus import derivative, linear_parameters
-from curvesmith.formula.tree import ZERO, parameter, replace, simplify
+from curvesmith.formula.tree import ZERO, has, parameter, replace, simplify
 from curvesmith.kernels import search as kernels
 from curvesmith.kernels.draws import KIND, WAVE, Recipes
 from curvesmith.kernels.machine import Program
@@ -35,6 +36,14 @@ class Plan:
     order: Indices  # the model's free parameters, with the nonlinear ones first
     nonlinear: int
     effort: Effort
+    amplitudes: tuple[int, ...]  # the linear parameters that multiply something nonlinear
+
+    def runs_off(self, effects: Matrix, y_length: Any) -> Any:
+        """Whether huge terms cancel, as when an ever taller, slower sine imitates a parabola.
+
+        The optimum then lies at infinity, and only rounding has stopped the walk to it.
+        """
+        return effects[..., self.amplitudes].max(axis=-1, initial=0) > 1e5 * y_length
 
     @property
     def linear(self) -> tuple[int, ...]:
@@ -109,10 +118,22 @@ def plan_search(model: Model, bounded: frozenset[str] = frozenset()) -> Plan:
         final_steps=FINAL_STEPS,
     )
     if model.named and model.named.is_monotone and not bounded:
-        effort = Effort(draws=10, steps=25, patience=0, chains=3, final_steps=FINAL_STEPS)
+        effort = Effort(
+            draws=10, steps=25, patience=0, chains=3 if size > 1 else 8, final_steps=FINAL_STEPS
+        )
+    amplitudes = tuple(
+        model.free.index(name)
+        for name, slope in zip(names, slopes, strict=True)
+        if name in linear and has(slope, "parameter")
+    )
     order = np.array([model.free.index(name) for name in names], np.int64)
     return Plan(
-        assembler.program([*slopes, offset]), recipes, order, size, effort if size else LOCAL
+        assembler.program([*slopes, offset]),
+        recipes,
+        order,
+        size,
+        effort if size else LOCAL,
+        amplitudes,
     )
 
 

@@ -13,7 +13,7 @@ from curvesmith.data.rows import MemoryRows, Rows
 from curvesmith.errors import FitError
 from curvesmith.kernels import marquardt
 from curvesmith.kernels.loss import Rule
-from curvesmith.kernels.machine import Program, evaluate
+from curvesmith.kernels.machine import SIGN, Program, evaluate
 from curvesmith.kernels.runtime import Matrix, Vector
 from curvesmith.kernels.slope import (
     COST,
@@ -62,8 +62,7 @@ class Reading(NamedTuple):
 
     @property
     def effects(self) -> Vector:
-        """How much each parameter's whole value moves the curve, in the root of the cost."""
-        return np.abs(self.point / self.units) * np.linalg.norm(self.triangle, axis=0)  # type: ignore[no-any-return]
+        return effects_of(self.point, self.units, self.triangle)
 
     def newton_step(self, among: NDArray[np.intp] | slice = slice(None)) -> Vector:
         """The step to the lowest point of the local parabola, moving only some parameters."""
@@ -146,9 +145,17 @@ class Surface:
                 )
                 walk.state[marquardt.NOISE] = marquardt.rounding_noise(best.cost, size)
             if (status := marquardt.next_trial(walk, bool(moved), tolerance)) != marquardt.WALKING:
-                return best, status == marquardt.CONVERGED
+                # At the bottom of a kink the slope is never zero, yet no step leads down.
+                has_kinks = status == marquardt.STUCK and SIGN in self.program.code[:, 0]
+                return best, status == marquardt.CONVERGED or (has_kinks and best.cost < np.inf)
             reading = self.read(loss, walk.trial)
         return best, marquardt.give_up(walk) == marquardt.CONVERGED
+
+
+def effects_of(points: Matrix, units: Matrix, triangles: Matrix) -> Matrix:
+    """How much each parameter's whole value moves the curve, in the root of the cost."""
+    effects: Matrix = np.abs(points / units) * np.sqrt((triangles * triangles).sum(axis=-2))
+    return effects
 
 
 def units_for(points: Matrix) -> Matrix:
@@ -174,11 +181,13 @@ def _summarise(
 
 
 def _merge(a: tuple[Matrix, Matrix], b: tuple[Matrix, Matrix]) -> tuple[Matrix, Matrix]:
-    stacked = np.concatenate([a[1], b[1]], axis=1)
     with np.errstate(invalid="ignore", over="ignore"):
-        return a[0] + b[0], np.ascontiguousarray(
-            np.linalg.qr(stacked, mode="r")
-        ) if stacked.size else a[1]
+        if not a[1].size:
+            return a[0] + b[0], a[1]
+        triangles = np.linalg.qr(np.concatenate([a[1], b[1]], axis=1), mode="r")
+        # The kernels expect a diagonal that is not negative.
+        signs = np.copysign(1, np.diagonal(triangles, axis1=1, axis2=2))
+        return a[0] + b[0], np.ascontiguousarray(triangles * signs[..., np.newaxis])
 
 
 def uncorrelated(triangles: Matrix, units: Matrix) -> tuple[Matrix, NDArray[np.bool_]]:
@@ -213,7 +222,8 @@ def solution_at(
     reading = known or surface.read(loss if model.is_logit else losses.SQUARES, point)
     if not reading.cost < np.inf:
         raise FitError(
-            "The formula has no value for some rows. Look for a log or a root of a negative number, or a division by zero."
+            "The formula has no value for some rows. Look for a log or a root of a negative "
+            "number, or a division by zero."
         )
     cost = (
         reading.cost
@@ -226,7 +236,14 @@ def solution_at(
     )
     unidentified = tuple(name for name, flat in zip(model.free, is_flat, strict=True) if flat)
     return Solution(
-        FormulaCurve(model, point, directions[directions.any(axis=1)]), method, cost, *reading.spreads, converged,
-        unidentified_note(unidentified, "Fix or remove a parameter, or measure over a wider range."),
-        unidentified, loss.rule.bend,
-    )  # fmt: skip
+        FormulaCurve(model, point, directions[directions.any(axis=1)]),
+        method,
+        cost,
+        *reading.spreads,
+        converged,
+        unidentified_note(
+            unidentified, ("Fix or remove a parameter, or measure over a wider range.")
+        ),
+        unidentified,
+        loss.rule.bend,
+    )

@@ -62,7 +62,8 @@ class Task:
         if self.solver is not None:
             if not self.model.free:
                 raise InputError(
-                    "The model has no free parameter, so there is nothing to search for. Use the default solver."
+                    "The model has no free parameter, so there is nothing to search for. Use the "
+                    "default solver."
                 )
             return self.solver.solve(problem)
         solution = exact.solve(problem)
@@ -131,14 +132,18 @@ def _check_outcomes(model: Model, rows: Rows) -> None:
     other = next((value for value in list(rows.map(neither_yes_nor_no)) if value is not None), None)
     if model.is_logit and other is not None:
         raise InputError(
-            f"A logit needs outcomes of 0 and 1, true and false, or two labels, but {model.response} "
-            f"holds {other:g}. Recode it, or fit the curve 'logistic' to amounts and proportions."
+            "A logit needs outcomes of 0 and 1, true and false, or two labels, but "
+            f"{model.response} holds {other:g}. Recode it, or fit the curve 'logistic' to amounts "
+            "and proportions."
         )
     if not model.is_logit and other is None:
         raise InputError(YES_OR_NO)
 
 
-YES_OR_NO = "The response is yes or no, and 'logistic' is a growth curve for amounts. Use the model 'logit'."
+YES_OR_NO = (
+    "The response is yes or no, and 'logistic' is a growth curve for amounts. Use the model "
+    "'logit'."
+)
 
 
 def neither_yes_nor_no(block: Block) -> float | None:

@@ -1,0 +1,90 @@
+import subprocess
+import sys
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from curvesmith.kernels import elementary, lanes
+
+# One fit for each kernel, printed to the last bit.
+EVERY_KERNEL = """
+import sys, warnings
+import numpy as np
+import curvesmith as cs
+from curvesmith.kernels import runtime
+
+runtime.PATIENCE_SECONDS = float(sys.argv[1])
+warnings.simplefilter("ignore")
+rng = np.random.default_rng(0)
+x = rng.uniform(0.1, 9, 70_001)
+y = 3 * np.exp(-0.5 * x) + np.sin(x) + rng.normal(0, 0.3, len(x))
+few = x[:21], y[:21]
+for fit in (
+    cs.fit(x, y, "poly:5", weights=x),
+    cs.fit(x[:5000], y[:5000], "quadratic", loss="quantile:0.3"),
+    cs.fit(np.column_stack([few[0], few[0] ** 2]), few[0] / 3),
+    cs.fit(*few, "4pl"),
+    cs.fit(*few, "a*sin(b*x) + atan(x)", loss="huber"),
+    cs.fit(few[0], few[1] > 0.5, "logit"),
+    cs.fit(*few, solver=cs.GradientDescent(0.01, 50)),
+    cs.fit(*few, loss="absolute", solver=cs.Grid((-3, 3, 0.1))),
+    *cs.fit_groups(*few, by=np.arange(21) % 3).values(),
+):
+    print(dict(fit.params), dict(fit.stderr), fit.cost)
+print("numba" in sys.modules)
+"""
+
+
+def test_interpreted_and_compiled_kernels_give_the_same_bits():
+    interpreted, compiled = (
+        subprocess.run(
+            [sys.executable, "-c", EVERY_KERNEL, patience],
+            capture_output=True,
+            text=True,
+            check=True,
+        ).stdout.splitlines()
+        for patience in ("inf", "0")
+    )
+    assert (interpreted[-1], compiled[-1]) == ("False", "True")
+    assert interpreted[:-1] == compiled[:-1]
+
+
+def test_the_interpreted_fma_rounds_once():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 3000))
+    c = np.concatenate(
+        [-a[:1000] * b[:1000], rng.normal(size=2000) * 2.0 ** rng.integers(-60, 60, 2000)]
+    )
+    # Exactly halfway but for the product's last bits, where rounding twice goes wrong.
+    a[0], b[0], c[0] = 1 + 2.0**-30, 1 - 2.0**-30, 2.0**53 + 2
+    exact = [
+        float(Fraction(p) * Fraction(q) + Fraction(r)) for p, q, r in zip(a, b, c, strict=True)
+    ]
+    assert lanes.fma(a, b, c).tolist() == exact
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "x"),
+    [
+        (
+            elementary.exp,
+            np.exp,
+            [*np.linspace(-706, 709.7, 5001), 0, -1e9, 1e9, np.inf, -np.inf, np.nan],
+        ),
+        (
+            elementary.log,
+            np.log,
+            [*np.geomspace(1e-300, 1e300, 5001), *np.linspace(0.5, 2, 999), 0, -1, np.inf, np.nan],
+        ),
+        (
+            lambda x: elementary.sine(x, 0.0),
+            np.sin,
+            [*np.linspace(-1e3, 1e9, 5001), 0, 1e-9, np.inf],
+        ),
+        (lambda x: elementary.sine(x, 0.5), np.cos, [*np.linspace(-10, 10, 5001), np.nan]),
+    ],
+)
+def test_elementary_functions_match_numpy(ours, theirs, x):
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(ours(np.array(x)), theirs(np.array(x)), rtol=1e-15)

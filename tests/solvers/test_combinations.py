@@ -1,0 +1,83 @@
+"""Every model, loss and solver together either gives a sound fit or is refused with the reason."""
+
+import json
+
+import numpy as np
+import pytest
+from support import codes, pinball_cost
+
+import curvesmith as cs
+from curvesmith.models.catalogue import CURVES
+
+X = np.linspace(0.5, 8, 41)
+TRUE_CURVES = {
+    "line": 2 * X + 1,
+    "quadratic": 0.3 * X**2 - X + 4,
+    "cubic": 0.05 * X**3 - 0.4 * X**2 + 5,
+    "poly:4": 0.01 * X**4 - 0.5 * X**2 + 9,
+    "linear": 3 - X,
+    "logarithmic": 1 + 2 * np.log(X),
+    "exponential": 2 * np.exp(0.2 * X),
+    "decay": 6 * np.exp(-0.7 * X) + 1,
+    "power": 2 * X**0.6,
+    "logistic": 6 / (1 + np.exp(-1.5 * (X - 4))),
+    "gompertz": 6 * np.exp(-np.exp(-(X - 3))),
+    "4pl": 1 + 5 / (1 + (3 / X) ** 4),
+    "michaelis-menten": 6 * X / (1 + X),
+    "gaussian": 4 * np.exp(-((X - 4) ** 2) / 2) + 1,
+    "sine": 2 * np.sin(1.7 * X + 1) + 4,
+    "a/(b + x)": 9 / (1 + X),
+    "logit": X - 4,
+}
+
+
+def test_the_table_covers_the_catalogue():
+    assert TRUE_CURVES.keys() >= CURVES.keys()
+
+
+def cost_of(loss, y, fitted, fit):
+    residuals = y - fitted
+    if loss == "huber":
+        bend, sizes = fit.to_dict()["huber_threshold"], np.abs(residuals)
+        return np.where(sizes <= bend, sizes**2 / 2, bend * (sizes - bend / 2)).sum()
+    if loss == "log":
+        return -np.log(np.where(y == 1, fitted, 1 - fitted)).sum()
+    return {
+        "squared": residuals @ residuals,
+        "absolute": np.abs(residuals).sum(),
+        "quantile:0.7": pinball_cost(residuals, 0.7),
+    }[loss]
+
+
+@pytest.mark.parametrize("solver", ["auto", "descent", "grid"])
+@pytest.mark.parametrize("loss", ["squared", "absolute", "quantile:0.7", "huber", "log"])
+@pytest.mark.parametrize("model", TRUE_CURVES)
+def test_combination(model, loss, solver, tmp_path):
+    rng, truth = np.random.default_rng(0), TRUE_CURVES[model]
+    y = truth + rng.normal(0, 0.05, len(X))
+    if model == "logit":
+        truth = 1 / (1 + np.exp(-truth))
+        y = 1.0 * (rng.random(len(X)) < truth)
+    if (model == "logit") != (loss == "log"):
+        with pytest.raises(cs.InputError, match="maximum likelihood"):
+            cs.fit(X, y, model, loss=loss, solver=solver)
+        return
+
+    fit = cs.fit(X, y, model, loss=loss, solver=solver)
+    assert fit.cost == pytest.approx(cost_of(loss, y, fit.predict(X), fit), rel=1e-9)
+    assert fit.converged or solver == "grid"
+    assert fit.converged != ("not-converged" in codes(fit))
+    if fit.converged:
+        assert fit.cost <= cost_of(loss, y, truth, fit)
+    assert (fit.trace is None) == (solver == "auto")
+    low, high = fit.band(X)
+    assert ((low < fit.predict(X)) & (fit.predict(X) < high)).all()
+    json.dumps(fit.to_dict(predict=4, invert=float(np.median(truth))), allow_nan=False)
+
+    fit.save(tmp_path / "model.json")
+    loaded = cs.load(tmp_path / "model.json")
+    np.testing.assert_array_equal(loaded.predict(X), fit.predict(X))
+    np.testing.assert_array_equal(loaded.band(X), (low, high))
+    assert loaded.to_dict() == {
+        key: value for key, value in fit.to_dict().items() if key != "exact"
+    }
