@@ -1,0 +1,1 @@
+"""curvesmith beside its fastest peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,116 @@
+"""How a race is run: the same data, turn and turn about, and the median of the times."""
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+BUDGET_SECONDS = 1.0
+FEWEST_TURNS, MOST_TURNS = 3, 9
+
+
+class Unavailable(Exception):
+    """A peer that is not installed."""
+
+
+class Timed(NamedTuple):
+    """The answer of a peer that keeps its own time, so that its start-up is not counted."""
+
+    answer: object
+    seconds: float
+
+
+class Race(NamedTuple):
+    """Each runner returns numbers that should agree with the others', or None if there are none."""
+
+    name: str
+    ours: Callable
+    peers: dict[str, Callable]
+    target: float = 1
+    tolerance: float = 1e-6
+
+
+def _turn(runner, calls):
+    started = time.perf_counter()
+    for _ in range(calls):
+        answer = runner()
+    return (
+        answer
+        if isinstance(answer, Timed)
+        else Timed(answer, (time.perf_counter() - started) / calls)
+    )
+
+
+def _warm_up(runner):
+    """Run until compiled code is in place. Returns the answer and the calls per turn."""
+    started, timed = time.perf_counter(), _turn(runner, 1)
+    while time.perf_counter() - started < 0.3:
+        timed = _turn(runner, 1)
+    return timed.answer, 1 if isinstance(runner, SelfTimed) else max(1, int(0.03 / timed.seconds))
+
+
+class SelfTimed:
+    def __init__(self, run):
+        self.run = run
+
+    def __call__(self):
+        return self.run()
+
+
+def measure(runners):
+    """The answer and the median seconds of each runner, by name."""
+    warm = {name: _warm_up(runner) for name, runner in runners.items()}
+    times = {name: [] for name in runners}
+    started = time.perf_counter()
+    for turn in range(MOST_TURNS):
+        for name, runner in runners.items():
+            time.sleep(0.15)  # other libraries' threads spin for a while after their work
+            _turn(runner, 1) if warm[name][1] > 1 else None
+            times[name].append(_turn(runner, warm[name][1]).seconds)
+        if turn + 1 >= FEWEST_TURNS and time.perf_counter() - started > BUDGET_SECONDS * len(
+            runners
+        ):
+            break
+    return {name: Timed(warm[name][0], statistics.median(times[name])) for name in runners}
+
+
+def spelled(seconds):
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
+
+
+def report(races):
+    """Print a Markdown table, and return whether all answers agreed."""
+    print("| Work | curvesmith | Fastest peer | Its time | Ratio | Target |")
+    print("| --- | ---: | --- | ---: | ---: | --- |")
+    all_agree = True
+    for race in races:
+        try:
+            results = measure({"curvesmith": race.ours, **race.peers})
+        except Unavailable as reason:
+            print(f"| {race.name} | | SKIPPED: {reason} | | | |", flush=True)
+            continue
+        ours = results.pop("curvesmith")
+        fastest = min(results, key=lambda name: results[name].seconds)
+        ratio = results[fastest].seconds / ours.seconds
+        verdict = f"{race.target:.3g}x {'met' if ratio >= race.target else '**missed**'}"
+        for name, (answer, _) in results.items():
+            if answer is not None and not np.allclose(
+                ours.answer,
+                answer,
+                rtol=race.tolerance,
+                atol=race.tolerance * np.abs(answer).mean(),
+            ):
+                verdict, all_agree = f"{verdict}; DISAGREES with {name}", False
+        cells = (
+            race.name,
+            spelled(ours.seconds),
+            fastest,
+            spelled(results[fastest].seconds),
+            f"{float(f'{ratio:.3g}'):g}x",
+            verdict,
+        )
+        print(f"| {' | '.join(cells)} |", flush=True)
+    return all_agree
