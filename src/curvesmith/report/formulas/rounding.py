@@ -8,6 +8,7 @@ Only what a saved model keeps is used, so a loaded model prints the same equatio
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -43,12 +44,10 @@ def rounded_curve(estimate: Estimate, written: Node) -> Node:
                 reaches = _reaches(polynomial.terms_at_probes, allowed)
                 return polynomial.tree(_shortest(polynomial.coefficients, reaches))
         else:
-            # Slopes can mislead, as at a step or the edge of a root, so the result is checked.
-            trials = (_shortest(curve.params, reaches * caution) for caution in (1, 1e2, 1e5))
             values = next(
                 (
                     trial
-                    for trial in trials
+                    for trial in _ever_longer(curve.params, reaches)
                     if (abs(evaluate(model.value_program, trial, probes) - fitted) <= allowed).all()
                 ),
                 curve.params,
@@ -99,6 +98,13 @@ def _shortest(values: Vector, reaches: Vector) -> Vector:
         digits[worst] += 1
         short[worst] = rounded(values[worst], digits[worst])
     return short
+
+
+def _ever_longer(values: Vector, reaches: Vector) -> Iterator[Vector]:
+    """Roundings to check in turn: slopes mislead at the edge of a root, and miss a step."""
+    yield _shortest(values, reaches)
+    for caution in (1, 1e2, 1e5):
+        yield np.where(reaches > 0, _shortest(values, reaches * caution), values)
 
 
 def _is_unwieldy(values: Vector, reaches: Vector) -> bool:
