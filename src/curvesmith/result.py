@@ -14,6 +14,7 @@ from curvesmith.inference.inverse import Crossing
 from curvesmith.kernels.runtime import Vector
 from curvesmith.report.as_dict import as_dict, origin_of
 from curvesmith.report.equation import equation
+from curvesmith.report.spelling import printable
 from curvesmith.solvers.trace import Trace
 from curvesmith.store import save
 
@@ -192,7 +193,7 @@ class Fit:
         return self.summary()
 
     def __repr__(self) -> str:
-        return f"<Fit {self.equation()}>"
+        return f"<Fit {printable(self.equation())}>"
 
     def _repr_html_(self) -> str:
         from curvesmith.report.page import fit_html

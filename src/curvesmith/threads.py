@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
@@ -37,18 +37,18 @@ def map_in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> I
     # A worker that waited for other workers could wait for ever.
     if len(items) < 2 or thread_count() < 2 or threading.current_thread().name.startswith(_PREFIX):
         return map(function, items)
-    return _in_parallel(function, items, thread_count())
+    return map_on(_pool(os.getpid(), thread_count()), function, items, lead=3 * thread_count())
 
 
-def _in_parallel(
-    function: Callable[[Item], Result], items: Sequence[Item], threads: int
+def map_on(
+    pool: "ThreadPoolExecutor", function: Callable[[Item], Result], items: Iterable[Item], lead: int
 ) -> Iterator[Result]:
-    pool = _pool(os.getpid(), threads)
+    """Like `map`, with up to `lead` calls under way while the consumer has the last result."""
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > 3 * threads:
+            if len(pending) > lead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -59,6 +59,13 @@ def test_named_models_never_capture_a_column():
     assert cs.fit("a", "b", "slope*a + c", data=data).params == {"slope": 0.8, "c": 0.4}
 
 
+def test_a_series_name_is_only_a_label():
+    fit = cs.fit(pd.Series(X, name="a"), pd.Series(Y, name="b"), "a*x + b")
+    assert fit.params == {"a": 0.8, "b": 0.4}
+    with pytest.raises(cs.InputError, match="x and a both name the column"):
+        cs.fit("a", "y", "a*x + b", data={"a": X, "y": Y})
+
+
 def test_several_predictors_predict_by_name_or_in_order():
     data = pd.DataFrame({"u": [0, 1, 0, 1, 2], "v": [0, 0, 1, 1, 1]})
     fit = cs.fit(data, 1 + 2 * data.u + 3 * data.v)
@@ -105,6 +112,8 @@ def test_a_fit_cannot_be_changed_but_can_be_pickled():
         ({"x": [2] * 5, "model": "decay"}, "Every x value is the same"),
         ({"x": [1], "y": [1]}, "only 1 usable row"),
         ({"x": [[1, 2]] * 5}, "No predictor varies"),
+        ({"x": np.multiply(X, 1e200), "model": "quadratic"}, "range of float64"),
+        ({"y": np.multiply(Y, 1e-200)}, "range of float64"),
         ({"x": [X, Y]}, "transpose"),
         ({"x": "t"}, "give data="),
         ({"x": "t", "y": "y", "data": {"x": X, "y": Y}}, "no column 't'.*'x', 'y'"),

@@ -4,6 +4,7 @@ import random
 import numpy as np
 import pytest
 from scipy import special
+from support import codes
 
 import curvesmith as cs
 from curvesmith.formula.functions import FUNCTIONS
@@ -135,3 +136,8 @@ def check_random_formulas(seed, count):
 
 def test_random_text_fits_or_is_refused():
     assert check_random_formulas(0, 400) > 50
+
+
+def test_e_as_a_coefficient_is_pointed_out():
+    assert "constant-e" in codes(cs.fit(X, X**2, "d*x + e"))
+    assert "constant-e" not in codes(cs.fit(X, X**2, "a*e^x"))

@@ -58,3 +58,8 @@ def test_clean_data_rarely_gets_a_note(model, loss, rows):
             y = (2 * x if model == "line" else 9 * np.exp(-0.6 * x)) + rng.normal(0, 0.1, rows)
         noted += bool(cs.fit(x, y, model, loss=loss).notes)
     assert noted <= 10
+
+
+def test_rows_sorted_by_outcome_are_not_autocorrelation():
+    x = np.random.default_rng(0).normal(size=200)
+    assert codes(cs.fit(x, np.arange(200) > 100, "logit")) == []

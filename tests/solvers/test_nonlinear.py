@@ -162,3 +162,11 @@ def test_a_formula_names_its_own_columns():
     )
     fit = cs.fit(model="rate = vmax*conc/(km*(1 + `inhibitor (mM)`/ki) + conc)", data=data)
     assert fit.params == pytest.approx({"vmax": 9, "km": 4, "ki": 2})
+
+
+def test_a_redundant_parameter_is_left_at_a_plain_value():
+    x = np.linspace(0, 5, 20)
+    y = 2 * np.exp(0.4 * x) + 0.1 * np.cos(9 * x)
+    fit, without = cs.fit(x, y, "a*exp(b*(x - c))"), cs.fit(x, y, "a*exp(b*x)")
+    assert fit.params == pytest.approx({**without.params, "c": 0})
+    assert fit.stderr == pytest.approx({"a": None, "b": without.stderr["b"], "c": None})

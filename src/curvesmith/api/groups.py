@@ -232,6 +232,14 @@ def fit_groups(
 
 
 def _grouped(data: Data, table: Table | None, by: Any) -> tuple[str, GroupedRows]:
+    if (
+        table is not None
+        and isinstance(by, list | tuple)
+        and len(by) > 1
+        and len(set(by)) == len(by)
+        and set(by) <= set(table.names)
+    ):
+        raise InputError("by takes one column. To group by several, join them into one first.")
     is_name = isinstance(by, str | int)
     if is_name and table is not None:
         name = table.find(by)

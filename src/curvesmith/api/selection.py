@@ -83,16 +83,16 @@ def select(
 ) -> Selection:
     """The columns for the given models. Those `reserved` for other roles are never a default."""
     names = [model_name(model) for model in models]
+    formulas = [model for model, name in zip(models, names, strict=True) if name is None]
     if data is not None:
         table = open_table(data, read or ReadOptions())
-        formulas = [model for model, name in zip(models, names, strict=True) if name is None]
         taken = {find_if_there(table, name) for name in reserved if isinstance(name, str)}
         return _from_table(table, x, y, formulas, names, taken)
     if x is None or y is None or isinstance(x, str) or isinstance(y, str):
         raise InputError(
             "Give x and y as lists or arrays, or give data= with the names of its columns."
         )
-    return _from_arrays(x, y, names)
+    return _from_arrays(x, y, formulas, names)
 
 
 def _predictor_kind(found: Kind, names: Sequence[str | None], count: int) -> Kind:
@@ -106,9 +106,13 @@ def _response_kind(found: Kind, names: Sequence[str | None]) -> Kind:
     return "text" if found == "text" and "logit" in names else "number"
 
 
-def _from_arrays(x: Any, y: Any, names: Sequence[str | None]) -> Selection:
+def _from_arrays(x: Any, y: Any, formulas: list[str], names: Sequence[str | None]) -> Selection:
     columns, variables = _predictor_arrays(x, names)
-    label = _label(y, "y")
+    # A series' name is only a label, and takes no name from a parameter.
+    used = {name for text in formulas for name in leaves(parse(text).right, "name")}
+    label = "y" if _label(y, "y") in used else _label(y, "y")
+    if "x" in used and len(variables) == 1 and variables[0].name in used:
+        variables = (variables[0]._replace(name="x"),)
     response = as_column(y, label)
     if kind_of(response) != "number":
         response = as_column(y, label, _response_kind(kind_of(response), names))

@@ -11,6 +11,7 @@ from typing import Any
 
 from curvesmith import progress
 from curvesmith.errors import InputError
+from curvesmith.report.spelling import printable
 
 PIPE_CLOSED = 141
 QUIET_SECONDS = 0.7
@@ -30,8 +31,7 @@ def show(text: str, end: str = "\n") -> None:
 
 
 def complain(kind: str, message: str) -> None:
-    harmless = "".join(each if each.isprintable() or each == "\n" else "?" for each in message)
-    print(f"{kind}: {harmless}", file=sys.stderr)
+    print(f"{kind}:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
 
 
 def show_json(content: dict[str, Any]) -> None:

@@ -50,6 +50,7 @@ def _weights_at(estimate: Estimate, x: Columns, fitted: Vector) -> Vector:
     )
 
 
+@np.errstate(all="ignore")
 def to_response(model: Model, fitted: Vector, low: Vector, high: Vector) -> tuple[Vector, Vector]:
     """A band in the response's own units."""
     if model.undone_left == RESPONSE:

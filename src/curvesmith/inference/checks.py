@@ -7,6 +7,7 @@ import numpy as np
 from curvesmith.data.block import place_array
 from curvesmith.data.census import Census
 from curvesmith.errors import Note
+from curvesmith.formula.tree import Node, walk
 from curvesmith.inference.evidence import Evidence
 from curvesmith.kernels.loss import loss_parts
 from curvesmith.kernels.runtime import Indices, Matrix, Vector
@@ -36,6 +37,22 @@ def skipped_note(census: Census, place_word: str, is_weighted: bool) -> tuple[No
         f"{' or a weight of zero' if is_weighted else ''}{where}. Fill in the values to use them."
     )
     return (Note("rows-skipped", message),)
+
+
+def formula_notes(model: Model) -> tuple[Note, ...]:
+    """In a*x^4 + b*x^3 + c*x^2 + d*x + e, the e is hardly meant as 2.718."""
+    e = Node("constant", (), "e")
+    if not any(e in node.args[node.op == "^" :] for node in walk(model.right)):
+        return ()
+    return (
+        Note(
+            "constant-e",
+            (
+                "In a formula, e is the constant 2.718..., and it was not fitted. If you meant a "
+                "parameter, rename it."
+            ),
+        ),
+    )
 
 
 def plateau_notes(model: Model, params: Mapping[str, float], fitted: Vector) -> tuple[Note, ...]:
@@ -76,10 +93,20 @@ def check_residuals(
     basis = _orthonormal(evidence.sensitivities * roots)
     scores /= np.abs(scores).max()
     along = block.x[0] if len(block.x) == 1 else evidence.fitted
+    # In rows that were sorted by y, neighbours are alike whatever the noise.
+    is_sorted_by_y = _is_sorted(block.y) and not _is_sorted(along)
+    neighbours = np.flatnonzero(np.diff(place_array(block.places)) == 1)[
+        : 0 if is_sorted_by_y else None
+    ]
     notes = _pattern_and_correlation(
-        scores - basis @ scores @ basis, basis, along, roots, place_array(block.places)
+        scores - basis @ scores @ basis, basis, along, roots, neighbours
     )
     return notes + (_influence(scores, basis, evidence, place_word) if loss.is_squared else ())
+
+
+def _is_sorted(values: Vector) -> bool:
+    steps = np.diff(values)
+    return bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def _orthonormal(columns: Matrix, least: float = 1e-10) -> Matrix:
@@ -90,7 +117,7 @@ def _orthonormal(columns: Matrix, least: float = 1e-10) -> Matrix:
 
 
 def _pattern_and_correlation(
-    scores: Vector, basis: Matrix, along: Vector, roots: Vector, places: Indices
+    scores: Vector, basis: Matrix, along: Vector, roots: Vector, neighbours: Indices
 ) -> tuple[Note, ...]:
     """Test whether a few slow waves along x explain the residuals, and what neighbours share."""
     from scipy.special import fdtrc, ndtri
@@ -106,7 +133,6 @@ def _pattern_and_correlation(
     rest = scores - pattern @ scores @ pattern
     explained, unexplained = float(((pattern @ scores) ** 2).sum()), max(float(rest @ rest), 1e-300)
 
-    neighbours = np.flatnonzero(np.diff(places) == 1)
     correlation = _correlation(rest, neighbours)
     has_pattern = False
     if len(pattern) and explained > LEAST_PATTERN * (explained + unexplained):

@@ -12,7 +12,7 @@ from curvesmith.data.census import Census
 from curvesmith.data.rows import MemoryRows
 from curvesmith.data.schema import Schema
 from curvesmith.errors import Note
-from curvesmith.inference.checks import check_residuals, plateau_notes, skipped_note
+from curvesmith.inference.checks import check_residuals, formula_notes, plateau_notes, skipped_note
 from curvesmith.inference.evidence import Evidence
 from curvesmith.inference.uncertainty import Uncertainty, estimate_uncertainty
 from curvesmith.inference.weight_profile import WeightProfile
@@ -127,9 +127,8 @@ class Estimate:
     def notes(self) -> tuple[Note, ...]:
         if isinstance(self.owned, Remembered):
             return self.owned.notes
-        notes = self.solution.notes + skipped_note(
-            self.census, self.schema.place_word, self.task.weighting is not None
-        )
+        notes = self.solution.notes + formula_notes(self.model)
+        notes += skipped_note(self.census, self.schema.place_word, self.task.weighting is not None)
         if not self.solution.converged or self.solution.exact is not None:
             return notes
         checks = check_residuals(

@@ -117,6 +117,8 @@ def _profile_end(estimate: Estimate, index: int, level: float, side: int) -> flo
     directions = estimate.curve.directions
     error, goal = float(uncertainty.errors(directions)[index]), uncertainty.multiplier(level)
     unit_cost = 0.5 if estimate.model.is_logit else uncertainty.noise**2
+    if not (0 < error < math.inf and unit_cost):
+        return float(best[index] + side * goal * error)
     bound = (surface.low if side < 0 else surface.high)[index]
     room = min(abs(bound - best[index]) / error, FARTHEST)
 

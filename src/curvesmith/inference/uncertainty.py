@@ -24,6 +24,7 @@ class Uncertainty(NamedTuple):
     noise: float = 0.0  # the standard deviation of a new row of weight 1
     noise_centre: float = 0.0  # how far its median lies above the curve
 
+    @np.errstate(over="ignore", invalid="ignore")
     def scaled(self, directions: Matrix) -> Matrix | None:
         if self.mixing is None:
             return None

@@ -31,6 +31,7 @@ WIDE_NOISE = 1e-27  # of a Gram entry or a combination, with a margin
 DATA_NOISE = 1e-15  # of a float64 input that went through a few operations
 TRUSTED_CANCELLATION = 1e13  # leaves 16 of the Gram matrix's 29 digits
 DUST = 1e-24
+SMALLEST_Y = 1e-140
 
 # The measures of a solution.
 RESIDUAL_SQUARES, TOTAL_SQUARES, TOTAL_WEIGHT, RANK, IN_DOUBT = range(5)
@@ -121,6 +122,8 @@ def in_raw_terms(combination: WideMatrix, frame: Matrix, shape: Shape, size: flo
             reach = max(reach, abs(wide[row, term].real))
         value = wide[-1, term].real
         raw[-1, parameter] = 0.0 if abs(value) <= DUST * reach * size else value
+        if reach < 1e-305 and combination[:-1, term].real.any():
+            raw[-1, parameter] = np.nan  # too small for float64, which is not the same as zero
     return raw
 
 
@@ -171,6 +174,8 @@ def solve_moments(
     is_flat = spread.real <= WIDE_NOISE * gram[last, last].real
     measures[RESIDUAL_SQUARES] = squares[-1] * residual_unit * residual_unit
     measures[TOTAL_SQUARES] = 0.0 if is_flat else spread.real * y_unit * y_unit
+    if y_unit < SMALLEST_Y:  # its squares would vanish, and the fit look exact
+        measures[TOTAL_SQUARES] = np.inf
     measures[TOTAL_WEIGHT], measures[IN_DOUBT] = gram[0, 0].real, in_doubt
     raw = in_raw_terms(result, frame, shape, sqrt(gram[last, last].real) * y_unit)
     return result, frame, raw, measures

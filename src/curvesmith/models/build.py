@@ -115,7 +115,9 @@ def bind(node: Node, columns: dict[str, int]) -> Node:
 
 def column_symbols(used: Collection[str], columns: tuple[str, ...]) -> tuple[str, ...]:
     """What a formula that uses these names calls each column: by its name, or x, or x1, x2, ..."""
-    aliases = ["x"] if len(columns) == 1 else [f"x{place}" for place in range(1, len(columns) + 1)]
+    aliases = [f"x{place}" for place in range(1, len(columns) + 1)]
+    if len(columns) == 1 and not (columns == ("x",) and "x1" in used and "x" not in used):
+        aliases = ["x"]
     return tuple(
         alias if alias in used and alias not in columns else column
         for alias, column in zip(aliases, columns, strict=True)
@@ -126,13 +128,19 @@ def _typed(text: str, columns: tuple[str, ...], response: str) -> Model:
     left, right = parse(text)
     used = leaves(right, "name")
     symbols = column_symbols(used, columns)
+    for symbol, column in zip(symbols, columns, strict=True):
+        if symbol != column and column in used:
+            raise InputError(
+                f"{symbol} and {column} both name the column {column!r}. Use one of them, and if "
+                f"{column} is meant as a parameter, rename it."
+            )
     positions = {name: index for names in (columns, symbols) for index, name in enumerate(names)}
     left_names = (
         [name for name in leaves(left, "name") if name not in CONSTANTS or name == response]
         if left
         else ["y"]
     )
-    if len(left_names) != 1 or left_names[0] in positions:
+    if left and (len(left_names) != 1 or left_names[0] in positions):
         raise InputError(
             "The left side must name the response and nothing else, as in y = ... or log(y) = ..."
         )

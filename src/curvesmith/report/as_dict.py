@@ -10,7 +10,7 @@ from curvesmith.inference.answers import Answers, Quantity
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.intervals import interval_method
 from curvesmith.inference.measures import measures
-from curvesmith.report.equation import equation
+from curvesmith.report.equation import equation, modelled_label
 from curvesmith.report.records import GroupTable
 from curvesmith.solvers.trace import Trace
 
@@ -45,7 +45,7 @@ def as_dict(answers: Answers) -> dict[str, Any]:
     if weighting:
         result["sigma" if weighting.is_sigma else "weights"] = weighting.text
     if estimate.model.is_logit:
-        result["modelled"] = (schema.response.levels or ("0", "1"))[1]
+        result["modelled"] = modelled_label(schema)
     if baselines := {each.name: each.levels[0] for each in schema.predictors if each.levels}:
         result["baselines"] = baselines
     if solution.bend:
@@ -75,12 +75,17 @@ def as_dict(answers: Answers) -> dict[str, Any]:
 
 
 def _derived(schema: Schema, quantity: Quantity) -> dict[str, Any]:
-    name, value, stderr, ends, kind = quantity
-    if kind == "50% point" and ends:
-        value, *ends = (
-            schema.predictors[0].decode(x) if math.isfinite(x) else None for x in (value, *ends)
-        )  # type: ignore[assignment]
-    return {"name": name, "kind": kind, "value": value, "stderr": stderr, "interval": ends}
+    name, value, stderr, interval, kind = quantity
+    places: list[Any] = [value, *(interval or ())]
+    if kind == "50% point":
+        places = [schema.predictors[0].decode(x) if math.isfinite(x) else None for x in places]
+    return {
+        "name": name,
+        "kind": kind,
+        "value": places[0],
+        "stderr": stderr,
+        "interval": places[1:] or None,
+    }
 
 
 def groups_as_dict(record: GroupTable) -> dict[str, Any]:
@@ -100,7 +105,8 @@ def origin_of(estimate: Estimate) -> float | datetime:
 
 def decoded(schema: Schema, encoded: Sequence[float]) -> Any:
     """A row of encoded predictors as the user gave it: a value, or several by name."""
-    values, remaining = {}, iter(encoded)
+    values: dict[str, Any] = {}
+    remaining = iter(encoded)
     for predictor in schema.predictors:
         own = [next(remaining) for _ in predictor.encoded_names]
         if any(map(math.isnan, own)):

@@ -1,14 +1,17 @@
 """Of the parameter values that give the same curve, choose the ones that people expect."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from curvesmith.data.block import Block
 from curvesmith.kernels.runtime import Matrix, Vector
 from curvesmith.models.catalogue import Values
+from curvesmith.models.curves import FormulaCurve
 from curvesmith.models.model import Model
 from curvesmith.solvers.problem import Problem
+from curvesmith.solvers.search import Plan, search
 from curvesmith.solvers.smooth import Reading, Surface
 
 
@@ -46,3 +49,27 @@ def tidied(problem: Problem, surface: Surface, sample: Block, reading: Reading) 
                 lambda p: unalias(p, x[0], (x[-1] - x[0]) / np.rint(steps[-1])),
             )
     return conventional(problem, point)
+
+
+def plainest(
+    problem: Problem, plan: Plan, sample: Block, point: Vector, undetermined: tuple[str, ...]
+) -> Vector:
+    """The same curve, with undetermined parameters at 0 or 1 where the others can make up for it."""
+    model, (low, high) = problem.model, problem.limits()
+    fitted = FormulaCurve(model, point, np.empty((0, 0))).values(sample.x)
+    exact, held = sample.having(y=fitted), dict(problem.bounds)
+    for index in plan.order[: plan.nonlinear]:
+        name = model.free[index]
+        for value in (0.0, 1.0) if name in undetermined else ():
+            start = dict(zip(model.free, point, strict=True)) | {name: value}
+            pinned = replace(
+                problem, start=start, bounds=held | {name: (value, value)}, is_warm=True
+            )
+            found, misfit = search(pinned, plan, exact)
+            if (
+                misfit <= 1e-26 * (sample.weights @ fitted**2)
+                and ((low <= found) & (found <= high)).all()
+            ):
+                point, held = found, dict(pinned.bounds)
+                break
+    return point

@@ -133,7 +133,7 @@ class GridSearch:
     def zoom(self) -> Vector:
         """Search around the best point so far, with finer steps once it is no longer at an edge."""
         problem, point = self.problem, rough_start(self.problem)
-        budget = 10**6 if problem.model.linear else max(3 * 10**6 // (self.rows + 30), 100)
+        budget = 10**9 if problem.model.linear else max(3 * 10**6 // (self.rows + 30), 100)
         reach = int(min(max((budget ** (1 / len(point)) - 1) / 2, 2), 50))
         refuse_if_too_large(problem, (2 * reach + 1) ** len(point))
         # No coefficient of a fit to y can be much larger than y's length times its unit error.

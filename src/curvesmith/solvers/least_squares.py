@@ -143,9 +143,8 @@ def _collinear(model: Model, factored: Factored) -> tuple[str, ...]:
     """The parameters that take part in some combination of terms that is zero at every row."""
     assert model.linear is not None
     shape = model.linear.shape
-    if not factored.is_kept[shape.selected > 0].any() and any(
-        has(base, "data") for base in model.linear.bases
-    ):
+    has_predictors = any(has(base, "data") for base in model.linear.bases)
+    if not factored.is_kept[shape.selected >= has_predictors].any():
         raise InputError("No predictor varies, so no slope can be estimated. Choose other columns.")
     magnitudes = np.abs(factored.frame[0, :-1]) + 1 / factored.frame[1, :-1]
     powers = [

@@ -9,7 +9,7 @@ from curvesmith.data.block import Block, join
 from curvesmith.errors import FitError, InputError, Note
 from curvesmith.kernels.runtime import Vector
 from curvesmith.solvers import huber, origin, robust
-from curvesmith.solvers.conventions import tidied
+from curvesmith.solvers.conventions import plainest, tidied
 from curvesmith.solvers.enough import require_enough_rows
 from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.search import LOCAL, Plan, plan_search, search
@@ -36,8 +36,10 @@ def solve(problem: Problem) -> Solution:
             "If x holds logarithms, give the plain values."
         )
     if not model.free:
+        surface, point = Surface.of(problem, sample.y[0]), np.empty(0)
+        bend = huber.minimise(surface, problem.loss, point)[1] if problem.loss.is_huber else 0.0
         return solution_at(
-            problem, Surface.of(problem, sample.y[0]), np.empty(0), "no parameters", True
+            replace(problem, loss=problem.loss.bent(bend)), surface, point, ("no parameters"), True
         )
     if moved := origin.moved_near(problem, *sample.bounds[:, 0]):
         return origin.moved_back(problem, _solve(moved, sample), sample.y[0])
@@ -69,6 +71,7 @@ def _solve(problem: Problem, sample: Block) -> Solution:
         reading, converged = robust.minimise_pinball(surface, problem.loss, point, sample)
     else:
         reading, bend, converged = huber.minimise(surface, problem.loss, point)
+        notes += () if bend else (huber.NO_SCALE,)
     if not reading.cost < np.inf:
         raise FitError(_UNDEFINED)
     converged &= not plan.runs_off(
@@ -79,6 +82,12 @@ def _solve(problem: Problem, sample: Block) -> Solution:
     solution = solution_at(
         replace(problem, loss=problem.loss.bent(bend)), surface, point, METHOD, converged, known
     )
+    if solution.unidentified and converged and not problem.start:
+        plain = plainest(problem, plan, sample, point, solution.unidentified)
+        again = solution_at(
+            replace(problem, loss=problem.loss.bent(bend)), surface, plain, METHOD, True
+        )
+        solution = again if again.cost <= solution.cost * (1 + 1e-10) else solution
     solution.notes += notes + (() if converged else (NOT_CONVERGED,))
     return solution
 

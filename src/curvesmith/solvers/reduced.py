@@ -11,17 +11,20 @@ from curvesmith.formula.assemble import assemble
 from curvesmith.formula.tree import call, data, parameter, sum_of
 from curvesmith.kernels.machine import Program
 from curvesmith.kernels.runtime import Vector
+from curvesmith.losses import ABSOLUTE
 from curvesmith.models.curves import LinearCurve
 from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.search import UNPOLISHED, plan_search, search
 from curvesmith.solvers.smooth import Surface, solution_at
 
-CLOSE_ENOUGH = 1e-6
+CLOSE_ENOUGH = 1e-5  # of y's spread, which is also how closely a printed equation follows
 
 
 def like_exact(problem: Problem, exact: Solution) -> Problem:
     """The problem with the origin and the Huber bend that the exact solver settled on."""
-    return replace(problem, model=exact.curve.model, loss=problem.loss.bent(exact.bend))
+    # With no scale, Huber's loss is zero everywhere, and what is left of it is the absolute loss.
+    loss = ABSOLUTE if problem.loss.is_huber and not exact.bend else problem.loss.bent(exact.bend)
+    return replace(problem, model=exact.curve.model, loss=loss)
 
 
 def reduced_surface(problem: Problem, exact: Solution) -> Surface:
@@ -82,10 +85,12 @@ def measured_against(problem: Problem, exact: Solution, point: Vector, method: s
         )
     # A smooth cost rises with the square of the distance, and a pinball with the distance itself.
     spread = exact.total_squares or float(exact.curve.params @ exact.curve.params)
+    least = exact.cost
     if problem.loss.is_pinball:
+        least = exact.cost or surface.read(problem.loss, exact.curve.params, depth=0).cost
         allowed = CLOSE_ENOUGH * (exact.cost or np.sqrt(spread * exact.total_weight))
     else:
         allowed = CLOSE_ENOUGH**2 * max(spread, exact.cost)
     return replace(
-        solution, method=method, converged=bool(solution.cost <= exact.cost + allowed), exact=exact
+        solution, method=method, converged=bool(solution.cost <= least + allowed), exact=exact
     )

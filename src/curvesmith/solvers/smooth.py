@@ -126,6 +126,8 @@ class Surface:
         marquardt.restart(walk)
         walk.trial[:] = np.clip(start, self.low, self.high)
         best = reading = self.read(loss, walk.trial)
+        if not len(start):
+            return best, True
         for _ in range(steps):
             if self.linear and walk.state[marquardt.COST] < reading.cost < np.inf:
                 # In a curved valley a good step looks bad until the linear parameters catch up.

@@ -2,8 +2,13 @@ from datetime import datetime
 
 import pytest
 
-from curvesmith.data.tables import parse_dates
+from curvesmith.data.tables import ReadOptions, open_table
 from curvesmith.errors import InputError
+
+
+def parse_dates(texts, name, order=None):
+    table = open_table({name: texts}, ReadOptions(dates=order))
+    return next(table.chunks([(name, "date")])).columns[0]
 
 
 @pytest.mark.parametrize(
@@ -60,12 +65,12 @@ def test_the_whole_column_or_the_option_gives_the_order(texts, order, month):
     ("texts", "message"),
     [
         (["01/02/2024", "03/04/2024"], "2024-01-02 or 2024-02-01.*--dates day-first"),
-        (["13/02/2024", "02/13/2024"], "Value 2.*is not day-first"),
+        (["13/02/2024", "02/13/2024"], "Row 2.*is not day-first"),
         (["24-01-15", "24-01-16"], "2015-01-24 or 2024-01-15"),
         (["29/03/58"], "1958 or 2058"),
-        (["2024-02-28", "2024-02-30"], "Value 2.*not a date"),
+        (["2024-02-28", "2024-02-30"], "Row 2.*not a date"),
         (["2024-02-28 25:00"], "no such time"),
-        (["2024-02-28 10:00Z", "2024-02-28 11:00"], "Value 2.*no time zone"),
+        (["2024-02-28 10:00Z", "2024-02-28 11:00"], "Row 2.*no time zone"),
     ],
 )
 def test_doubtful_dates_are_refused(texts, message):

@@ -1,9 +1,10 @@
 """Work done on threads a little ahead of its consumer, in order and in bounded memory."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, repeat
 from typing import TypeVar
+
+from curvesmith.threads import map_on
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -18,17 +19,11 @@ def map_ahead(
     if len(opening) < 2:
         yield from map(function, opening)
         return
-    from concurrent.futures import Future, ThreadPoolExecutor
+    from concurrent.futures import ThreadPoolExecutor
 
     pool = ThreadPoolExecutor(threads, thread_name_prefix="curvesmith-read")
-    pending: deque[Future[Result]] = deque()
     try:
-        for item in chain(opening, remaining):
-            pending.append(pool.submit(function, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from map_on(pool, function, chain(opening, remaining), lead=threads)
     finally:
         # No waiting: the collector may close an abandoned pass on one of the pool's own threads.
         pool.shutdown(wait=False, cancel_futures=True)

@@ -1,7 +1,7 @@
 """Cells as the kind of column that was asked for."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -39,13 +39,6 @@ def as_column(values: Any, name: str, kind: Kind | None = None) -> Column:
         return cells
     reader = ColumnReader(kind or kind_of_cells(cells, AUTOMATIC), AUTOMATIC)
     return reader.read(cells, Where(name, range(1, len(cells) + 1)))
-
-
-def parse_dates(texts: Iterable[str], name: str, order: str | None = None) -> Column:
-    """Texts as dates. `order` is "day-first", "month-first" or a strptime format."""
-    cells = as_cells([texts] if isinstance(texts, str) else texts, name)
-    reader = ColumnReader("date", ReadOptions(dates=order))
-    return reader.read(cells, Where(name, range(1, len(cells) + 1), "value"))
 
 
 class ColumnReader:
