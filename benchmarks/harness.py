@@ -1,6 +1,5 @@
-"""How a race is run: the same data, turn and turn about, and the median of the times."""
+"""How a race is run: the same data, turn and turn about, and the best time of each."""
 
-import statistics
 import time
 from collections.abc import Callable
 from typing import NamedTuple
@@ -43,12 +42,11 @@ def _turn(runner, calls):
     )
 
 
-def _warm_up(runner):
-    """Run until compiled code is in place. Returns the answer and the calls per turn."""
+def _repeat(runner, seconds):
     started, timed = time.perf_counter(), _turn(runner, 1)
-    while time.perf_counter() - started < 0.3:
+    while time.perf_counter() - started < seconds:
         timed = _turn(runner, 1)
-    return timed.answer, 1 if isinstance(runner, SelfTimed) else max(1, int(0.03 / timed.seconds))
+    return timed
 
 
 class SelfTimed:
@@ -60,20 +58,24 @@ class SelfTimed:
 
 
 def measure(runners):
-    """The answer and the median seconds of each runner, by name."""
-    warm = {name: _warm_up(runner) for name, runner in runners.items()}
+    """The answer and the least seconds of each runner, by name."""
+    for runner in runners.values():
+        _repeat(runner, 0.7)  # until compiled code and caches are in place
+    warm = {name: _turn(runner, 1) for name, runner in runners.items()}
     times = {name: [] for name in runners}
     started = time.perf_counter()
     for turn in range(MOST_TURNS):
         for name, runner in runners.items():
-            time.sleep(0.15)  # other libraries' threads spin for a while after their work
-            _turn(runner, 1) if warm[name][1] > 1 else None
-            times[name].append(_turn(runner, warm[name][1]).seconds)
+            # Untimed calls outlast the last runner's spinning threads, and fault memory back in.
+            if not isinstance(runner, SelfTimed) and warm[name].seconds < 0.5:
+                _repeat(runner, 0.12)
+            calls = 1 if isinstance(runner, SelfTimed) else int(0.03 / warm[name].seconds) + 1
+            times[name].append(_turn(runner, calls).seconds)
         if turn + 1 >= FEWEST_TURNS and time.perf_counter() - started > BUDGET_SECONDS * len(
             runners
         ):
             break
-    return {name: Timed(warm[name][0], statistics.median(times[name])) for name in runners}
+    return {name: Timed(warm[name].answer, min(times[name])) for name in runners}
 
 
 def spelled(seconds):

@@ -34,9 +34,11 @@ def lin_reg(columns, y, degree=1, weights=None, **options):
     terms = [pl.col(name) for name in frame.columns[:-1]]
     while len(terms) < degree:
         terms.append((terms[-1] * terms[0]).alias(f"power{len(terms)}"))
-    if weights is not None:
-        frame, options["weights"] = frame.with_columns(w=weights), "w"
-    query = polars_ds.lin_reg(*terms, target="y", add_bias=True, **options)
+    if weights is None:
+        query = polars_ds.lin_reg(*terms, target="y", add_bias=True, **options)
+    else:  # its own option for weights fails with Polars 2
+        frame, root = frame.with_columns(w=weights), pl.col("w").sqrt()
+        query = polars_ds.lin_reg(*(term * root for term in terms), root, target=pl.col("y") * root)
     return lambda: np.roll(frame.select(query).item().to_numpy(), 1)
 
 

@@ -11,6 +11,8 @@ from curvesmith.kernels.runtime import Column, Columns, Matrix
 from curvesmith.kernels.survey import survey
 
 UNWEIGHTED = np.empty(0)
+# A block is small enough to stay in the last cache, and large enough that Python's share is small.
+FEWEST_CELLS, MOST_CELLS, FEWEST_ROWS = 2**16, 2**20, 2**12
 
 
 @dataclass(slots=True)
@@ -66,7 +68,7 @@ def take_places(places: Places, rows: NDArray[np.integer] | slice) -> Places:
         return places[rows]
     if isinstance(places, range):
         return np.asarray(places.start + places.step * rows, np.int64)
-    return places[rows]
+    return places.take(rows)
 
 
 def join(blocks: Sequence[Block]) -> Block:
@@ -86,14 +88,11 @@ def place_array(places: Places) -> NDArray[np.int64]:
     )
 
 
-def block_rows(columns: int) -> int:
-    """Few enough rows to stay in the last cache, and enough that Python's share is small."""
-    return max(2**13, min(2**18, 2**20 // (columns + 1)))
-
-
 def even_slices(count: int, columns: int) -> list[slice]:
-    """Equal blocks, in an even number so that two threads finish together."""
-    if count * (columns + 1) <= 2**17:
+    """Equal blocks, in an even number so that threads finish together."""
+    cells = count * (columns + 1)
+    if cells <= 2 * FEWEST_CELLS:
         return [slice(0, count)]
-    parts = 2 * -(-count // (2 * block_rows(columns)))
+    parts = max(-(-cells // MOST_CELLS), min(cells // FEWEST_CELLS, 8))
+    parts = min(parts + parts % 2, max(count // FEWEST_ROWS, 2))
     return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]

@@ -23,7 +23,7 @@ Lanes: TypeAlias = Any
 
 CACHED_CELLS = 4096
 WIDEST_TILE = 504  # not a power of two, so that a tile's rows do not collide in the cache
-NARROWEST_TILE = 120
+NARROWEST_TILE = 184
 
 
 def strips(width: int) -> Iterable[slice]:

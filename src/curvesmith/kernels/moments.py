@@ -9,6 +9,7 @@ import numpy as np
 
 from curvesmith.kernels.lanes import (
     LANES,
+    Lanes,
     binary_exponent,
     fma,
     fold,
@@ -28,6 +29,7 @@ from curvesmith.kernels.runtime import (
     IndexTable,
     Indices,
     Matrix,
+    Vector,
     WideMatrix,
     allocating,
     helper,
@@ -35,13 +37,18 @@ from curvesmith.kernels.runtime import (
     kernel,
 )
 from curvesmith.kernels.terms import (
+    ALWAYS_CENTRED,
     choose_frame,
     combine_terms,
     count_terms,
+    degree_of,
     load_terms,
     reframing,
 )
 from curvesmith.kernels.wide import add, add_matrices, matrix_product, product_parts
+
+# Times a bound on the products, this leaves room for a tile's worth of them in each lane.
+ANCHOR = 1.5 * 2**7
 
 
 @allocating
@@ -50,7 +57,7 @@ def _plan_products(degrees: Indices, size: int) -> tuple[IndexTable, IndexTable]
 
     Powers of one column repeat (u * u^3 is u^2 * u^2), so only the most even split is summed.
     """
-    pairs, pair_of = np.empty((size * size, 2), np.int64), np.full((size, size), -1)
+    pairs, pair_of = np.zeros((size * size + 1, 2), np.int64), np.full((size, size), -1)
     count = 0
     first = 1
     for degree in degrees:
@@ -67,7 +74,7 @@ def _plan_products(degrees: Indices, size: int) -> tuple[IndexTable, IndexTable]
                 pair_of[a, b] = count
                 pairs[count, 0], pairs[count, 1] = a, b
                 count += 1
-    return pairs[:count], pair_of
+    return pairs[: count + count % 2], pair_of
 
 
 @helper
@@ -85,25 +92,49 @@ def _weigh(weight: Column, count: int, start: int, width: int, high: Matrix, low
 
 
 @inline
-def _add_products(
-    high: Matrix, low: Matrix, a: int, b: int, peaks: Matrix, width: int, sums: Matrix, pair: int
-) -> None:
-    bound = peaks[0, a] * peaks[0, b] * (width // LANES)
-    anchor = 1.5 * power_of_two(binary_exponent(bound) + 2)
-    has_low_parts = peaks[1, a] + peaks[1, b] != 0
-    coarse, fine = 0.0, 0.0
-    for at in strips(width):
-        left, right = high[a, at], high[b, at]
-        on_grid = fma(left, right, anchor) - anchor
-        remainder = fma(left, right, -on_grid)
-        if has_low_parts:
-            remainder = fma(left, low[b, at], fma(low[a, at], right, remainder))
-        coarse, fine = coarse + on_grid, fine + remainder
+def _split_product(
+    high: Matrix, low: Matrix, a: int, b: int, at: slice, anchor: float, has_low_parts: bool
+) -> tuple[Lanes, Lanes]:
+    left, right = high[a, at], high[b, at]
+    on_grid = fma(left, right, anchor) - anchor
+    remainder = fma(left, right, -on_grid)
+    if has_low_parts:
+        remainder = fma(left, low[b, at], fma(low[a, at], right, remainder))
+    return on_grid, remainder
+
+
+@inline
+def _bank(sums: Matrix, pair: int, coarse: Lanes, fine: Lanes) -> None:
     for at in strips(LANES):
         running, error = two_sum(sums[2 * pair, at], fold(coarse))
         sums[2 * pair, at], sums[2 * pair + 1, at] = two_sum(
             running, sums[2 * pair + 1, at] + (error + fold(fine))
         )
+
+
+@helper
+def _add_products(
+    high: Matrix,
+    low: Matrix,
+    pairs: IndexTable,
+    reach: Vector,
+    has_low: Indices,
+    width: int,
+    sums: Matrix,
+) -> None:
+    """Two pairs at a time, since each addition must wait for the one before it in its own sum."""
+    for pair in range(0, len(pairs), 2):
+        a, b, c, d = pairs[pair, 0], pairs[pair, 1], pairs[pair + 1, 0], pairs[pair + 1, 1]
+        anchor, other_anchor = ANCHOR * reach[a] * reach[b], ANCHOR * reach[c] * reach[d]
+        has_low_parts = (has_low[a] | has_low[b] | has_low[c] | has_low[d]) != 0
+        coarse = fine = other_coarse = other_fine = 0.0
+        for at in strips(width):
+            on_grid, remainder = _split_product(high, low, a, b, at, anchor, has_low_parts)
+            coarse, fine = coarse + on_grid, fine + remainder
+            on_grid, remainder = _split_product(high, low, c, d, at, other_anchor, has_low_parts)
+            other_coarse, other_fine = other_coarse + on_grid, other_fine + remainder
+        _bank(sums, pair, coarse, fine)
+        _bank(sums, pair + 1, other_coarse, other_fine)
 
 
 @allocating
@@ -114,21 +145,25 @@ def gram_matrix(
     count, terms, combined = len(y), count_terms(degrees), len(combination) > 0
     size = len(combination) if combined else terms
     pairs, pair_of = _plan_products(degrees[:0] if combined else degrees, size)
-    step = tile_width(terms, count)
+    step = tile_width(1, count)  # as wide as can be, for there is much to do per pair and tile
     term_high, term_low = new_tile(terms, step), new_tile(terms, step)
     high, low = (new_tile(size, step), new_tile(size, step)) if combined else (term_high, term_low)
-    sums, peaks = new_tile(2 * len(pairs), LANES), np.empty((2, size))
+    sums, reach, has_low = new_tile(2 * len(pairs), LANES), np.ones(size), np.ones(size, np.int64)
+    # Plain terms are at most 1, and most first powers are exact: see `choose_frame`.
+    are_plain, first = not (combined or len(weight)), 1
+    for column in range(len(degrees) + 1 if are_plain else 0):
+        has_low[0], has_low[first] = False, degree_of(degrees, column) >= ALWAYS_CENTRED
+        first += degree_of(degrees, column)
 
     for start in range(0, count, step):
         width = padded(min(step, count - start))
-        load_terms(x, y, degrees, frame, start, width, term_high, term_low)
-        combine_terms(combination, term_high, term_low, width, high, low)
+        load_terms(x, y, degrees, frame, start, width, term_high, term_low, are_plain)
+        if combined:
+            combine_terms(combination, term_high, term_low, width, high, low)
         _weigh(weight, count, start, width, high, low)
-        for term in range(size):
-            peaks[0, term] = largest_magnitude(high, term, width)
-            peaks[1, term] = largest_magnitude(low, term, width)
-        for pair in range(len(pairs)):
-            _add_products(high, low, pairs[pair, 0], pairs[pair, 1], peaks, width, sums, pair)
+        for term in range(0 if are_plain else size):
+            reach[term] = power_of_two(binary_exponent(largest_magnitude(high, term, width)) + 1)
+        _add_products(high, low, pairs, reach, has_low, width, sums)
 
     gram = np.empty((size, size), np.complex128)
     for a in range(size):

@@ -18,6 +18,7 @@ types: Any = numba_types  # its stubs leave out most of it
 
 DOUBLE, INT, INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 DOUBLES, INTS = ir.VectorType(DOUBLE, LANES), ir.VectorType(INT, LANES)
+ROWS_AHEAD = 256
 
 
 class LanesType(types.Type):  # type: ignore[misc]
@@ -194,6 +195,12 @@ def _positions(context: Any, builder: Any, call: Any, values: Any) -> Any:
     return builder.fadd(first, DOUBLES([float(lane) for lane in range(LANES)]))
 
 
+def _prefetch(builder: Any, address: Any) -> None:
+    declared = ir.FunctionType(ir.VoidType(), [address.type, INDEX, INDEX, INDEX])
+    function = cgutils.get_or_insert_function(builder.module, declared, "llvm.prefetch.p0")
+    builder.call(function, [address, INDEX(0), INDEX(2), INDEX(1)])  # to read, into level 2, data
+
+
 def _read(context: Any, builder: Any, call: Any, values: Any) -> Any:
     column = context.make_array(call.args[0])(context, builder, values[0])
     stride = builder.extract_value(column.strides, 0)
@@ -216,8 +223,17 @@ def _read(context: Any, builder: Any, call: Any, values: Any) -> Any:
     with builder.if_else(is_whole, likely=True) as (whole, cut_short):
         with whole, builder.if_else(builder.icmp_signed("==", stride, INT(8))) as (dense, strided):
             with dense:
+                _prefetch(builder, address(builder.add(first, INT(2 * ROWS_AHEAD)), DOUBLE))
                 builder.store(builder.load(address(first, DOUBLES), align=1), result)
             with strided:
+                # Interleaved columns are read one after another, in bursts that the processor
+                # cannot foresee. Each fetches a different row ahead, and so together all of them.
+                turn = builder.and_(
+                    builder.lshr(builder.ptrtoint(column.data, INT), INT(3)), INT(7)
+                )
+                _prefetch(
+                    builder, address(builder.add(builder.add(first, INT(ROWS_AHEAD)), turn), DOUBLE)
+                )
                 gather(lambda index: index)
         with cut_short:
             gather(lambda index: builder.select(builder.icmp_signed("<", index, last), index, last))

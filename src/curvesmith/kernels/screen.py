@@ -88,7 +88,7 @@ def screen(
     for start in range(0, count, step):
         taken = min(step, count - start)
         width = padded(taken)
-        load_terms(x, y, degrees, frame, start, width, high, low)
+        load_terms(x, y, degrees, frame, start, width, high, low, True)
         combine_terms(combination, high, low, width, out, spare)
         for at in strips(width):
             share = read_weights(weight, count, start, at)

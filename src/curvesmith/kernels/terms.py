@@ -90,22 +90,6 @@ def reframing(old: Matrix, new: Matrix, degrees: Indices) -> WideMatrix:
 reframe = kernel(lambda old, new, degrees: 2e-5 * float(degrees @ degrees))(reframing)
 
 
-@inline
-def _load_column(
-    column: Column,
-    shift: float,
-    scale: float,
-    start: int,
-    width: int,
-    high: Matrix,
-    low: Matrix,
-    term: int,
-) -> None:
-    for at in strips(width):
-        moved, error = two_sum(read(column, start, at), -shift)
-        high[term, at], low[term, at] = moved * scale, error * scale
-
-
 @helper
 def load_terms(
     x: Columns,
@@ -116,14 +100,26 @@ def load_terms(
     width: int,
     high: Matrix,
     low: Matrix,
+    is_plain: bool,
 ) -> None:
-    """Fill two tiles with the high and low parts of the terms of the rows from `start` on."""
-    for at in strips(width):
+    """Fill two tiles with the high and low parts of the terms of the rows from `start` on.
+
+    `is_plain` promises that the frame was chosen for these rows and that nothing else writes to
+    the tiles. Most columns then have no low part, and the ones are still there.
+    """
+    for at in strips(0 if is_plain and start else width):
         high[0, at], low[0, at] = 1.0, 0.0
     first = 1
     for column in range(len(degrees) + 1):
         values = x[column] if column < len(degrees) else y
-        _load_column(values, frame[0, column], frame[1, column], start, width, high, low, first)
+        shift, scale = frame[0, column], frame[1, column]
+        if is_plain and degree_of(degrees, column) < ALWAYS_CENTRED:
+            for at in strips(width):
+                high[first, at] = (read(values, start, at) - shift) * scale
+        else:
+            for at in strips(width):
+                moved, error = two_sum(read(values, start, at), -shift)
+                high[first, at], low[first, at] = moved * scale, error * scale
         degree = degree_of(degrees, column)
         for term in range(first + 1, first + degree):
             for at in strips(width):
@@ -164,7 +160,7 @@ def combine(
     out, out_low = new_tile(height, step), new_tile(height, step)
     for start in range(0, count, step):
         taken = min(step, count - start)
-        load_terms(x, y, degrees, frame, start, padded(taken), high, low)
+        load_terms(x, y, degrees, frame, start, padded(taken), high, low, False)
         combine_terms(combination, high, low, padded(taken), out, out_low)
         for row in range(height):
             source, target = out[row], result[row, start:]

@@ -100,7 +100,7 @@ def trace_as_list(trace: Trace) -> list[dict[str, Any]]:
 
 def origin_of(estimate: Estimate) -> float | datetime:
     dated = [each for each in estimate.schema.predictors if each.origin is not None]
-    return dated[0].decode(0) if dated else estimate.model.origin or 0  # type: ignore[no-any-return]
+    return dated[0].decode(0) if dated else estimate.model.origin or 0
 
 
 def decoded(schema: Schema, encoded: Sequence[float]) -> Any:

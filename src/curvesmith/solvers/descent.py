@@ -70,7 +70,7 @@ class GradientDescent:
                 DEFAULT_EPOCHS if self.epochs is None else int(self.epochs),
             )
             method = f"gradient descent at rate {self.rate:g}, {trace.epochs[-1]:,} epochs"
-        solution = measured_against(problem, best, trace.points[-1].copy(), method)
+        solution = measured_against(problem, best, surface, trace.points[-1].copy(), method)
         solution.trace = trace
         if not solution.converged:
             solution.notes += (self._stopped_short(problem, solution, best, trace),)

@@ -10,16 +10,17 @@ from curvesmith.kernels.machine import Program
 from curvesmith.kernels.runtime import Matrix, Vector
 from curvesmith.models.curves import LinearCurve
 from curvesmith.solvers.least_squares import with_offset
-from curvesmith.solvers.problem import Problem
+from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.smooth import Surface
 
 
 class Framed:
     """Translates between a linear curve and a point on its surface."""
 
-    def __init__(self, problem: Problem, like: LinearCurve) -> None:
+    def __init__(self, problem: Problem, solution: Solution) -> None:
+        assert isinstance(solution.curve, LinearCurve)
+        like = self.like = solution.curve
         form = like.form
-        self.like = like
         # Collinear terms have no part in any direction.
         self.terms = np.flatnonzero(like.combination[:-1].real.any(axis=0))
         has_offset = form.derive is not None
@@ -32,8 +33,11 @@ class Framed:
             program, rows, -unbounded, unbounded, constants=like.frame[:, :-1].ravel()
         )
 
-    def point(self, curve: LinearCurve) -> Vector:
-        return np.array(curve.combination[-1, self.terms].real)
+    def point(self) -> Vector:
+        return np.array(self.like.combination[-1, self.terms].real)
+
+    def directions(self) -> Matrix:
+        return np.array(self.like.combination[:-1, self.terms].real)
 
     def curve(self, point: Vector, directions: Matrix | None = None) -> LinearCurve:
         like = self.like

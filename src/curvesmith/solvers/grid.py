@@ -51,7 +51,7 @@ class Grid:
                 [axes[name].at(index) for name, index in zip(names, indices, strict=True)]
             )
             method = f"grid search of {math.prod(axis.size for axis in axes.values()):,} points"
-        solution = measured_against(problem, best, point, method)
+        solution = measured_against(problem, best, search.surface, point, method)
         solution.trace = search.trace()
         answer = f"The exact answer is {listed(names, best.curve.params)}"
         if axes is not None:

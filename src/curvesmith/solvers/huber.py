@@ -11,7 +11,6 @@ from curvesmith.errors import Note
 from curvesmith.kernels.loss import HUBER_OF_SIGMAS
 from curvesmith.kernels.runtime import Vector
 from curvesmith.losses import ABSOLUTE, Loss
-from curvesmith.models.curves import LinearCurve
 from curvesmith.solvers import pinball
 from curvesmith.solvers.framed import Framed
 from curvesmith.solvers.problem import Problem, Solution
@@ -31,9 +30,8 @@ NO_SCALE = Note(
 
 def solve(problem: Problem) -> Solution:
     absolute = pinball.solve(replace(problem, loss=ABSOLUTE))
-    assert isinstance(absolute.curve, LinearCurve)
-    framed = Framed(problem, absolute.curve)
-    reading, bend, converged = minimise(framed.surface, problem.loss, framed.point(absolute.curve))
+    framed = Framed(problem, absolute)
+    reading, bend, converged = minimise(framed.surface, problem.loss, framed.point())
     if not bend:
         return replace(absolute, cost=0.0, notes=absolute.notes + (NO_SCALE,) * bool(absolute.cost))
     return replace(

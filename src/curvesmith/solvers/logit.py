@@ -7,10 +7,9 @@ import numpy as np
 
 from curvesmith.data.block import Block
 from curvesmith.data.rows import MemoryRows
-from curvesmith.errors import FitError
+from curvesmith.errors import FitError, InputError
 from curvesmith.kernels.runtime import Matrix, Vector
-from curvesmith.kernels.slope import WEIGHT, Y_SUM
-from curvesmith.models.curves import LinearCurve
+from curvesmith.kernels.slope import GRADIENT, WEIGHT, Y_SUM
 from curvesmith.solvers import least_squares
 from curvesmith.solvers.framed import Framed
 from curvesmith.solvers.problem import Problem, Solution
@@ -18,55 +17,60 @@ from curvesmith.solvers.smooth import Reading, uncorrelated
 
 SAMPLE_ROWS = 20_000
 # At a true optimum Newton's steps vanish. Under separation each adds about 1 to some log odds.
-LARGEST_FINAL_STEP = 1e-2
+LARGEST_FINAL_STEP, NEGLIGIBLE_STEP = 1e-2, 1e-3
 QUASI = ", but for ties at the boundary (quasi-complete separation)"
 
 
 def solve(problem: Problem) -> Solution:
     if len(problem.rows) <= 4 * SAMPLE_ROWS or (pilot := _from_sample(problem)) is None:
-        return _newton(problem, least_squares.solve(problem), from_zero=True)
-    return _newton(problem, pilot, from_zero=False)
+        return _from_zero(problem, least_squares.solve(problem))
+    framed = Framed(problem, pilot)
+    # A step with the sample's curvature needs only the gradient, which costs half as much.
+    reading = framed.surface.read(problem.loss, framed.point(), GRADIENT)
+    directions, share = framed.directions(), pilot.total_weight / reading.sums[WEIGHT]
+    start = reading.point - share * (directions @ (reading.gradient / reading.units)) @ directions
+    reading, converged = framed.surface.minimise(problem.loss, start, tolerance=1e-8, steps=60)
+    if np.abs(reading.newton_step()).sum() > NEGLIGIBLE_STEP:
+        reading, converged = framed.surface.minimise(problem.loss, reading.point, steps=12)
+    return _finished(problem, pilot, framed, reading, converged)
 
 
 def _from_sample(problem: Problem) -> Solution | None:
     """A start for many rows, unless the sample lacks something, such as a rare category."""
     sampled = replace(problem, rows=MemoryRows.of(problem.rows.sample(SAMPLE_ROWS)))
-    assert problem.model.linear is not None
-    form = problem.model.linear
-    factored = least_squares.factor(least_squares.term_rows(sampled.rows, form), form.shape)
     try:
-        return (
-            _newton(sampled, least_squares.as_solution(sampled, factored), from_zero=True)
-            if factored.has_full_rank
-            else None
-        )
-    except FitError:
+        like = least_squares.solve(sampled)
+        return None if like.unidentified else _from_zero(sampled, like)
+    except (FitError, InputError):
         return None
 
 
-def _newton(problem: Problem, like: Solution, from_zero: bool) -> Solution:
-    assert isinstance(like.curve, LinearCurve)
-    framed = Framed(problem, like.curve)
-    start = np.zeros(len(framed.terms)) if from_zero else framed.point(like.curve)
-    reading, converged = framed.surface.minimise(problem.loss, start, tolerance=1e-13, steps=60)
+def _from_zero(problem: Problem, like: Solution) -> Solution:
+    framed = Framed(problem, like)
+    reading, converged = framed.surface.minimise(problem.loss, 0 * framed.point(), steps=45)
+    return _finished(problem, like, framed, reading, converged)
+
+
+def _finished(
+    problem: Problem, like: Solution, framed: Framed, reading: Reading, converged: bool
+) -> Solution:
+    """Take Newton's last step, whose error is its own length squared, or find that there is no end."""
     yes = reading.sums[Y_SUM] / reading.sums[WEIGHT]
     if yes in (0, 1):
         raise FitError(
-            f"Every outcome is {yes:.0f}, so there is nothing to model. A logit needs rows of "
-            "both kinds."
+            f"Every outcome is {yes:.0f}, so there is nothing to model. A logit needs rows of both kinds."
         )
     step = reading.newton_step()
-    if from_zero or np.abs(step).sum() > LARGEST_FINAL_STEP:
-        reading, converged = framed.surface.minimise(problem.loss, reading.point + step, steps=12)
-        step = reading.newton_step()
     directions, is_flat = uncorrelated(reading.triangle, reading.units)
     if np.abs(step).sum() > LARGEST_FINAL_STEP or is_flat.any() or not converged:
         raise FitError(_separation_message(problem, framed, reading, step))
+    cost = reading.cost + float(step / reading.units @ reading.gradient) / 2
     null_cost = -reading.sums[WEIGHT] * (yes * math.log(yes) + (1 - yes) * math.log1p(-yes))
+    curve = framed.curve(reading.point + step, directions)
     return Solution(
-        framed.curve(reading.point + step, directions),
+        curve,
         "maximum likelihood",
-        reading.cost,
+        cost,
         *reading.spreads,
         notes=like.notes,
         unidentified=like.unidentified,

@@ -66,9 +66,12 @@ def rough_start(problem: Problem) -> Vector:
     return np.clip(np.where(np.isnan(given), drawn, given), *problem.limits())
 
 
-def measured_against(problem: Problem, exact: Solution, point: Vector, method: str) -> Solution:
+def measured_against(
+    problem: Problem, exact: Solution, reduced: Surface, point: Vector, method: str
+) -> Solution:
     """The solution at a point, converged if that is as good as the exact one."""
-    surface = Surface.of(problem)
+    # The rows themselves give a cost of exactly zero where there is one, and if few cost nothing.
+    surface = reduced if len(problem.rows) > 10_000 else Surface.of(problem)
     if isinstance(exact.curve, LinearCurve):
         reading = surface.read(problem.loss, point, depth=0)
         notes = tuple(note for note in exact.notes if note.code == "not-identifiable")
