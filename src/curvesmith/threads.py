@@ -5,7 +5,10 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,6 +16,9 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+Array: TypeAlias = NDArray[np.float64]
+
+STRETCH = 2**16
 _PREFIX = "curvesmith"
 
 
@@ -55,3 +61,20 @@ def map_on(
     finally:
         for future in pending:
             future.cancel()
+
+
+def by_stretches(function: Callable[[Array], Array], columns: Array) -> Array:
+    """Apply a function on all threads, to stretches of the data that stay in the cache.
+
+    It takes and gives two-dimensional arrays with a column for each row of data.
+    """
+    count = columns.shape[1]
+    if count <= STRETCH:
+        return function(columns)
+    result = np.empty((len(function(columns[:, :0])), count))
+
+    def fill(start: int) -> None:
+        result[:, start : start + STRETCH] = function(columns[:, start : start + STRETCH])
+
+    deque(map_in_order(fill, range(0, count, STRETCH)), maxlen=0)
+    return result

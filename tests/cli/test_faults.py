@@ -42,7 +42,7 @@ def test_a_small_job_loads_nothing_heavy():
 import sys
 from curvesmith.cli import run
 run(["fit", {str(FALLING)!r}, "quadratic", "--loss", "absolute", "--predict", "8"])
-print(sorted({{"numba", "matplotlib", "pandas", "rich", "scipy.stats"}} & sys.modules.keys()))
+print(sorted({{"numba", "matplotlib", "pandas", "rich", "scipy"}} & sys.modules.keys()))
 """
     assert python(code).communicate()[0].splitlines()[-1] == "[]"
 

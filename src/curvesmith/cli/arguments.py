@@ -1,39 +1,16 @@
 """From the text of options to the values that the library takes."""
 
-import functools
-import inspect
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from glob import glob
 from pathlib import Path
 from typing import Any
 
-from curvesmith.cli.options import READING
 from curvesmith.data.schema import Schema
-from curvesmith.data.tables import ReadOptions
 from curvesmith.errors import InputError
 from curvesmith.solvers.descent import GradientDescent
 from curvesmith.solvers.grid import Grid
-
-
-def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the reading options, which reach it gathered into its argument `read`."""
-
-    @functools.wraps(command)
-    def gathering(**given: Any) -> None:
-        reading = {name: value for name in READING if (value := given.pop(name)) is not None}
-        reading["missing"] = tuple(reading.get("missing", ()))
-        command(read=ReadOptions(**reading), **given)
-
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "read"]
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
-        for name, kind in READING.items()
-    ]
-    gathering.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-    gathering.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
-    return gathering
 
 
 def _numbers(
@@ -50,19 +27,19 @@ def _numbers(
     return name.strip(), numbers
 
 
-def values_by_name(texts: Iterable[str] | None, option: str) -> dict[str, float]:
+def values_by_name(texts: Iterable[str], option: str) -> dict[str, float]:
     return {
         name: value
-        for name, (value,) in (_numbers(text, 1, option, "NAME=VALUE") for text in texts or ())
+        for name, (value,) in (_numbers(text, 1, option, "NAME=VALUE") for text in texts)
     }
 
 
-def bounds_by_name(texts: Iterable[str] | None) -> dict[str, Any]:
-    return dict(_numbers(text, 2, "--bound", "NAME=LOW:HIGH", blank=True) for text in texts or ())
+def bounds_by_name(texts: Iterable[str]) -> dict[str, Any]:
+    return dict(_numbers(text, 2, "--bound", "NAME=LOW:HIGH", blank=True) for text in texts)
 
 
 def choose_solver(
-    name: str | None, rate: float | None, epochs: int | None, grid: Sequence[str] | None
+    name: str | None, rate: float | None, epochs: int | None, grid: Sequence[str]
 ) -> GradientDescent | Grid | str:
     """A solver's own options imply it."""
     implied = {"descent"} if rate is not None or epochs is not None else set()
@@ -85,7 +62,7 @@ def choose_solver(
     return name or "auto"
 
 
-def new_values(texts: Sequence[str] | None, schema: Schema) -> dict[str, list[str]] | None:
+def new_values(texts: Sequence[str], schema: Schema) -> dict[str, list[str]] | None:
     """Columns of text for `predict`, from values such as 8, 2030-01-01 or age=30,smoke=1."""
     if not texts:
         return None

@@ -1,6 +1,5 @@
 """Write a table's rows back out as CSV with more columns, a chunk at a time."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -19,7 +18,8 @@ from curvesmith.inference.estimate import Estimate
 from curvesmith.kernels.runtime import Columns, Vector
 from curvesmith.progress import advance
 
-NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?")
+FORMULA = r"^(\s*[-=+@]|[\t\r])"
+NUMBER = r"^ *[-+]?[0-9.,]*[0-9][0-9.,]*([eE][-+]?[0-9]+)? *$"
 
 
 def residual_rows(table: Table, estimate: Estimate) -> Iterator[str]:
@@ -79,12 +79,12 @@ def _with_columns(
 ) -> Iterator[str]:
     import polars
 
-    asked = [*wanted, *((name, "text") for name in table.names if name not in dict(wanted))]
+    asked = [*wanted, *((name, "written") for name in table.names if name not in dict(wanted))]
     for number, chunk in enumerate(table.chunks(asked)):
         advance("Writing", chunk.fraction_read)
         own = {name: column for (name, _), column in zip(asked, chunk.columns, strict=True)}
         more = added(chunk.columns[: len(wanted)])
-        names = unique_names(map(as_text, [*table.names, *more]))
+        names = unique_names(_as_text(polars.Series([*table.names, *more])))
         frame = polars.DataFrame(
             [
                 _series(*pair)
@@ -98,9 +98,11 @@ def _series(name: str, column: Any) -> Any:
     import polars
 
     if isinstance(column, Labels):
-        return polars.Series(name, [*map(as_text, column.levels), None], polars.String).gather(
+        return _as_text(polars.Series(name, [*column.levels, None], polars.String)).gather(
             column.codes
         )
+    if column.dtype == object:
+        return _as_text(polars.Series(name, column.tolist(), polars.String, strict=False))
     series = polars.Series(name, column, nan_to_null=True)
     is_days = column.dtype.kind == "M" and not (column != column.astype("datetime64[D]")).any(
         where=column == column
@@ -108,7 +110,7 @@ def _series(name: str, column: Any) -> Any:
     return series.dt.date() if is_days else series
 
 
-def as_text(cell: str) -> str:
-    """A cell that a spreadsheet will show, and not run as a formula."""
-    is_formula = cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
-    return f"'{cell}" if is_formula and not NUMBER.fullmatch(cell) else cell
+def _as_text(cells: Any) -> Any:
+    """Cells that a spreadsheet will show, and not run as formulas."""
+    is_formula = cells.str.contains(FORMULA) & ~cells.str.contains(NUMBER)
+    return ("'" + cells).alias(cells.name).zip_with(is_formula.fill_null(False), cells)

@@ -43,7 +43,9 @@ class Block:
     def take(self, rows: NDArray[np.integer] | slice) -> "Block":
         """Some of the rows: a copy for an array of indices, a view for a slice."""
         weight = self.weight[rows] if len(self.weight) else UNWEIGHTED
-        return Block(self.x[:, rows], self.y[rows], weight, take_places(self.places, rows))
+        # Indexing one column is several times quicker than indexing a matrix of one.
+        x = self.x[0][rows][np.newaxis] if len(self.x) == 1 else self.x[:, rows]
+        return Block(x, self.y[rows], weight, take_places(self.places, rows))
 
     def copy(self) -> "Block":
         return Block(
@@ -67,7 +69,7 @@ def take_places(places: Places, rows: NDArray[np.integer] | slice) -> Places:
     if isinstance(rows, slice):
         return places[rows]
     if isinstance(places, range):
-        return np.asarray(places.start + places.step * rows, np.int64)
+        return np.asarray(rows + places.start, np.int64)
     return places.take(rows)
 
 
@@ -83,9 +85,7 @@ def join(blocks: Sequence[Block]) -> Block:
 
 
 def place_array(places: Places) -> NDArray[np.int64]:
-    return (
-        np.arange(places.start, places.stop, places.step) if isinstance(places, range) else places
-    )
+    return np.arange(places.start, places.stop) if isinstance(places, range) else places
 
 
 def even_slices(count: int, columns: int) -> list[slice]:

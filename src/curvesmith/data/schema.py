@@ -118,13 +118,13 @@ class Schema:
             return Cleaned(block, 0, ())
 
         usable = weight > 0 if self.weights else np.ones(len(y), bool)
-        names = (*self.encoded_names, self.response.name)
-        for name, values, high in zip(names, (*x, y), bounds[1], strict=True):
+        for values, high in zip((*x, y), bounds[1], strict=True):
             if high == np.inf:
-                remedy = "Correct it, or leave it blank to skip the row"
-                self._refuse(chunk, np.isinf(values), f"{name!r} is infinite", remedy)
-                usable &= values == values
+                usable &= np.isfinite(values)
         skipped = np.flatnonzero(~usable)
+        for name, values in zip((*self.encoded_names, self.response.name), (*x, y), strict=True):
+            remedy = "Correct it, or leave it blank to skip the row"
+            self._refuse(chunk, skipped[np.isinf(values[skipped])], f"{name!r} is infinite", remedy)
         first_skipped = tuple(map(int, take_places(chunk.places, skipped[:SKIPS_LISTED])))
         kept = np.flatnonzero(usable)
         return Cleaned(block.take(kept), len(skipped), first_skipped, kept)
@@ -139,15 +139,15 @@ class Schema:
         if not (values.min(initial=1) > 0 and values.max(initial=1) < np.inf):
             what, rule = ("Sigma", "above zero") if sigma_power else ("The weight", "zero or more")
             remedy = f"It must be finite and {rule}; leave it blank to skip the row"
-            self._refuse(chunk, values < 0, f"{what} is negative", remedy)
-            self._refuse(chunk, values == np.inf, f"{what} is infinite", remedy)
-            self._refuse(chunk, (values == 0) & bool(sigma_power), "Sigma is zero", remedy)
+            self._refuse(chunk, np.flatnonzero(values < 0), f"{what} is negative", remedy)
+            self._refuse(chunk, np.flatnonzero(values == np.inf), f"{what} is infinite", remedy)
+            if sigma_power:
+                self._refuse(chunk, np.flatnonzero(values == 0), "Sigma is zero", remedy)
         return 1 / values**sigma_power if sigma_power else values
 
-    def _refuse(self, chunk: Chunk, wrong: NDArray[np.bool_], cause: str, remedy: str) -> None:
-        if wrong.any():
-            place = chunk.places[int(wrong.argmax())]
-            raise InputError(f"{cause} in {self.place_word} {place:,}. {remedy}.")
+    def _refuse(self, chunk: Chunk, rows: NDArray[np.intp], cause: str, remedy: str) -> None:
+        if len(rows):
+            raise InputError(f"{cause} in {self.place_word} {chunk.places[rows[0]]:,}. {remedy}.")
 
 
 def slice_chunk(chunk: Chunk, rows: Any) -> Chunk:

@@ -81,13 +81,14 @@ class Source(Rows):
         is_held = isinstance(self._chunks, HeldChunks)
         store: list[Block] | Spool | None = ([] if is_held else Spool()) if self._keeps else None
         total: Census | None = None
+        few: list[Block] = []
         visit = partial(_visit, self._schema, summarise, self._keeps or is_held, not is_held)
         for census, summaries, block, runs in self._chunks.map(visit):
             total = census if total is None else total.merge(census)
             if runs is not None:
                 self._owned = thin([runs] if self._owned is None else [self._owned, runs])
             elif block is not None and total.used <= OWNED_ROWS:
-                self._owned = block.copy() if self._owned is None else join([self._owned, block])
+                few.append(block)
             if block is not None and store is not None:
                 store.append(block)
             yield from summaries
@@ -98,6 +99,8 @@ class Source(Rows):
                 else "There are no rows"
             )
             raise InputError(f"{cause}, so there is nothing to fit. Check the columns chosen.")
+        if few and total.used <= OWNED_ROWS:
+            self._owned = join(few).copy()
         self._census = total
         self._kept = MemoryRows(store) if isinstance(store, list) else store
 

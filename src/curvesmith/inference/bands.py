@@ -1,11 +1,15 @@
 """Confidence and prediction bands, by the delta method on the scale that was fitted."""
 
+from typing import Any
+
 import numpy as np
 
 from curvesmith.errors import InputError, Note
 from curvesmith.inference.estimate import Estimate
-from curvesmith.kernels.runtime import Columns, Vector
+from curvesmith.inference.uncertainty import lengths
+from curvesmith.kernels.runtime import Columns, Matrix, Vector
 from curvesmith.models.model import RESPONSE, Model
+from curvesmith.threads import by_stretches
 
 
 def band(estimate: Estimate, x: Columns, kind: str, level: float) -> tuple[Vector, Vector]:
@@ -17,11 +21,14 @@ def band(estimate: Estimate, x: Columns, kind: str, level: float) -> tuple[Vecto
             "A new outcome is either 0 or 1, so a logit has no prediction band. Use the "
             "confidence band."
         )
-    fitted = estimate.curve.values(x)
-    centre, reach = spread(
-        estimate, x, fitted, level, replicates=1 if kind == "prediction" else None
-    )
-    return to_response(estimate.model, fitted, centre - reach, centre + reach)
+
+    def ends(part: Columns) -> Matrix:
+        fitted = estimate.curve.values(part)
+        centre, reach = spread(estimate, part, fitted, level, 1 if kind == "prediction" else None)
+        return np.array(to_response(estimate.model, fitted, centre - reach, centre + reach))
+
+    low, high = by_stretches(ends, x)
+    return low, high
 
 
 def spread(
@@ -31,9 +38,12 @@ def spread(
     uncertainty = estimate.uncertainty
     errors, centre = uncertainty.errors(estimate.curve.sensitivities(x)), fitted
     if replicates is not None:
-        with np.errstate(all="ignore"):
-            scale = _weights_at(estimate, x, fitted) ** (-1 / estimate.task.loss.sigma_power)
-        errors = np.hypot(errors, uncertainty.noise * scale / replicates**0.5)
+        scale: Any = 1.0
+        if estimate.task.weighting is not None:
+            with np.errstate(all="ignore"):
+                scale = _weights_at(estimate, x, fitted) ** (-1 / estimate.task.loss.sigma_power)
+        scatter = np.full(len(errors), uncertainty.noise * scale / replicates**0.5)
+        errors = lengths(np.array([errors, scatter]))
         centre = fitted + uncertainty.noise_centre * scale if uncertainty.noise_centre else fitted
     return centre, uncertainty.multiplier(level) * errors
 

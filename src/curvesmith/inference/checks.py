@@ -8,6 +8,7 @@ from curvesmith.data.block import place_array
 from curvesmith.data.census import Census
 from curvesmith.errors import Note
 from curvesmith.formula.tree import Node, walk
+from curvesmith.inference.distributions import NORMAL, f_tail, t_reach
 from curvesmith.inference.evidence import Evidence
 from curvesmith.kernels.loss import loss_parts
 from curvesmith.kernels.runtime import Indices, Matrix, Vector
@@ -120,8 +121,6 @@ def _pattern_and_correlation(
     scores: Vector, basis: Matrix, along: Vector, roots: Vector, neighbours: Indices
 ) -> tuple[Note, ...]:
     """Test whether a few slow waves along x explain the residuals, and what neighbours share."""
-    from scipy.special import fdtrc, ndtri
-
     distinct, ranks = np.unique(along, return_inverse=True)
     freedom = len(scores) - len(basis)
     known = len(basis) if len(basis) < 12 else 2
@@ -139,7 +138,7 @@ def _pattern_and_correlation(
         # Correlated noise makes slow waves by itself, so they must stand out from that.
         inflation = (1 + max(correlation, 0)) / max(1 - max(correlation, 0), 0.1)
         ratio = explained / len(pattern) / (unexplained / (freedom - len(pattern))) / inflation
-        has_pattern = float(fdtrc(len(pattern), freedom - len(pattern), ratio)) < FALSE_ALARMS
+        has_pattern = f_tail(ratio, len(pattern), freedom - len(pattern)) < FALSE_ALARMS
     correlation = correlation if has_pattern else _correlation(scores, neighbours)
 
     notes = []
@@ -149,7 +148,7 @@ def _pattern_and_correlation(
             "at the plot, and try another model or `compare`."
         )
         notes.append(Note("residual-pattern", message))
-    if correlation > LEAST_CORRELATION and correlation * len(neighbours) ** 0.5 > -ndtri(
+    if correlation > LEAST_CORRELATION and correlation * len(neighbours) ** 0.5 > -NORMAL.inv_cdf(
         FALSE_ALARMS
     ):
         factor = ((1 + correlation) / max(1 - correlation, 1 / len(scores))) ** 0.5
@@ -177,8 +176,6 @@ def _influence(
     scores: Vector, basis: Matrix, evidence: Evidence, place_word: str
 ) -> tuple[Note, ...]:
     """A row that the others would not predict and that pulls the curve, or that alone sets it."""
-    from scipy.special import stdtr
-
     size, count = basis.shape
     if count < evidence.all_rows or not size:
         return ()
@@ -192,12 +189,10 @@ def _influence(
         slack = np.maximum(1 - leverage, 1e-12)
         removed, whole = scores**2 / slack, float(scores @ scores)
         distances = removed / (whole / freedom) * leverage / slack / size
-        surprises = np.sqrt(
-            removed * (freedom - 1) / np.maximum(whole - removed, 1e-300 + 1e-16 * whole)
-        )
-        is_odd = (2 * count * stdtr(freedom - 1, -surprises) < 2 * FALSE_ALARMS) & (
-            distances > LEAST_COOKS_DISTANCE
-        )
+        surprises = removed * (freedom - 1) / np.maximum(whole - removed, 1e-300 + 1e-16 * whole)
+        # Bonferroni's bound, since any of the rows could have been the odd one.
+        unlikely = t_reach(1 - 2 * FALSE_ALARMS / count, freedom - 1) ** 2
+        is_odd = (surprises > unlikely) & (distances > LEAST_COOKS_DISTANCE)
         if not is_odd.any():
             return ()
         row = np.where(is_odd, distances, 0).argmax()

@@ -21,6 +21,7 @@ from curvesmith.models.curves import Curve
 from curvesmith.models.model import Model
 from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.task import Task
+from curvesmith.threads import by_stretches
 
 
 class Remembered(NamedTuple):
@@ -78,7 +79,10 @@ class Estimate:
 
     def predict(self, x: Columns) -> Vector:
         """The response, in its own units, for encoded predictors."""
-        return self.model.to_response(self.curve.values(x))
+        predicted: Vector = by_stretches(
+            lambda part: self.model.to_response(self.curve.values(part))[np.newaxis], x
+        )[0]
+        return predicted
 
     @property
     def owns_all_rows(self) -> bool:

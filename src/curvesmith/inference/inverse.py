@@ -14,8 +14,11 @@ from curvesmith.inference.bands import spread
 from curvesmith.inference.estimate import Estimate
 from curvesmith.kernels.runtime import Matrix, Vector
 
-SECTIONS = 64
-ZOOMS = 10
+SECTIONS = 128
+ZOOMS = 4
+FRACTIONS = np.linspace(0, 1, SECTIONS + 1)
+OUTWARD = np.geomspace(1e-3, 1e15, 300)  # in spans of the data
+INWARD = np.geomspace(1e-15, 1, 300)
 FIRST_DATE, LAST_DATE = np.datetime64("0001-01-02", "us"), np.datetime64("9999-12-30", "us")
 
 
@@ -71,19 +74,18 @@ def _crossings(
         high,
         abs(target) + np.nanmax(np.abs(miss(np.linspace(low, high, 9))), initial=0),
     )
-    if estimate.uncertainty.mixing is None:
+    if estimate.uncertainty.mixing is None or not roots:
         return [Crossing(root, None, None) for root in roots]
-    excluded = grid[beyond_band(grid) > 0] if roots else grid
-    crossings = []
-    for root in roots:
-        # A quantile's band need not hold its curve, and an exact fit's has no width.
-        holds = beyond_band(np.array([root]))[0] < 0
-        ends = [
-            None if not len(side) else _edge(beyond_band, root, side[0]) if holds else root
-            for side in (excluded[excluded < root][::-1], excluded[excluded > root])
-        ]
-        crossings.append(Crossing(root, *ends))
-    return crossings
+    excluded = grid[beyond_band(grid) > 0]
+    # A quantile's band need not hold its curve, and an exact fit's has no width.
+    inside = np.repeat(roots, 2)
+    beside = np.searchsorted(excluded, inside) + np.tile([0, 1], len(roots))
+    outside = np.concatenate([[np.nan], excluded, [np.nan]])[beside]
+    edges = np.where(beyond_band(inside) < 0, _zero_between(beyond_band, inside, outside), inside)
+    ends = [
+        None if np.isnan(far) else edge for edge, far in zip(edges.tolist(), outside, strict=True)
+    ]
+    return list(map(Crossing, roots, ends[::2], ends[1::2]))
 
 
 def _grid(estimate: Estimate) -> Vector:
@@ -92,10 +94,9 @@ def _grid(estimate: Estimate) -> Vector:
     span = high - low or abs(low) or 1.0
     if any(node.op in ("sin", "cos") and has(node, "data") for node in walk(estimate.model.curve)):
         return np.linspace(low, high, int(np.clip(10 * estimate.census.used, 2001, 10**6)))
-    steps = np.geomspace(1e-3, 1e15, 400)
-    parts = [np.linspace(low, high, 801), low - span * steps, high + span * steps]
+    parts = [np.linspace(low, high, 801), low - span * OUTWARD, high + span * OUTWARD]
     if low >= 0:
-        parts.append(np.geomspace(1e-15 * (low or high or 1), high or 1, 400))
+        parts += [INWARD * high, INWARD[::10] * low]
     grid = np.unique(np.concatenate(parts))
     if (origin := estimate.schema.predictors[0].origin) is not None:
         first, last = ((date - origin) / np.timedelta64(1, "D") for date in (FIRST_DATE, LAST_DATE))
@@ -116,19 +117,17 @@ def _roots(
         (slopes[:-1] * slopes[1:] < 0)
         & (np.abs(values[1:-1]) < 10 * (np.abs(slopes[:-1]) + np.abs(slopes[1:])))
     )
-    # Two crossings, or a touch, can hide between the points around a turn.
-    extremes = _zoom(
-        miss,
-        grid[turns],
-        grid[turns + 2],
-        lambda tried: _around_least(-np.sign(slopes[turns])[:, np.newaxis] * tried),
-    )
-    grid = np.union1d(grid, extremes)
-    values = miss(grid)
-    values[np.isin(grid, extremes) & (np.abs(values) <= 1e-13 * size)] = 0
+    if len(turns):  # two crossings, or a touch, can hide between the points around a turn
+        signs = -np.sign(slopes[turns])[:, np.newaxis]
+        extremes = _zoom(
+            miss, grid[turns], grid[turns + 2], lambda tried: _around_least(signs * tried)
+        )[0]
+        grid = np.union1d(grid, extremes)
+        values = miss(grid)
+        values[np.isin(grid, extremes) & (np.abs(values) <= 1e-13 * size)] = 0
 
     changes = np.flatnonzero(np.sign(values[:-1]) * np.sign(values[1:]) < 0)
-    found = _zoom(miss, grid[changes], grid[changes + 1], _around_change)
+    found = _zero_between(miss, grid[changes], grid[changes + 1])
     is_pole = ~(np.abs(miss(found)) <= 1e-4 * size)
     breaks = np.concatenate([found[is_pole], grid[np.isnan(values)]])
     first, last = (
@@ -136,15 +135,17 @@ def _roots(
         breaks[breaks > high].min(initial=np.inf),
     )
     # A run of zeros is a plateau that rounding has reached, not the curve.
-    is_zero = np.pad(values == 0, 1)
+    is_zero = np.concatenate([[False], values == 0, [False]])
     roots = np.sort(
         np.concatenate([found[~is_pole], grid[is_zero[1:-1] & ~is_zero[:-2] & ~is_zero[2:]]])
     )
     return roots[(first < roots) & (roots < last)].tolist(), grid[(first < grid) & (grid < last)]
 
 
-def _edge(beyond_band: Callable[[Vector], Vector], inside: float, outside: float) -> float:
-    return float(_zoom(beyond_band, np.array([inside]), np.array([outside]), _around_change)[0])
+def _zero_between(function: Callable[[Vector], Vector], start: Vector, end: Vector) -> Vector:
+    start, end, at_start, at_end = _zoom(function, start, end, _around_change)
+    share = at_start / (at_start - at_end)
+    return start + (end - start) * np.where((share >= 0) & (share <= 1), share, 0.5)
 
 
 def _zoom(
@@ -152,19 +153,21 @@ def _zoom(
     start: Vector,
     end: Vector,
     choose: Callable[[Matrix], tuple[Any, Any]],
-) -> Vector:
-    """Narrow many brackets at once, each time to the sections that `choose` picks."""
+) -> tuple[Vector, Vector, Vector, Vector]:
+    """Narrow many brackets at once to the sections that `choose` picks: their ends and values."""
     rows = np.arange(len(start))
-    for _ in range(ZOOMS if len(start) else 0):
-        points = np.linspace(start, end, SECTIONS + 1, axis=1)
-        first, last = choose(function(points.ravel()).reshape(points.shape))
+    for _ in range(ZOOMS):
+        points = start[:, np.newaxis] + (end - start)[:, np.newaxis] * FRACTIONS
+        points[:, -1] = end
+        values = function(points.ravel()).reshape(points.shape)
+        first, last = choose(values)
         start, end = points[rows, first], points[rows, last]
-    return (start + end) / 2
+    return start, end, values[rows, first], values[rows, last]
 
 
 def _around_change(values: Matrix) -> tuple[Any, Any]:
     changed = np.maximum((np.sign(values) != np.sign(values[:, :1])).argmax(axis=1), 1)
-    return changed - (values[np.arange(len(values)), changed] != 0), changed
+    return changed - 1, changed
 
 
 def _around_least(values: Matrix) -> tuple[Any, Any]:

@@ -1,12 +1,12 @@
 """Standard errors for the robust losses, as a mixing of the least-squares directions."""
 
 import math
-from statistics import NormalDist
 
 import numpy as np
 
 from curvesmith.data.block import UNWEIGHTED, Block
 from curvesmith.data.rows import MemoryRows
+from curvesmith.inference.distributions import NORMAL
 from curvesmith.inference.evidence import Evidence
 from curvesmith.kernels.loss import HUBER_OF_SIGMAS
 from curvesmith.kernels.runtime import Matrix, Vector
@@ -59,10 +59,10 @@ def pinball_mixing(loss: Loss, evidence: Evidence) -> tuple[Matrix | None, str]:
 
 def _sandwich(columns: Matrix, residuals: Vector, share: float) -> Matrix | None:
     """Hendricks and Koenker's: the gap between two nearby quantiles gives each row's density."""
-    normal, (size, count) = NormalDist(), columns.shape
-    z = normal.inv_cdf(share)
+    size, count = columns.shape
+    z = NORMAL.inv_cdf(share)
     # Hall and Sheather's bandwidth.
-    width = (normal.inv_cdf(0.975) ** 2 * 1.5 * normal.pdf(z) ** 2 / (2 * z * z + 1) / count) ** (
+    width = (NORMAL.inv_cdf(0.975) ** 2 * 1.5 * NORMAL.pdf(z) ** 2 / (2 * z * z + 1) / count) ** (
         1 / 3
     )
     while not width < share < 1 - width:

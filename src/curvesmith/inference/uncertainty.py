@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from curvesmith.errors import FitError, InputError
+from curvesmith.inference.distributions import t_reach
 from curvesmith.inference.evidence import Evidence
 from curvesmith.inference.robust_errors import huber_mixing, pinball_mixing
 from curvesmith.kernels.runtime import Matrix, Vector
@@ -24,30 +24,37 @@ class Uncertainty(NamedTuple):
     noise: float = 0.0  # the standard deviation of a new row of weight 1
     noise_centre: float = 0.0  # how far its median lies above the curve
 
-    @np.errstate(over="ignore", invalid="ignore")
     def scaled(self, directions: Matrix) -> Matrix | None:
         if self.mixing is None:
             return None
-        return (
-            self.mixing * directions if isinstance(self.mixing, float) else self.mixing @ directions
-        )
+        with np.errstate(over="ignore", invalid="ignore"):
+            return (
+                self.mixing * directions
+                if isinstance(self.mixing, float)
+                else self.mixing @ directions
+            )
 
     def errors(self, directions: Matrix) -> Vector:
         """The standard error of each column's quantity, given how far each direction moves it."""
         scaled = self.scaled(directions)
         if scaled is None:
             raise FitError(f"This fit has no intervals. {self.method}")
-        return np.hypot.reduce(scaled, initial=0)  # type: ignore[no-any-return]
+        return lengths(scaled)
 
     def multiplier(self, level: float) -> float:
         """How many standard errors an interval reaches on each side."""
         if not (isinstance(level, float | np.floating) and 0 < level < 1):
             raise InputError(f"The level must lie between 0 and 1, as in 0.95, not {level!r}.")
-        if self.freedom == math.inf:
-            return -NormalDist().inv_cdf((1 - level) / 2)
-        from scipy.special import stdtrit
+        return t_reach(float(level), self.freedom)
 
-        return -float(stdtrit(self.freedom, (1 - level) / 2))
+
+def lengths(columns: Matrix) -> Vector:
+    """Each column's length. Squares are quicker than `hypot`, but may leave float64's range."""
+    result: Vector = np.sqrt(np.einsum("ij,ij->j", columns, columns))
+    if not (result.min(initial=1) > 1e-140 and result.max(initial=1) < 1e140):
+        extreme = ~((result > 1e-140) & (result < 1e140))
+        result[extreme] = np.hypot.reduce(columns[:, extreme], initial=0)
+    return result
 
 
 def estimate_uncertainty(

@@ -214,7 +214,9 @@ def merge_moments(
     joint_frame = choose_frame(joint_bounds, degrees, may_shift)
     joint = np.zeros_like(gram)
     for part, part_bounds in ((gram, bounds), (other_gram, other_bounds)):
-        change = reframing(choose_frame(part_bounds, degrees, may_shift), joint_frame, degrees)
-        moved = matrix_product(change, matrix_product(change, part).T.copy())
+        frame, moved = choose_frame(part_bounds, degrees, may_shift), part
+        if not (frame == joint_frame).all():
+            change = reframing(frame, joint_frame, degrees)
+            moved = matrix_product(change, matrix_product(change, part).T.copy())
         joint = add_matrices(joint, moved)
     return joint, joint_bounds

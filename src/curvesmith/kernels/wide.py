@@ -43,12 +43,18 @@ def inverse_root(square: complex) -> complex:
 
 @helper
 def add_row(into: WideMatrix, row: int, factor: complex, of: WideMatrix, source: int) -> None:
-    """into[row] += factor * of[source]. Most rows are sparse, so zeros are skipped."""
+    """into[row] += factor * of[source]. Zeros at the ends of the source are skipped."""
     if factor.real == 0:
         return
-    for column in range(into.shape[1]):
-        if of[source, column].real != 0:
-            into[row, column] = add(into[row, column], multiply(factor, of[source, column]))
+    first, stop = 0, into.shape[1]
+    while first < stop and of[source, first].real == 0:
+        first += 1
+    while first < stop and of[source, stop - 1].real == 0:
+        stop -= 1
+    # With no branch and no index that could be negative, this loop becomes vector code.
+    targets, sources = into[row, first:stop], of[source, first:stop]
+    for column in range(stop - first):
+        targets[column] = add(targets[column], multiply(factor, sources[column]))
 
 
 @allocating

@@ -58,7 +58,8 @@ def _finished(
     yes = reading.sums[Y_SUM] / reading.sums[WEIGHT]
     if yes in (0, 1):
         raise FitError(
-            f"Every outcome is {yes:.0f}, so there is nothing to model. A logit needs rows of both kinds."
+            f"Every outcome is {yes:.0f}, so there is nothing to model. A logit needs rows of "
+            "both kinds."
         )
     step = reading.newton_step()
     directions, is_flat = uncorrelated(reading.triangle, reading.units)

@@ -57,6 +57,8 @@ class ColumnReader:
         return isinstance(cells, Texts) and self._text_reader.learn(cells)
 
     def read(self, cells: Cells, where: Where) -> Column:
+        if self._kind == "written":
+            return cells.strings.to_numpy() if isinstance(cells, Texts) else cells
         if self._kind == "text":
             return _labels(cells, self._options)
         if self._kind == "date" and self._options.date_format and _holds_numbers(cells):

@@ -74,7 +74,7 @@ class DaskTable(Table):
 
     def _reader(self, name: str, kind: Kind) -> ColumnReader:
         reader = ColumnReader(kind, self._options)
-        if kind != "text" and self._declared_kind(name) is None:
+        if kind in ("number", "date") and self._declared_kind(name) is None:
             # Partitions are read apart, so all start from the conventions of the first.
             reader.learn(self._sample(name))
         return reader

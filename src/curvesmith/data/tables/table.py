@@ -15,7 +15,8 @@ from curvesmith.errors import InputError
 
 Result = TypeVar("Result")
 
-Kind: TypeAlias = Literal["number", "date", "text", "empty"]
+# No column is of the kind "written", but any can be read so: its cells unchanged, as objects.
+Kind: TypeAlias = Literal["number", "date", "text", "empty", "written"]
 Wanted: TypeAlias = Sequence[tuple[str, Kind]]
 Places: TypeAlias = range | NDArray[np.int64]
 

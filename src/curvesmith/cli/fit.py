@@ -1,0 +1,132 @@
+"""`curvesmith fit`, for all rows or by group."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import click
+
+from curvesmith.api import groups, single
+from curvesmith.cli import arguments, options, rows, terminal
+from curvesmith.cli.terminal import progress_bar, show, show_json
+from curvesmith.data.schema import Schema
+from curvesmith.data.tables import ReadOptions, open_table
+from curvesmith.errors import FitError, InputError
+from curvesmith.files import replacing
+from curvesmith.report import text
+from curvesmith.report.as_dict import as_dict, groups_as_dict, trace_as_list
+
+
+class Wishes(NamedTuple):
+    """What to do with the fit once it is made."""
+
+    predict: Sequence[str]
+    invert: Sequence[float]
+    level: float
+    plot: str | None
+    report: str | None
+    residuals: str | None
+    save: str | None
+    trace: bool
+    as_json: bool
+
+    def questions(self, schema: Schema) -> dict[str, Any]:
+        return {
+            "predict": arguments.new_values(self.predict, schema),
+            "invert": self.invert or None,
+            ("level"): self.level,
+        }
+
+
+@click.command()
+@click.argument("file")
+@click.argument("model", required=False)
+@options.columns
+@options.loss
+@options.option("--by", "COL", "Fit each group of rows apart.")
+@options.solver
+@options.questions("--predict")
+@options.files
+@options.as_json
+@options.reading
+def fit(file: str, read: ReadOptions, by: str | None, **given: Any) -> None:
+    """Fit a model to the columns of a file.
+
+    FILE is a text table, a workbook or a Parquet file; a glob; or - for standard input. MODEL is a
+    name from `curvesmith models`, or a formula such as 'a*exp(b*x) + c'. An option shown with ...
+    may be repeated.
+    """
+    wishes = Wishes(*(given[name] for name in Wishes._fields))
+    arguments.check_outputs(
+        file, plot=wishes.plot, report=wishes.report, residuals=wishes.residuals, save=wishes.save
+    )
+    request = {name: given[name] for name in ("x", "y", "model", "loss", "weights", "sigma")} | {
+        "solver": arguments.choose_solver(
+            given["solver"], given["rate"], given["epochs"], given[("grid")]
+        ),
+        "start": arguments.values_by_name(given["start"], "--start"),
+        "fix": arguments.values_by_name(given["fix"], "--fix"),
+        "bounds": arguments.bounds_by_name(given["bound"]),
+    }
+    if wishes.trace and request["solver"] == "auto":
+        raise InputError(
+            "The exact solver takes no steps to trace. Add --solver descent or --solver grid."
+        )
+    if by is None:
+        _fit_all_rows(file, read, request, wishes)
+    else:
+        _fit_groups(file, read, request | {"by": by}, wishes)
+
+
+def _fit_all_rows(file: str, read: ReadOptions, request: dict[str, Any], wishes: Wishes) -> None:
+    with progress_bar():
+        table = open_table(file, read)
+        result = single.fit(data=table, **request)
+        questions = wishes.questions(result._estimate.schema)
+        answers = result._answers(**questions)
+        if wishes.save:
+            result.save(wishes.save)
+        if wishes.plot:
+            result.plot(wishes.plot, **questions)
+        if wishes.report:
+            result.report(wishes.report, **questions)
+        if wishes.residuals:
+            _write(wishes.residuals, rows.residual_rows(table, result._estimate))
+    if wishes.as_json:
+        steps = {"trace": trace_as_list(result.trace)} if wishes.trace and result.trace else {}
+        show_json(as_dict(answers) | steps)
+        return
+    show(text.fit_text(answers, trace=wishes.trace, width=terminal.width()))
+    if width := terminal.width():
+        from curvesmith.report.terminal_plot import fit_sketch
+
+        if sketch := fit_sketch(answers, width, terminal.wants_colour()):
+            show(f"\n{sketch}")
+
+
+def _fit_groups(file: str, read: ReadOptions, request: dict[str, Any], wishes: Wishes) -> None:
+    if wishes.save or wishes.trace:
+        raise InputError(
+            "--save and --trace are about one fit, and --by makes many. In Python, each group's "
+            "Fit has both."
+        )
+    with progress_bar():
+        table = open_table(file, read)
+        fits = groups.fit_groups(data=table, **request)
+        record = fits._record(**wishes.questions(fits._schema))
+        if wishes.plot:
+            fits.plot(wishes.plot)
+        if wishes.report:
+            fits.report(wishes.report)
+        if wishes.residuals:
+            _write(wishes.residuals, rows.group_residual_rows(table, fits))
+    if wishes.as_json:
+        show_json(groups_as_dict(record))
+    else:
+        show(text.groups_text(record, terminal.width()))
+    if not fits:
+        raise FitError("No group could be fitted. Each row above says why.")
+
+
+def _write(path: str, pieces: Iterable[str]) -> None:
+    with replacing(path) as file:
+        file.writelines(piece.encode() for piece in pieces)
