@@ -12,7 +12,7 @@ from curvesmith.sklearn import CurveRegressor
 CANNOT_APPLY = {
     "check_sample_weight_equivalence_on_dense_data": (
         "It fits 30 features to 15 rows, which has no single answer without a penalty."
-    ),
+    )
 }
 
 

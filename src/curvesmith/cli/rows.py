@@ -8,8 +8,8 @@ import numpy as np
 from curvesmith.api.groups import GroupFits
 from curvesmith.data.grouped import factorise
 from curvesmith.data.inputs import wanted_from
-from curvesmith.data.schema import Schema
-from curvesmith.data.tables import Column, Labels, Table, Wanted
+from curvesmith.data.schema import Schema, slice_chunk
+from curvesmith.data.tables import Chunk, Column, Labels, Table, Wanted
 from curvesmith.data.tables.table import unique_names
 from curvesmith.errors import Note
 from curvesmith.inference.answers import band_kinds
@@ -18,6 +18,7 @@ from curvesmith.inference.estimate import Estimate
 from curvesmith.kernels.runtime import Columns, Vector
 from curvesmith.progress import advance
 
+ROWS_AT_ONCE = 2**18
 FORMULA = r"^(\s*[-=+@]|[\t\r])"
 NUMBER = r"^ *[-+]?[0-9.,]*[0-9][0-9.,]*([eE][-+]?[0-9]+)? *$"
 
@@ -80,8 +81,7 @@ def _with_columns(
     import polars
 
     asked = [*wanted, *((name, "written") for name in table.names if name not in dict(wanted))]
-    for number, chunk in enumerate(table.chunks(asked)):
-        advance("Writing", chunk.fraction_read)
+    for number, chunk in enumerate(_in_pieces(table.chunks(asked))):
         own = {name: column for (name, _), column in zip(asked, chunk.columns, strict=True)}
         more = added(chunk.columns[: len(wanted)])
         names = unique_names(_as_text(polars.Series([*table.names, *more])))
@@ -92,6 +92,14 @@ def _with_columns(
             ]
         )
         yield frame.write_csv(include_header=number == 0, datetime_format="%Y-%m-%d %H:%M:%S%.f")
+
+
+def _in_pieces(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """A table in memory comes as one chunk, whose text would take many times its space."""
+    for chunk in chunks:
+        advance("Writing", chunk.fraction_read)
+        for start in range(0, max(len(chunk.places), 1), ROWS_AT_ONCE):
+            yield slice_chunk(chunk, slice(start, start + ROWS_AT_ONCE))
 
 
 def _series(name: str, column: Any) -> Any:

@@ -71,8 +71,7 @@ def derivative(node: Node, by: Node) -> Node:
             if exponent.op != "number" and slopes[1] != ZERO:
                 lowered = divide(multiply(exponent, node), base)  # saves a second power
             return add(
-                multiply(lowered, slopes[0]),
-                multiply(multiply(node, call("log", base)), slopes[1]),
+                multiply(lowered, slopes[0]), multiply(multiply(node, call("log", base)), slopes[1])
             )
     result = ZERO
     for template, slope in zip(FUNCTIONS[node.op].derivatives, slopes, strict=True):

@@ -85,13 +85,7 @@ def _cycles(cycles: Vector, seed: Indices) -> float:
 
 @helper
 def _draw(
-    kind: int,
-    probe: Matrix,
-    term: int,
-    target: int,
-    power: float,
-    cycles: Vector,
-    seed: Indices,
+    kind: int, probe: Matrix, term: int, target: int, power: float, cycles: Vector, seed: Indices
 ) -> float:
     spread, here = _spread(probe, term), abs(probe[term, 2 + pick(seed, LANES - 2)])
     if kind == MATCH:

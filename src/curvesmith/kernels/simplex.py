@@ -11,16 +11,7 @@ an amount too small to measure, and a row that lies on the curve takes its side 
 
 import numpy as np
 
-from curvesmith.kernels.lanes import (
-    Lanes,
-    add_multiple,
-    dot,
-    fill,
-    sqrt,
-    strips,
-    total,
-    where,
-)
+from curvesmith.kernels.lanes import Lanes, add_multiple, dot, fill, sqrt, strips, total, where
 from curvesmith.kernels.runtime import Indices, Matrix, Vector, allocating, helper, inline, kernel
 
 # The rows of a tableau, which are followed by the whitened terms. REACH is those terms' length.

@@ -14,10 +14,7 @@ from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.ranking import Standing
 from curvesmith.report.equation import STYLES, cells, equation
 from curvesmith.report.facts import columns_used
-from curvesmith.report.fit_tables import (
-    NOT_CONVERGED,
-    fit_tables,
-)
+from curvesmith.report.fit_tables import NOT_CONVERGED, fit_tables
 from curvesmith.report.other_tables import comparison_tables, group_tables
 from curvesmith.report.records import GroupTable
 from curvesmith.report.spelling import printable

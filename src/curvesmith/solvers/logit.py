@@ -83,12 +83,7 @@ def _separation_message(problem: Problem, framed: Framed, reading: Reading, step
     names = problem.model.predictors
     low_no, low_yes, high_no, high_yes = np.min(
         list(problem.rows.map(_ranges_by_outcome)), axis=0
-    ) * [
-        [1],
-        [1],
-        [-1],
-        [-1],
-    ]
+    ) * [[1], [1], [-1], [-1]]
     varies = np.minimum(low_no, low_yes) < np.maximum(high_no, high_yes)
     gaps = np.maximum(low_yes - high_no, low_no - high_yes)
     if (alone := np.flatnonzero(varies & (gaps >= 0))).size:
