@@ -54,7 +54,7 @@ def tidied(problem: Problem, surface: Surface, sample: Block, reading: Reading) 
 def plainest(
     problem: Problem, plan: Plan, sample: Block, point: Vector, undetermined: tuple[str, ...]
 ) -> Vector:
-    """The same curve, with undetermined parameters at 0 or 1 where the others can make up for it."""
+    """The same curve, with undetermined parameters at 0 or 1 if the others can make up for it."""
     model, (low, high) = problem.model, problem.limits()
     fitted = FormulaCurve(model, point, np.empty((0, 0))).values(sample.x)
     exact, held = sample.having(y=fitted), dict(problem.bounds)

@@ -54,7 +54,7 @@ def _from_zero(problem: Problem, like: Solution) -> Solution:
 def _finished(
     problem: Problem, like: Solution, framed: Framed, reading: Reading, converged: bool
 ) -> Solution:
-    """Take Newton's last step, whose error is its own length squared, or find that there is no end."""
+    """Take Newton's last step, whose error is its length squared, or find that there is no end."""
     yes = reading.sums[Y_SUM] / reading.sums[WEIGHT]
     if yes in (0, 1):
         raise FitError(
