@@ -65,9 +65,7 @@ def nonlinear():
                 solved.append(
                     is_certified(name, problem, cs.fit(model=problem["formula"], data=scaled).cost)
                 )
-        print(
-            f"| certified sum of squares, no start, x times {unit:g} | {sum(solved)} of {len(solved)} |"
-        )
+        print(f"| certified cost, no start, x times {unit:g} | {sum(solved)} of {len(solved)} |")
 
     peer_solved, params, errors = 0, [], []
     for name, problem, columns in every:

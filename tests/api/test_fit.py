@@ -46,6 +46,10 @@ def test_any_kind_of_table_and_its_default_columns(table):
     np.testing.assert_array_equal(fit.predict(data), fit.predict(X))
 
 
+def test_a_date_is_x_wherever_it_stands():
+    assert cs.fit(data={"level": [1, 3], "day": ["2024-01-01", "2024-01-02"]}).params["slope"] == 2
+
+
 def test_missing_values_are_skipped_and_counted():
     x = np.ma.masked_equal([1, 2, -1, 3, 4, 5, 6, 7], -1)
     fit = cs.fit(x, [1, 3, 9, 2, 3, 5, None, float("nan")])

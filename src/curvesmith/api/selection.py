@@ -260,7 +260,10 @@ def _defaults(
     if response and (len(spare) == 1 or (spare and takes_all)):
         return spare, response
     if not response and len(spare) == (1 if predictors else 2):
+        spare.sort(key=lambda name: table.kind(name) != "date")  # a date can only be x
         return predictors or spare[:1], spare[-1]
+    if all(table.kind(name) == "empty" for name in table.names):
+        raise InputError("There are no rows below the columns' names, so there is nothing to fit.")
     listed = ", ".join(f"{name!r} ({table.kind(name)})" for name in table.names[:40])
     raise InputError(
         f"Cannot tell which columns to fit. Name them with -x and -y (in Python, x and y). "

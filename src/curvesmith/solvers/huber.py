@@ -105,12 +105,10 @@ def _between(
     sizes, weights = _sizes(surface, loss, point, block)
     is_below = sizes < low
     inside = np.flatnonzero(~is_below & (sizes <= high))
-    return (
-        float(np.einsum("i,i", weights, is_below)),
-        float(weights.sum()),
-        sizes[inside],
-        weights[inside],
-    )
+    # Rounded data can put millions of rows on one value, which then travels once.
+    distinct, which = np.unique(sizes[inside], return_inverse=True)
+    below = float(np.einsum("i,i", weights, is_below))
+    return below, float(weights.sum()), distinct, np.bincount(which, weights[inside], len(distinct))
 
 
 def _quantile(values: Vector, weights: Vector, share: float) -> float:
