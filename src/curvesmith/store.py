@@ -113,6 +113,7 @@ def _content(estimate: Estimate) -> dict[str, Any]:
         "model": model.name,
         "params": estimate.params,
         "fixed": [name for name, _ in model.fixed],
+        "bounds": dict(estimate.task.bounds),
         "origin": model.origin,
         "predictors": [_variable(each) for each in schema.predictors],
         "response": _variable(schema.response),
@@ -185,7 +186,7 @@ def _estimate(content: dict[str, Any]) -> Estimate:
     )
     census = Census(int(content["rows_used"]), int(content["rows_skipped"]), (), bounds)
     return Estimate(
-        Task(model, loss, weighting),
+        Task(model, loss, weighting, bounds=_pairs(content["bounds"])),
         solution,
         schema,
         census,
@@ -238,8 +239,12 @@ def _read_remembered(content: dict[str, Any], rank: int) -> Remembered:
             bool(weights["is_geometric"]),
             np.array(weights["variances"], float),
         ),
-        {name: (float(low), float(high)) for name, (low, high) in content["intervals"].items()},
+        _pairs(content["intervals"]),
     )
+
+
+def _pairs(content: dict[str, Any]) -> dict[str, tuple[float, float]]:
+    return {name: (float(low), float(high)) for name, (low, high) in content.items()}
 
 
 def _array(values: Any, rows: int, columns: int) -> Matrix:

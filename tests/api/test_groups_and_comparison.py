@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 import statsmodels.api as sm
 
@@ -106,3 +107,29 @@ def test_several_predictors_are_tried_without_each():
         cs.compare(np.column_stack([X, useless]), X + NOISE).table()["model"][0]
         == "linear without x2"
     )
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ("1.1", "1.10"),
+        ("007", "7"),
+        ("10", "control"),
+        ("3/4/2024", "4/3/2024"),
+        ("89014103211118510720", "89014103211118510721"),
+    ],
+)
+def test_different_labels_are_different_groups(labels, tmp_path):
+    data = {"id": np.repeat(labels, 3).tolist(), "x": [1, 2, 3] * 2, "y": [1, 2, 3, 10, 20, 30]}
+    pl.DataFrame(data).write_csv(tmp_path / "ids.csv")
+    for source in (data, tmp_path / "ids.csv"):
+        groups = cs.fit_groups(data=source, by="id")
+        assert {key: fit.params["slope"] for key, fit in groups.items()} == dict(
+            zip(labels, (1, 10), strict=True)
+        )
+
+
+def test_a_files_plain_numbers_are_numbers(reference):
+    groups = cs.fit_groups("conc", "density", data=reference / "lab" / "dnase.csv", by="run")
+    assert list(groups) == list(range(1, 12))
+    assert groups["2"].params == groups[2].params

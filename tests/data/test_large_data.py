@@ -134,3 +134,14 @@ def test_a_fit_outlives_a_worker(frame, tmp_path):
         found = fit(data, options)
     assert (tmp_path / "visits").stat().st_size > 15
     assert found.params == pytest.approx(fit(frame, options).params, rel=1e-12)
+
+
+def test_a_first_pass_that_is_abandoned_leaves_nothing_behind(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "SLICE_ROWS", 1000)
+    x = np.linspace(1, 5, 4000)
+    frame = pl.DataFrame({"x": x, "y": (3 * x + np.cos(99 * x)) * (np.arange(4000) != 3990)})
+    frame.write_parquet(tmp_path / "rows.parquet")
+    found, expected = (
+        cs.fit(data=data, weights="1/y") for data in (tmp_path / "rows.parquet", frame)
+    )
+    assert found.measures["aic"].value == pytest.approx(expected.measures["aic"].value)

@@ -98,6 +98,7 @@ def test_a_mistake_is_pointed_at():
         ("a*" + " " * 4000 + "x", "limit is 4,000"),
         ("(" * 500 + "x" + ")" * 500, "more than 100"),
         ("x" + "+x" * 500, "more than 100"),
+        ("a*" + "asin(" * 20 + "x" + ")" * 20, "too deeply"),
     ],
 )
 def test_mistakes_get_a_remedy(formula, message):

@@ -141,3 +141,12 @@ def test_a_band_on_a_transformed_scale_is_turned_back():
     assert cs.fit(X, Y, "log(y) = a*x + b").band(6, "prediction") == pytest.approx(np.exp(logged))
     assert cs.fit(X, Y, "sqrt(y) = a*x + b").band(-1, "prediction")[0] == 0
     assert cs.fit(X, Y, "1/y = a*x + b").band(5, "prediction")[1] == np.inf
+
+
+def test_an_expression_whose_divisor_may_be_zero_is_unbounded():
+    fit = cs.fit([1, 2, 3, 4, 5, 6], [3, 1, 4, 1, 5, 3], "exponential")
+    assert fit.interval("log(2)/rate") == (-np.inf, np.inf)
+
+
+def test_a_fitted_root_does_not_rebound_past_zero():
+    assert cs.fit(X, (6 - X) ** 2, "sqrt(y) = a + b*x").predict([4, 8]) == pytest.approx([4, 0])

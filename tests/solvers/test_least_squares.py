@@ -4,6 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from scipy.optimize import lsq_linear
 from support import codes, exact_least_squares, values
 
 import curvesmith as cs
@@ -109,3 +110,22 @@ def test_no_full_copy_of_the_arrays_is_made():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < x.nbytes / 4
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_bounds_on_several_parameters_match_scipy(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(30, 4)) + 2 * rng.normal(size=(30, 1))
+    y = x @ rng.normal(0, 2, 4) + rng.normal(size=30)
+    fit = cs.fit(x, y, bounds=dict.fromkeys(["intercept", "x1", "x2", "x3", "x4"], (-0.5, 1)))
+    peer = lsq_linear(sm.add_constant(x), y, (-0.5, 1), method="bvls")
+    np.testing.assert_allclose(values(fit.params), peer.x, atol=1e-10)
+    assert fit.cost == pytest.approx(2 * peer.cost)
+
+
+def test_a_bound_loses_no_digits_on_timestamps_and_limits_the_interval():
+    t = np.arange(100.0)
+    y = 1 + t + 0.01 * t * t + np.sin(7 * t)
+    fit = cs.fit(t + 1.7e9, y, "quadratic", bounds={"a": (0, 0.009)})
+    assert fit.cost == pytest.approx(np.polyfit(t, y - 0.009 * t * t, 1, full=True)[1][0])
+    assert fit.interval("a")[1] == fit.params["a"] == 0.009

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy.special import expit
@@ -122,3 +123,32 @@ def test_huber_divides_each_residual_by_sigma():
 def test_huber_with_most_rows_on_the_line():
     fit = cs.fit(range(9), [0, 2, 4, 6, 80, 10, 12, 14, 16], loss="huber")
     assert (fit.params, codes(fit)) == ({"slope": 2, "intercept": 0}, ["no-scale"])
+
+
+def test_bounds_or_collinear_columns_are_not_separation():
+    assert cs.fit(
+        [1, 2, 3, 4], [0, 0, 1, 1], "logit", bounds={"x": (-2, 2)}
+    ).params == pytest.approx({"intercept": -5, "x": 2})
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 200))
+    y = rng.random(200) < expit(x)
+    plain = cs.fit(np.column_stack([x, noise]), y, "logit")
+    assert cs.fit(np.column_stack([x, x + 1e-7 * noise]), y, "logit").cost == pytest.approx(
+        plain.cost
+    )
+
+
+def test_weighted_huber_errors_match_the_spread_of_the_estimates():
+    rng, x = np.random.default_rng(0), np.linspace(1, 10, 200)
+    fits = [cs.fit(x, x * rng.normal(2, 1, 200), loss="huber", weights=x**-2) for _ in range(200)]
+    spread = np.std([values(fit.params) for fit in fits], axis=0)
+    np.testing.assert_allclose(
+        np.mean([values(fit.stderr) for fit in fits], axis=0), spread, rtol=0.2
+    )
+
+
+def test_a_declared_category_is_one_even_if_its_labels_are_numbers():
+    fit = cs.fit(
+        pd.Series([1, 2, 3, 1, 2, 3], dtype="category", name="dose"), [1, 5, 2, 1, 5, 2], "linear"
+    )
+    assert fit.params == {"intercept": 1, "dose[2]": 4, "dose[3]": 1}

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 from generated_curves import FAMILIES, generate, least_squares_near_truth
-from scipy.optimize import minimize
+from scipy.optimize import curve_fit, minimize
 from support import codes, pinball_cost
 
 import curvesmith as cs
@@ -170,3 +170,89 @@ def test_a_redundant_parameter_is_left_at_a_plain_value():
     fit, without = cs.fit(x, y, "a*exp(b*(x - c))"), cs.fit(x, y, "a*exp(b*x)")
     assert fit.params == pytest.approx({**without.params, "c": 0})
     assert fit.stderr == pytest.approx({"a": None, "b": without.stderr["b"], "c": None})
+
+
+DOSES, INHIBITED = np.array([0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30]), [99, 97, 91, 74, 49, 24, 10, 3]
+
+
+def test_an_inhibition_curve_with_its_ends_fixed():
+    fit = cs.fit(DOSES, INHIBITED, "4pl", fix={"bottom": 0, "top": 100})
+    expected = curve_fit(
+        lambda x, ec50, hill: 100 / (1 + (ec50 / x) ** hill), DOSES, INHIBITED, (1, -1)
+    )[0]
+    assert [fit.params["ec50"], fit.params["hill"]] == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_bound_cannot_be_escaped_by_flipping_a_sign():
+    fit = cs.fit(DOSES, INHIBITED, "4pl", bounds={"top": (None, 95)})
+    assert fit.params == pytest.approx(
+        cs.fit(DOSES, INHIBITED, "4pl", fix={"top": 95}).params, rel=1e-6
+    )
+    x = np.linspace(-10, 10, 50)
+    assert (
+        cs.fit(x, np.exp(-(x**2) / 18), "gaussian", bounds={"width": (None, 2)}).params["width"]
+        == 2
+    )
+
+
+@pytest.mark.parametrize("period", [3.1, 7.3, 80])
+@pytest.mark.parametrize("seed", range(4))
+def test_uneven_x_resolves_a_wave_faster_than_its_spacing(period, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 300, 60)
+    y = 10 + np.sin(2 * np.pi * x / period + 1) + rng.normal(0, 0.1, 60)
+    assert cs.fit(x, y, "sine").params["period"] == pytest.approx(period, rel=0.02)
+
+
+@pytest.mark.parametrize("start", [None, {"height": 5, "center": 333.3, "width": 0.02}])
+@pytest.mark.parametrize("loss", ["squared", "huber"])
+def test_a_peak_that_falls_between_the_sampled_rows(start, loss):
+    x = np.linspace(0, 1000, 400_000)
+    y = 5 * np.exp(-((x - 333.3) ** 2) / (2 * 0.02**2)) + np.random.default_rng(0).normal(
+        0, 0.1, len(x)
+    )
+    fit = cs.fit(x, y, "gaussian", start=start, loss=loss)
+    assert (fit.params["center"], codes(fit)) == (pytest.approx(333.3, abs=0.01), [])
+
+
+def test_a_robust_fit_of_few_rows_beats_its_local_minima():
+    x, y = [13.2, 26.1, 41.2, 54.3, 62.7, 94.4, 96.9], [3.47, 7.41, 5.21, 61.4, 86.5, 91, 93]
+    options = {"loss": "quantile:0.8", "weights": [4.1, 2.7, 0.7, 2.1, 2.6, 4.5, 1.8]}
+    known = cs.fit(
+        x, y, "logistic", fix={"top": 93.1277, "rate": 0.11759, "midpoint": 40.854}, **options
+    )
+    assert cs.fit(x, y, "logistic", **options).cost <= known.cost
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_huber_with_weights_that_a_few_rows_dominate(seed):
+    x = 2.0 ** np.arange(-1, 7)
+    y = 10 * x / (4 + x) * np.random.default_rng(seed).normal(1, 0.05, 8)
+    fit = cs.fit(x, y, "michaelis-menten", loss="huber", weights="1/y^2")
+    assert fit.converged
+    assert fit.params == pytest.approx({"vmax": 10, "km": 4}, rel=0.25)
+
+
+def test_a_power_of_calendar_years_says_how_to_stay_in_range():
+    with pytest.raises(cs.InputError, match=r"\(x/2000\)"):
+        cs.fit(np.arange(2000, 2010), 100 * 1.5 ** np.arange(10), "power")
+
+
+@pytest.mark.parametrize("loss", ["squared", "absolute", "huber"])
+def test_a_formula_with_no_value_is_an_error(loss):
+    x = np.linspace(1, 2, 30_000)
+    with pytest.raises(cs.FitError, match="no value"):
+        cs.fit(x, x, "a*log(x - b)", fix={"a": 1, "b": 5}, loss=loss)
+
+
+def test_a_wave_among_more_columns_than_rows_can_fill():
+    x = np.random.default_rng(0).random((20, 5))
+    fit = cs.fit(x, np.sin(2 * x[:, 0]) + x[:, 1:].sum(axis=1), "sin(w*x1) + b*(x2 + x3 + x4 + x5)")
+    assert fit.params == pytest.approx({"w": 2, "b": 1})
+
+
+@pytest.mark.parametrize("solver", ["descent", "grid"])
+def test_no_solver_converges_on_an_optimum_at_infinity(solver):
+    fit = cs.fit(np.arange(10), 2 * np.arange(10) + 1, "decay", solver=solver)
+    assert not fit.converged
+    assert codes(fit).count("not-converged") == 1

@@ -129,3 +129,18 @@ def test_rows_all_on_a_line_cost_nothing():
     x = np.arange(100_000.0)
     fit = cs.fit(x, 3 * x - 7, loss="absolute")
     assert (fit.params, fit.cost, codes(fit)) == ({"slope": 3, "intercept": -7}, 0, [])
+
+
+@pytest.mark.parametrize("rows", [2000, 20_000])
+def test_a_level_edge_is_found_among_many_ties(rows):
+    x, y = np.zeros((2, rows))
+    x[:2], y[:2] = 1, (1, 2)
+    assert "not-unique" in codes(cs.fit(x, y, loss="absolute"))
+
+
+def test_a_category_too_rare_for_the_kept_rows_leaves_the_other_errors():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.normal(size=30_000), np.arange(30_000) > 29_996])
+    fit = cs.fit(x, x[:, 0] + rng.normal(size=30_000), loss="absolute")
+    assert fit.stderr["x1"] == pytest.approx((np.pi / 2 / 30_000) ** 0.5, rel=0.2)
+    assert fit.stderr["x2"] == pytest.approx((np.pi / 2 / 3) ** 0.5, rel=0.2)

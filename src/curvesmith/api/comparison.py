@@ -19,7 +19,8 @@ from curvesmith.progress import advance
 from curvesmith.report.as_dict import strict
 from curvesmith.report.equation import equation
 from curvesmith.result import Fit
-from curvesmith.solvers.task import Task, neither_yes_nor_no
+from curvesmith.solvers.outcomes import other_than_yes_or_no
+from curvesmith.solvers.task import Task
 
 if TYPE_CHECKING:
     import polars
@@ -129,8 +130,7 @@ def compare(
             "x, or a column."
         )
     rows = Source(prepared.chunks, prepared.schema, many_passes=True)
-    is_yes_or_no = all(other is None for other in list(rows.map(neither_yes_nor_no)))
-    if not texts and is_yes_or_no and loss is None and sigma is None:
+    if not texts and loss is None and sigma is None and other_than_yes_or_no(rows) is None:
         chosen_loss = LOG
 
     owned, outcomes = rows.owned_rows(), []

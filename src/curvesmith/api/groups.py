@@ -1,7 +1,6 @@
 """The same model, fitted to each group of rows."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -20,10 +19,10 @@ from curvesmith.api.request import (
 )
 from curvesmith.api.selection import select, with_column
 from curvesmith.data.census import census_of, owned_rows
-from curvesmith.data.grouped import GroupedRows
+from curvesmith.data.grouped import GroupedRows, as_number, group_labels
 from curvesmith.data.inputs import encode_questions
 from curvesmith.data.source import HeldChunks, StreamedChunks
-from curvesmith.data.tables import Kind, ReadOptions, Table, as_column
+from curvesmith.data.tables import ReadOptions, Table, open_table
 from curvesmith.data.tables.table import unique_names
 from curvesmith.errors import InputError, Note
 from curvesmith.files import PathLike
@@ -48,13 +47,8 @@ class GroupFits(Mapping[Hashable, Fit]):
     """Each group's `Fit`. Groups that could not be fitted are in `errors` and in `table()`."""
 
     def __init__(self, by: str, task: Task, data: Data, rows: GroupedRows) -> None:
-        self._by, self._task, self._schema, self._source, self._rows = (
-            by,
-            task,
-            data.schema,
-            data.source,
-            rows,
-        )
+        self._by, self._task, self._rows = by, task, rows
+        self._schema, self._source = data.schema, data.source
         self._solved = GroupSolutions(task, rows)
 
     @cached_property
@@ -80,12 +74,14 @@ class GroupFits(Mapping[Hashable, Fit]):
         return {self._rows.keys[group]: message for group, message in self._solved.errors.items()}
 
     def __getitem__(self, key: Hashable) -> Fit:
-        if key not in self._fitted and isinstance(key, str):
-            with suppress(ValueError):  # a file does not say whether its 1 is a number or a label
-                key = float(key)
-        if key not in self._fitted:
+        if (group := self._find(key)) is None:
             raise KeyError(f"{key!r}: {self.errors.get(key, 'there is no such group')}")
-        return Fit(self._estimate(self._fitted[key]))
+        return Fit(self._estimate(group))
+
+    def _find(self, key: Hashable) -> int | None:
+        """A file does not say whether its 1 is a number or a label, so either finds the group."""
+        other = as_number(key) if isinstance(key, str) else str(key)
+        return self._fitted.get(key, self._fitted.get(other))
 
     def __iter__(self) -> Iterator[Hashable]:
         return iter(self._fitted)
@@ -105,7 +101,7 @@ class GroupFits(Mapping[Hashable, Fit]):
         )
 
     def _curve(self, key: Hashable) -> Curve | None:
-        return self._solved[self._fitted[key]].curve if key in self._fitted else None
+        return None if (group := self._find(key)) is None else self._solved[group].curve
 
     def _row(self, row: int) -> Estimate | None:
         group = self._order[row]
@@ -241,23 +237,19 @@ def _grouped(data: Data, table: Table | None, by: Any) -> tuple[str, GroupedRows
     ):
         raise InputError("by takes one column. To group by several, join them into one first.")
     is_name = isinstance(by, str | int)
-    if is_name and table is not None:
-        name = table.find(by)
-        kind: Kind = "text" if table.kind(name) == "empty" else table.kind(name)
-        if isinstance(data.chunks, StreamedChunks):
-            return name, GroupedRows(
-                table.chunks([*data.schema.wanted, (name, kind)]), data.schema, on_disk=True
-            )
-        labels = next(table.chunks([(name, kind)])).columns[0]
-    elif is_name or not isinstance(data.chunks, HeldChunks):
+    if isinstance(data.chunks, StreamedChunks) and is_name:
+        name, table = data.chunks.table.find(by), data.chunks.table
+        chunks = table.chunks([*data.schema.wanted, (name, "text")])
+        return name, GroupedRows(chunks, data.schema, on_disk=True, is_file=True)
+    if not isinstance(data.chunks, HeldChunks) or (is_name and table is None):
         raise InputError(
             "by must be the name of a column of data=, or a label for each row of data that is "
             "in memory."
         )
+    if is_name and table is not None:
+        name = table.find(by)
     else:
         name = str(getattr(by, "name", None) or "group")
-        labels = as_column(by, name)
-    assert isinstance(data.chunks, HeldChunks)
-    return name, GroupedRows(
-        [with_column(data.chunks.whole, labels, "the groups")], data.schema, on_disk=False
-    )
+        table = open_table({name: by})
+    chunk = with_column(data.chunks.whole, group_labels(table, name), "the groups")
+    return name, GroupedRows([chunk], data.schema, on_disk=False, is_file=bool(table.description))

@@ -25,7 +25,7 @@ from curvesmith.errors import InputError
 from curvesmith.formula.parse import parse
 from curvesmith.formula.tree import leaves
 from curvesmith.models.build import TAKES_CATEGORIES, model_name
-from curvesmith.solvers.task import YES_OR_NO
+from curvesmith.solvers.outcomes import YES_OR_NO
 
 
 @dataclass(slots=True)

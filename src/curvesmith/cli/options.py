@@ -51,7 +51,7 @@ files = together(
     option("--save", "FILE", "Save the model, without its rows, as JSON."),
 )
 as_json = click.option(
-    "--json", "as_json", is_flag=True, help=("Print one JSON object and nothing else.")
+    "--json", "as_json", is_flag=True, help="Print one JSON object and nothing else."
 )
 
 

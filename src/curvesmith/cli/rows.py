@@ -1,6 +1,7 @@
 """Write a table's rows back out as CSV with more columns, a chunk at a time."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from curvesmith.api.groups import GroupFits
 from curvesmith.data.grouped import factorise
 from curvesmith.data.inputs import wanted_from
 from curvesmith.data.schema import Schema, slice_chunk
-from curvesmith.data.tables import Chunk, Column, Labels, Table, Wanted
+from curvesmith.data.tables import Chunk, Column, Kind, Labels, Table, Wanted
 from curvesmith.data.tables.table import unique_names
 from curvesmith.errors import Note
 from curvesmith.inference.answers import band_kinds
@@ -32,6 +33,7 @@ def residual_rows(table: Table, estimate: Estimate) -> Iterator[str]:
 
 def group_residual_rows(table: Table, fits: GroupFits) -> Iterator[str]:
     schema = fits._schema
+    kind: Kind = "date" if any(isinstance(key, datetime) for key in fits) else "text"
 
     def added(columns: Sequence[Column]) -> Mapping[str, Vector]:
         keys, groups = factorise(columns[-1])
@@ -46,7 +48,7 @@ def group_residual_rows(table: Table, fits: GroupFits) -> Iterator[str]:
 
         return _misses(schema, columns, predict)
 
-    return _with_columns(table, [*schema.wanted, (fits._by, table.kind(fits._by))], added)
+    return _with_columns(table, [*schema.wanted, (fits._by, kind)], added)
 
 
 def _misses(

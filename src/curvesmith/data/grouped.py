@@ -1,6 +1,7 @@
 """Rows sorted into groups, in memory or on disk, to be fetched a few groups at a time."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from curvesmith.data.block import Block, join
 from curvesmith.data.rows import MemoryRows, Rows, Summary
 from curvesmith.data.schema import Schema
 from curvesmith.data.spool import Spool
-from curvesmith.data.tables import Chunk, Column, Labels
+from curvesmith.data.tables import Chunk, Column, Labels, Table
 from curvesmith.kernels.runtime import Indices
 from curvesmith.progress import advance
 
@@ -18,7 +19,9 @@ from curvesmith.progress import advance
 class GroupedRows:
     """Owns a copy of the usable rows. Groups are numbered as they are met; `keys` names them."""
 
-    def __init__(self, chunks: Iterable[Chunk], schema: Schema, on_disk: bool) -> None:
+    def __init__(
+        self, chunks: Iterable[Chunk], schema: Schema, on_disk: bool, is_file: bool
+    ) -> None:
         """The last column of each chunk gives the groups. A row with none has the key None."""
         self._store: list[Block] | Spool = Spool() if on_disk else []
         # For each stored block, the groups that it has, and where each one's rows end.
@@ -33,6 +36,9 @@ class GroupedRows:
             ]
             self._add(chunk, groups, len(numbers), schema)
         self.keys = list(numbers)
+        # Labels become numbers only if that loses nothing: 007 and 1.10 stay as they are.
+        if is_file and all(as_number(key) is not None for key in numbers if isinstance(key, str)):
+            self.keys = [as_number(key) if isinstance(key, str) else key for key in numbers]
 
     def _add(self, chunk: Chunk, groups: Indices, count: int, schema: Schema) -> None:
         cleaned = schema.clean(Chunk(chunk.columns[:-1], chunk.places))
@@ -91,6 +97,22 @@ class _Pieces(Rows):
 
     def __len__(self) -> int:
         return self._count
+
+
+def group_labels(table: Table, name: str) -> Column:
+    """A column as it is stored if that is numbers or dates, and otherwise as labels."""
+    stored = next(table.chunks([(name, "written")])).columns[0]
+    is_text = isinstance(stored, np.ndarray) and stored.dtype == object
+    return next(table.chunks([(name, "text")])).columns[0] if is_text else stored
+
+
+def as_number(label: str) -> float | None:
+    """The number that would be written exactly as this label, if there is one."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            if str(number := kind(label)) == label and abs(number) < 2**53:
+                return number
+    return None
 
 
 def _stable_order(groups: Indices, count: int) -> NDArray[np.intp]:

@@ -32,6 +32,10 @@ class Rows(ABC):
         """The same rows, with each block changed on its way to the solver."""
         return StagedRows(self, stage)
 
+    def whole(self) -> Block:
+        """All the rows as one block, for when they are known to be few."""
+        return join(list(self.map(partial(_scattered, 1.0))))
+
     def sample(self, size: int) -> Block:
         """About `size` rows from all over the data, the same ones every time, or all of them."""
         return join(list(self.map(partial(_scattered, size / len(self)))))

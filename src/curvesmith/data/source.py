@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 from curvesmith.data.block import Block, even_slices, join
 from curvesmith.data.census import OWNED_ROWS, Census, owned_rows, runs_of, spread_runs, thin
@@ -50,12 +50,6 @@ def _with_fraction(
     return chunk.fraction_read, function(chunk)
 
 
-def chunks_of(table: Table, wanted: Wanted) -> Chunks:
-    if table.fits_in_memory:
-        return HeldChunks(next(table.chunks(wanted)), len(wanted) - 1)
-    return StreamedChunks(table, wanted)
-
-
 class Source(Rows):
     """Cleans the chunks anew on each pass or, with `many_passes`, keeps the clean blocks."""
 
@@ -67,41 +61,46 @@ class Source(Rows):
         )
         self._kept: Rows | None = None
         self._census: Census | None = None
-        self._owned: Block | None = None
+        self._owned: list[Block] = []
 
     def map(self, summarise: Callable[[Block], Summary]) -> Iterator[Summary]:
         if self._kept is not None:
             return self._kept.map(summarise)
         if self._census is None:
             return self._first_pass(summarise)
-        visits = self._chunks.map(partial(_visit, self._schema, summarise, False, False))
-        return (summary for _, summaries, _, _ in visits for summary in summaries)
+        visits = self._chunks.map(partial(_visit, self._schema, summarise))
+        return (summary for visit in visits for summary in visit.summaries)
 
     def _first_pass(self, summarise: Callable[[Block], Summary]) -> Iterator[Summary]:
+        """Nothing is remembered unless it runs to the end."""
         is_held = isinstance(self._chunks, HeldChunks)
         store: list[Block] | Spool | None = ([] if is_held else Spool()) if self._keeps else None
-        total: Census | None = None
-        few: list[Block] = []
-        visit = partial(_visit, self._schema, summarise, self._keeps or is_held, not is_held)
-        for census, summaries, block, runs in self._chunks.map(visit):
-            total = census if total is None else total.merge(census)
-            if runs is not None:
-                self._owned = thin([runs] if self._owned is None else [self._owned, runs])
-            elif block is not None and total.used <= OWNED_ROWS:
-                few.append(block)
-            if block is not None and store is not None:
-                store.append(block)
-            yield from summaries
-        if total is None or not total.used:
+        census: Census | None = None
+        owned: list[Block] = []
+        visit_chunk = partial(
+            _visit,
+            self._schema,
+            summarise,
+            gives_block=self._keeps or is_held,
+            gives_runs=not is_held,
+        )
+        for visit in self._chunks.map(visit_chunk):
+            census = visit.census if census is None else census.merge(visit.census)
+            if visit.runs is not None:
+                owned = [thin([*owned, visit.runs])]
+            elif visit.block is not None and census.used <= OWNED_ROWS:
+                owned.append(visit.block)
+            if visit.block is not None and store is not None:
+                store.append(visit.block)
+            yield from visit.summaries
+        if census is None or not census.used:
             cause = (
                 "Every row has a missing value or a weight of zero"
-                if total and total.skipped
+                if census and census.skipped
                 else "There are no rows"
             )
             raise InputError(f"{cause}, so there is nothing to fit. Check the columns chosen.")
-        if few and total.used <= OWNED_ROWS:
-            self._owned = join(few).copy()
-        self._census = total
+        self._census, self._owned = census, owned
         self._kept = MemoryRows(store) if isinstance(store, list) else store
 
     def __len__(self) -> int:
@@ -121,24 +120,26 @@ class Source(Rows):
             if len(runs) > OWNED_ROWS // 2:
                 return runs
             return owned_rows(self)
-        assert self._owned is not None
-        return self._owned
+        return join(self._owned).copy()
+
+
+class _Visit(NamedTuple):
+    census: Census
+    summaries: list[Any]  # none if no row is usable
+    block: Block | None = None
+    runs: Block | None = None
 
 
 def _visit(
     schema: Schema,
-    summarise: Callable[[Block], Summary],
-    wants_block: bool,
-    wants_runs: bool,
+    summarise: Callable[[Block], Any],
     chunk: Chunk,
-) -> tuple[Census, list[Summary], Block | None, Block | None]:
+    gives_block: bool = False,
+    gives_runs: bool = False,
+) -> _Visit:
     cleaned = schema.clean(chunk)
-    block = cleaned.block
+    census, block = Census.of(cleaned), cleaned.block
     if not len(block):
-        return Census.of(cleaned), [], None, None
-    return (
-        Census.of(cleaned),
-        [summarise(block)],
-        block if wants_block else None,
-        runs_of(block) if wants_runs else None,
-    )
+        return _Visit(census, [])
+    runs = runs_of(block) if gives_runs else None
+    return _Visit(census, [summarise(block)], block if gives_block else None, runs)

@@ -1,14 +1,13 @@
 """Blocks parked on disk, so that a large text file is parsed only once."""
 
 import tempfile
-import threading
 import weakref
 from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
-from curvesmith.data.block import Block, place_array
+from curvesmith.data.block import UNWEIGHTED, Block, place_array
 from curvesmith.data.rows import Rows, Summary
 from curvesmith.errors import InputError
 from curvesmith.progress import advance
@@ -16,12 +15,14 @@ from curvesmith.threads import map_in_order
 
 
 class Spool(Rows):
-    """A temporary file with no name, which the system removes however the process ends."""
+    """A temporary file with no name, which the system removes however the process ends.
+
+    It is written from one thread, and read only once it is complete.
+    """
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115  (lives as long as self)
         weakref.finalize(self, self._file.close)
-        self._lock = threading.Lock()
         self._size = 0
         # For each block: where it starts, its rows, its columns, whether it has weights, and its
         # places if they are a range.
@@ -32,13 +33,11 @@ class Spool(Rows):
         parts = [*block.x, block.y, block.weight, *([] if places else [place_array(block.places)])]
         self._index.append((self._size, len(block), len(block.x), len(block.weight) > 0, places))
         try:
-            with self._lock:
-                self._file.seek(self._size)
-                for part in parts:
-                    remaining = np.ascontiguousarray(part).data.cast("B")
-                    while remaining:
-                        remaining = remaining[self._file.write(remaining) :]
-                self._size = self._file.tell()
+            for part in parts:
+                remaining = np.ascontiguousarray(part).data.cast("B")
+                while remaining:
+                    remaining = remaining[self._file.write(remaining) :]
+            self._size = self._file.tell()
         except OSError as error:
             raise InputError(
                 f"This fit keeps its numbers in {tempfile.gettempdir()}, which failed: "
@@ -48,17 +47,10 @@ class Spool(Rows):
     def read(self, number: int, rows: slice = slice(None)) -> Block:
         """Consecutive rows of the block that was appended as the given number."""
         offset, count, columns, weighted, places = self._index[number]
-        start, stop, _ = rows.indices(count)
-        cells = np.empty((columns + 1 + weighted + (places is None), stop - start))
-        with self._lock:
-            for line, target in enumerate(cells):
-                self._file.seek(offset + 8 * (line * count + start))
-                self._file.readinto(target.data)
-        weight = (
-            cells[columns + 1, : None if weighted else 0]
-            if len(cells) > columns + 1
-            else cells[0, :0]
-        )
+        height = columns + 1 + weighted + (places is None)
+        # A mapping has no file position for threads or forked processes to fight over.
+        cells = np.array(np.memmap(self._file, np.float64, "r", offset, (height, count))[:, rows])
+        weight = cells[columns + 1] if weighted else UNWEIGHTED
         return Block(
             cells[:columns],
             cells[columns],

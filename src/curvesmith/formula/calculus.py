@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import islice
 
+from curvesmith.errors import InputError
 from curvesmith.formula.functions import CONSTANTS, FUNCTIONS
 from curvesmith.formula.parse import parse
 from curvesmith.formula.tree import (
@@ -21,7 +23,11 @@ from curvesmith.formula.tree import (
     simplify,
     subtract,
     variables,
+    walk,
 )
+
+# A meaning may repeat its argument, so that nesting multiplies the number of nodes.
+LARGEST_EXPANSION = 1000
 
 
 def _applied(template: str, *arguments: Node) -> Node:
@@ -40,7 +46,10 @@ def _expanded(node: Node) -> Node:
     if node.op == "^" and node.args[0] == Node("constant", (), "e"):
         return call("exp", _expanded(node.args[1]))
     if node.op in FUNCTIONS and (meaning := FUNCTIONS[node.op].meaning):
-        return _expanded(_applied(meaning, *node.args))
+        meant = _applied(meaning, *map(_expanded, node.args))
+        if next(islice(walk(meant), LARGEST_EXPANSION, None), None):
+            raise InputError(f"The formula nests {node.op} and its like too deeply. Simplify it.")
+        return _expanded(meant)
     arguments = tuple(simplify(a) if a.op == "neg" else a for a in map(_expanded, node.args))
     if node.op == "/" and arguments[0].op == arguments[1].op == "number" and arguments[1].value:
         return number(arguments[0].value / arguments[1].value)

@@ -62,7 +62,9 @@ class Answers:
                 if name not in estimate.model.free
                 else "not determined"
                 if name in estimate.solution.unidentified
-                else "per day" * (name in dated)
+                else "per day"
+                if name in dated
+                else ""
             )
             ends = None if errors[name] is None else interval(estimate, name, self.level)
             quantities.append(Quantity(name, value, errors[name], ends, remark))

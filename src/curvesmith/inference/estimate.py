@@ -94,12 +94,12 @@ class Estimate:
         assert isinstance(self.owned, Block)
         task = replace(self.task, model=self.model, loss=self.task.loss.bent(self.solution.bend))
         problem = task.problem(MemoryRows([self.owned]), self.curve)
-        return replace(problem, rows=MemoryRows([problem.rows.sample(len(self.owned))]))
+        return replace(problem, rows=MemoryRows([problem.rows.whole()]))
 
     @cached_property
     def evidence(self) -> Evidence:
         """The owned rows' weights, fitted values and residuals, on the scale that was fitted."""
-        block = self.problem.rows.sample(len(self.problem.rows))
+        block = self.problem.rows.whole()
         return Evidence(
             block, self.curve.values(block.x), self.curve.sensitivities(block.x), self.census.used
         )

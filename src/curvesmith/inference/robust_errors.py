@@ -8,7 +8,7 @@ from curvesmith.data.block import UNWEIGHTED, Block
 from curvesmith.data.rows import MemoryRows
 from curvesmith.inference.distributions import NORMAL
 from curvesmith.inference.evidence import Evidence
-from curvesmith.kernels.loss import HUBER_OF_SIGMAS
+from curvesmith.kernels.loss import HUBER_OF_SIGMAS, TAIL_CURVATURE
 from curvesmith.kernels.runtime import Matrix, Vector
 from curvesmith.losses import Loss, named_loss
 from curvesmith.solvers import pinball
@@ -21,40 +21,47 @@ def _root_of_gram(columns: Matrix) -> Matrix:
     return np.asarray(np.linalg.qr(columns.T, mode="r"))
 
 
-def huber_mixing(loss: Loss, bend: float, evidence: Evidence) -> tuple[Matrix | float, str]:
-    """Huber's (1981) formula, with his correction for few rows."""
+def huber_mixing(loss: Loss, bend: float, evidence: Evidence) -> tuple[Matrix | float | None, str]:
     weights, (size, count) = evidence.block.weights, evidence.sensitivities.shape
     in_sigmas = loss.rule.kind == HUBER_OF_SIGMAS
     residuals = evidence.residuals * (np.sqrt(weights) if in_sigmas else 1)
-    inside = np.mean(np.abs(residuals) <= bend)
-    correction = 1 + size * (1 - inside) * count / (count - 1) / (evidence.all_rows * inside)
-    scale = float(
-        np.sqrt((np.clip(residuals, -bend, bend) ** 2).sum() / (count - size)) * correction / inside
-    )
-    if in_sigmas or not len(evidence.block.weight):
-        return scale, "Huber's formula"
-    return scale * _root_of_gram(evidence.sensitivities * weights) * math.sqrt(
-        evidence.all_rows / count
-    ), "Huber's formula"
+    is_inside, pulls = np.abs(residuals) <= bend, np.clip(residuals, -bend, bend)
+    if not is_inside.any():
+        return None, "No row is near the curve. Let the solver run until it converges."
+    if in_sigmas or weights.min() == weights.max():
+        # Huber's (1981) formula, with his correction for few rows.
+        inside = is_inside.mean()
+        correction = 1 + size * (1 - inside) * count / (count - 1) / (evidence.all_rows * inside)
+        scale = np.sqrt((pulls**2).sum() / (count - size)) * correction / inside
+        return float(scale * (1 if in_sigmas else np.sqrt(weights[0]))), "Huber's formula"
+    # Weighted rows differ in scatter, so each speaks for itself.
+    columns = evidence.sensitivities
+    curvature = (columns * weights * np.where(is_inside, 1, TAIL_CURVATURE)) @ columns.T
+    mixing = _root_of_gram(columns * weights * pulls) @ np.linalg.pinv(curvature, hermitian=True)
+    return mixing * count / math.sqrt(evidence.all_rows * (count - size)), "sandwich"
 
 
-def pinball_mixing(loss: Loss, evidence: Evidence) -> tuple[Matrix | None, str]:
+def pinball_mixing(loss: Loss, evidence: Evidence) -> tuple[Matrix, str]:
     share = loss.quantile if loss.is_pinball else 0.5
     weights = evidence.block.weights
     columns, residuals = evidence.sensitivities * weights, evidence.residuals * weights
     size, count = columns.shape
     if not size:
         return np.empty((0, 0)), "no parameters"
-    if np.linalg.matrix_rank(columns) < size:
-        return (
-            None,
-            "A category is too rare among the rows that are kept for errors. Merge it with another",
-        )
-    to_all_rows = math.sqrt(count / evidence.all_rows)
+    # The rows at hand may lack a rare category, which then gets the others' typical scatter.
+    axes, strengths, _ = np.linalg.svd(columns, full_matrices=False)
+    seen = int((strengths > 1e-7 * strengths[0]).sum()) if count < evidence.all_rows else size
+    columns = axes[:, :seen].T @ columns
     is_ample = count >= 5 * size and count * min(share, 1 - share) >= 10
-    if is_ample and (mixing := _sandwich(columns, residuals, share)) is not None:
-        return mixing * to_all_rows, "local sandwich (R's nid)"
-    return _bootstrap(columns, residuals, share) * to_all_rows, "seeded bootstrap"
+    mixing, method = (
+        _sandwich(columns, residuals, share) if is_ample else None,
+        "local sandwich (R's nid)",
+    )
+    if mixing is None:
+        mixing, method = _bootstrap(columns, residuals, share), "seeded bootstrap"
+    whole = np.eye(size) * np.linalg.norm(mixing) / math.sqrt(seen)
+    whole[:seen, :seen] = mixing
+    return whole @ axes.T * math.sqrt(count / evidence.all_rows), method
 
 
 def _sandwich(columns: Matrix, residuals: Vector, share: float) -> Matrix | None:
@@ -108,5 +115,7 @@ def _bootstrap(columns: Matrix, residuals: Vector, share: float) -> Matrix:
             else (weights @ products).reshape(-1, size, size)
         )
         pulls = (weights * residuals + (2 * share - 1) * draws) @ columns.T
-        shifts = np.linalg.solve(grams, pulls[..., np.newaxis])[..., 0]
+        # Wildly different weights can leave a matrix singular to rounding.
+        ridge = 1e-13 * grams * np.eye(size) + 1e-300 * np.eye(size)
+        shifts = np.linalg.solve(grams + ridge, pulls[..., np.newaxis])[..., 0]
     return _root_of_gram((shifts - shifts.mean(axis=0)).T) / math.sqrt(RESAMPLES - 1)

@@ -34,10 +34,10 @@ from curvesmith.kernels.runtime import (
 
 OPERATIONS = (
     *("number", "parameter", "+", "-", "*", "/", "max", "neg", "abs", "sign", "sqrt"),
-    *("exp", "log", "sin", "cos", "atan", "tanh", "erf", "erfc", "expm1", "log1p"),
+    *("exp", "log", "sin", "cos", "atan", "asinh", "tanh", "erf", "erfc", "expm1", "log1p"),
 )
 NUMBER, PARAMETER, ADD, SUBTRACT, MULTIPLY, DIVIDE, MAX, NEGATE, ABS, SIGN, SQRT = range(11)
-EXP, LOG, SIN, COS, ATAN, TANH, ERF, ERFC, EXPM1, LOG1P = range(11, len(OPERATIONS))
+EXP, LOG, SIN, COS, ATAN, ASINH, TANH, ERF, ERFC, EXPM1, LOG1P = range(11, len(OPERATIONS))
 
 
 class Program(NamedTuple):
@@ -54,6 +54,8 @@ class Program(NamedTuple):
 def _rare_function(operation: int, value: float) -> float:
     if operation == ATAN:
         return math.atan(value)
+    if operation == ASINH:
+        return math.asinh(value)
     if operation == TANH:
         return math.tanh(value)
     if operation == ERF:

@@ -18,6 +18,7 @@ COST, NOISE, DAMPING, PROMISE, GAIN = range(5)
 
 FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1e-4, 1e-22, 1e12
 FROZEN = 1e30
+ROUGH_TOLERANCE, FINE_TOLERANCE = 1e-8, 1e-21
 # A walk that cannot go on still counts as converged if it could gain no more than this share.
 NEGLIGIBLE_GAIN = 1e-10
 

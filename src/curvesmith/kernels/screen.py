@@ -1,8 +1,7 @@
 """Passes that shrink a pinball problem to a few rows (after Portnoy and Koenker).
 
-Both take a combination whose rows are the whitened terms and, last, a curve's residual. A row's
-*reach* is the length of its whitened terms: when the curve moves by one whitened unit, the row's
-fitted value moves by at most that.
+A row's *reach* is the length of its whitened terms: when the curve moves by one whitened unit,
+the row's fitted value moves by at most that.
 """
 
 import numpy as np
@@ -23,6 +22,7 @@ from curvesmith.kernels.lanes import (
     tile_width,
     where,
 )
+from curvesmith.kernels.loss import Rule
 from curvesmith.kernels.runtime import (
     Column,
     Columns,
@@ -30,6 +30,7 @@ from curvesmith.kernels.runtime import (
     Matrix,
     Vector,
     WideMatrix,
+    allocating,
     inline,
     kernel,
 )
@@ -52,7 +53,86 @@ def slack(y: Lanes, typical: float, most: float) -> Lanes:
     return smaller(4.4e-16 * (abs(y) + typical), most)
 
 
-@kernel(lambda x, y, weight, degrees, frame, combination, *_: 2e-7 * combination.size * len(y))
+@allocating
+def _new_tiles(combination: WideMatrix, count: int) -> tuple[Matrix, Matrix, Matrix, Matrix]:
+    """The terms' high and low parts, then the combination's, with three spare rows in the high."""
+    height, terms = combination.shape
+    step = tile_width(2 * (terms + height), count)
+    return (
+        new_tile(terms, step),
+        new_tile(terms, step),
+        new_tile(height + 3, step),
+        new_tile(height, step),
+    )
+
+
+@inline
+def _squared_reach(combined: Matrix, size: int, at: slice) -> Lanes:
+    square: Lanes = 0.0
+    for term in range(size):
+        square = square + combined[term, at] * combined[term, at]
+    return square
+
+
+@inline
+def _collect(
+    marks: Vector,
+    values: Vector,
+    start: int,
+    taken: int,
+    kept: Indices,
+    numbers: Vector,
+    found: int,
+) -> int:
+    """Append the rows marked 1. Each is written and only some are kept, which needs no branch."""
+    for row in range(taken):
+        kept[found], numbers[found] = start + row, values[row]
+        found += int(marks[row])
+    return found
+
+
+def _seconds(
+    x: Columns,
+    y: Column,
+    weight: Column,
+    degrees: Indices,
+    frame: Matrix,
+    combination: WideMatrix,
+    *_: object,
+) -> float:
+    return 2e-7 * combination.size * len(y)
+
+
+@kernel(_seconds)
+def draw_sample(
+    x: Columns,
+    y: Column,
+    weight: Column,
+    degrees: Indices,
+    frame: Matrix,
+    whitening: WideMatrix,
+    seed: float,
+    least: float,
+    per_leverage: float,
+) -> tuple[Indices, Vector]:
+    """Some rows, and the chance that each had: the `least`, or more for a row of high leverage."""
+    count, size, found = len(y), len(whitening), 0
+    high, low, out, out_low = _new_tiles(whitening, count)
+    kept, chances = np.empty(count + 1, np.int64), np.empty(count + 1)
+    for start in range(0, count, out.shape[1]):
+        taken = min(out.shape[1], count - start)
+        load_terms(x, y, degrees, frame, start, padded(taken), high, low, True)
+        combine_terms(whitening, high, low, padded(taken), out, out_low)
+        for at in strips(padded(taken)):
+            leverage = read_weights(weight, count, start, at) * _squared_reach(out, size, at)
+            chance = smaller(larger(per_leverage * leverage, least), 1.0)
+            luck = scatter(positions(at) + (seed + start)) + 0.5
+            out[size, at], out[size + 1, at] = where(luck <= chance, 1.0, 0.0), chance
+        found = _collect(out[size], out[size + 1], start, taken, kept, chances, found)
+    return kept[:found].copy(), chances[:found].copy()
+
+
+@kernel(_seconds)
 def screen(
     x: Columns,
     y: Column,
@@ -60,58 +140,37 @@ def screen(
     degrees: Indices,
     frame: Matrix,
     combination: WideMatrix,
-    first_index: float,
-    chances: Vector,
+    seed: float,
     jitter_curve: Vector,
     radius: float,
     slacks: Vector,
-    above: float,
-    below: float,
-) -> tuple[Indices, Vector, Vector]:
-    """The rows to keep, a number for each, and the pull followed by the cost of the others.
-
-    With two `chances`, a row is kept by chance: the first, or the second times its leverage if
-    that is more. Its number is that chance. Without them, a row is kept if moving the curve by
-    `radius` could put it on the other side. Its number is then its jitter.
-    """
-    count, (height, terms) = len(y), combination.shape
-    size, step = height - 1, tile_width(2 * (terms + height), count)
-    high, low = new_tile(terms, step), new_tile(terms, step)
-    out, spare = new_tile(height + 3, step), new_tile(height, step)
-    number, is_kept, side = height, height + 1, height + 2
-    kept, numbers, found, rest = (
-        np.empty(count + 1, np.int64),
-        np.empty(count + 1),
-        0,
-        np.zeros(height),
-    )
-    for start in range(0, count, step):
-        taken = min(step, count - start)
+    rule: Rule,
+) -> tuple[Indices, Vector, Vector, float]:
+    """The rows that a move of `radius` could put on the other side, and their jitters; and the
+    pull and the cost of all the others. The combination ends with the curve's residual."""
+    count, size, found = len(y), len(combination) - 1, 0
+    high, low, out, out_low = _new_tiles(combination, count)
+    is_near, own_jitter, side = size + 1, size + 2, size + 3
+    kept, jitters = np.empty(count + 1, np.int64), np.empty(count + 1)
+    pull, cost = np.zeros(size), 0.0
+    for start in range(0, count, out.shape[1]):
+        taken = min(out.shape[1], count - start)
         width = padded(taken)
         load_terms(x, y, degrees, frame, start, width, high, low, True)
-        combine_terms(combination, high, low, width, out, spare)
+        combine_terms(combination, high, low, width, out, out_low)
         for at in strips(width):
-            share = read_weights(weight, count, start, at)
-            noise = scatter(positions(at) + (first_index + start))
-            reach: Lanes = 0.0
-            jitter = noise
+            jitter = scatter(positions(at) + (seed + start))
+            out[own_jitter, at] = jitter
             for term in range(size):
-                reach = reach + out[term, at] * out[term, at]
                 jitter = jitter - jitter_curve[term] * out[term, at]
-            if len(chances):
-                chance = smaller(larger(chances[1] * share * reach, chances[0]), 1.0)
-                out[number, at], out[is_kept, at] = chance, where(noise + 0.5 <= chance, 1.0, 0.0)
-            else:
-                key = tie_broken(
-                    out[size, at], jitter, slack(read(y, start, at), slacks[0], slacks[1])
-                )
-                near = abs(key) <= radius * sqrt(reach)
-                out[number, at], out[is_kept, at] = noise, where(near, 1.0, 0.0)
-                out[side, at] = where(near, 0.0, share * where(key > 0.0, -above, below))
-        for row in range(0 if len(chances) else height):
-            rest[row] += dot(out, side, row, width)
-        for row in range(taken):  # written always and kept sometimes, which needs no branch
-            kept[found], numbers[found] = start + row, out[number, row]
-            found += int(out[is_kept, row])
-    rest[size] = -rest[size]
-    return kept[:found].copy(), numbers[:found].copy(), rest
+            key = tie_broken(out[size, at], jitter, slack(read(y, start, at), slacks[0], slacks[1]))
+            near = abs(key) <= radius * sqrt(_squared_reach(out, size, at))
+            slope = read_weights(weight, count, start, at) * where(
+                key > 0.0, -rule.above, rule.below
+            )
+            out[is_near, at], out[side, at] = where(near, 1.0, 0.0), where(near, 0.0, slope)
+        for term in range(size):
+            pull[term] += dot(out, side, term, width)
+        cost -= dot(out, side, size, width)
+        found = _collect(out[is_near], out[own_jitter], start, taken, kept, jitters, found)
+    return kept[:found].copy(), jitters[:found].copy(), pull, cost

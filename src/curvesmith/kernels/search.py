@@ -12,7 +12,15 @@ import numpy as np
 from curvesmith.kernels.draws import LEADER, PARAMETER, Recipes, pick, redraw, uniform
 from curvesmith.kernels.lanes import LANES, copy_cells, new_tile
 from curvesmith.kernels.machine import Program, program_seconds
-from curvesmith.kernels.marquardt import CONVERGED, COST, NOISE, Walk, new_walk
+from curvesmith.kernels.marquardt import (
+    CONVERGED,
+    COST,
+    FINE_TOLERANCE,
+    NOISE,
+    ROUGH_TOLERANCE,
+    Walk,
+    new_walk,
+)
 from curvesmith.kernels.projection import Bench, descend, new_bench, project
 from curvesmith.kernels.runtime import (
     Column,
@@ -26,7 +34,6 @@ from curvesmith.kernels.runtime import (
     kernel,
 )
 
-ROUGH_TOLERANCE, FINE_TOLERANCE = 1e-8, 1e-22
 IMPROVEMENT = 1e-6
 MOST_CHAINS, MOST_ROUNDS = 60, 200
 

@@ -151,6 +151,42 @@ def _lowest_point(tableau: Matrix, edge: Vector, way: float, drop: float) -> int
     return found
 
 
+@helper
+def _steepest_edge(
+    tableau: Matrix,
+    basis: Indices,
+    edges: Matrix,
+    gradient: Vector,
+    above: float,
+    below: float,
+    mass: float,
+    tilt: Vector,
+) -> tuple[int, float, float]:
+    """The place to release, which way, and how fast the cost drops. FREE if no edge leads down.
+
+    Places that no row has taken come first. Level edges are gathered into `tilt`.
+    """
+    tilt.fill(0.0)
+    best, best_way, best_drop, steepest = FREE, 0.0, 0.0, 0.0
+    for place, row in enumerate(basis):
+        slope, length = 0.0, _length(edges[place])
+        for term in range(len(basis)):
+            slope += gradient[term] * edges[place, term]
+        level = LEVEL_SLOPE * length * sqrt(mass)
+        if row == FREE:
+            return place, (1.0 if slope <= 0 else -1.0), abs(slope) - level
+        weight = tableau[WEIGHT, row]
+        near_level = 100 * level + 1e-9 * weight * min(above, below)
+        for way in (1.0, -1.0):
+            drop = -way * slope - weight * (below if way > 0 else above) - level
+            if drop > steepest * length:
+                best, best_way, best_drop, steepest = place, way, drop, drop / length
+            if drop > -near_level:
+                for term in range(len(basis)):
+                    tilt[term] -= 4 * near_level * way * tableau[TERMS + term, row]
+    return best, best_way, best_drop
+
+
 @kernel(lambda tableau, *_: len(tableau) ** 2 * (1e-4 + 3e-7 * tableau.shape[1]))
 def walk_vertices(
     tableau: Matrix,
@@ -176,22 +212,9 @@ def walk_vertices(
         gradient = pull.copy()
         _take_sides(tableau, basis, vertex, above, below, blur, gradient)
 
-        tilt.fill(0.0)
-        best, best_way, best_drop, steepest = FREE, 0.0, 0.0, 0.0
-        for place, row in enumerate(basis):
-            slope, length = 0.0, _length(edges[place])
-            for term in range(size):
-                slope += gradient[term] * edges[place, term]
-            level = LEVEL_SLOPE * length * sqrt(mass)
-            weight = tableau[WEIGHT, row] if row != FREE else 0.0
-            for way in (1.0, -1.0):
-                drop = -way * slope - weight * (below if way > 0 else above) - level
-                steepness = (np.inf if way * slope <= 0 else 0.0) if row == FREE else drop / length
-                if steepness > steepest:
-                    best, best_way, best_drop, steepest = place, way, drop, steepness
-                near_level = 100 * level + 1e-9 * weight * min(above, below)
-                for term in range(size if row != FREE and drop > -near_level else 0):
-                    tilt[term] -= 4 * near_level * way * tableau[TERMS + term, row]
+        best, best_way, best_drop = _steepest_edge(
+            tableau, basis, edges, gradient, above, below, mass, tilt
+        )
         if best == FREE or move == moves:
             return (OPTIMAL if best == FREE else UNFINISHED), vertex, edges, tilt
 

@@ -138,7 +138,7 @@ def _typed(text: str, columns: tuple[str, ...], response: str) -> Model:
     left_names = (
         [name for name in leaves(left, "name") if name not in CONSTANTS or name == response]
         if left
-        else ["y"]
+        else [response if "y" in positions else "y"]
     )
     if left and (len(left_names) != 1 or left_names[0] in positions):
         raise InputError(

@@ -90,7 +90,7 @@ CURVES: Mapping[str, NamedCurve] = {
     "4pl": NamedCurve(
         "bottom + (top - bottom)/(1 + (ec50/x)^hill)",
         "dose and response, as in an assay",
-        positive=("ec50", "hill"),
+        positive=("ec50",),
         is_monotone=True,
         allows_negative_x=False,
         conventional=_top_above_bottom,

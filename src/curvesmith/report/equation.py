@@ -167,4 +167,6 @@ def _in_cell(predictor: Variable, cell: str) -> list[str]:
         day = predictor.decode(0)
         return [f"({cell} - DATE({day.year}, {day.month}, {day.day}))"]
     serial = float((origin - _SERIAL_ZERO) / DAY)
+    if 1 <= serial < 61:  # times of day and durations, which a workbook keeps on its day zero
+        serial -= 1
     return [f"({cell} {'+' if serial < 0 else '-'} {exactly(abs(serial))})"]

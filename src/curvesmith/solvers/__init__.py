@@ -1,1 +1,1 @@
-"""Solvers: each takes a `Problem` and returns a `Solution`. `choose` picks among them."""
+"""Solvers: each takes a `Problem` and returns a `Solution`. `task` says which one runs."""

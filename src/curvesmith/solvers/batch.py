@@ -18,10 +18,10 @@ from curvesmith.kernels.slope import CURVATURE, SQUARES, WEIGHT, Y_SQUARES, Y_SU
 from curvesmith.models.curves import FormulaCurve
 from curvesmith.solvers import least_squares, nonlinear, origin
 from curvesmith.solvers.conventions import conventional
+from curvesmith.solvers.directions import effects_of, uncorrelated, units_for
 from curvesmith.solvers.least_squares import Factored, regular_solution
 from curvesmith.solvers.problem import Problem, Solution
-from curvesmith.solvers.search import plan_search
-from curvesmith.solvers.smooth import effects_of, uncorrelated, units_for
+from curvesmith.solvers.search import NO_CYCLES, plan_search
 from curvesmith.solvers.task import Task
 
 
@@ -60,13 +60,14 @@ def solve_batch(task: Task, block: Block, ends: Indices) -> Batch:
 def _linear(problem: Problem, ends: Indices) -> Batch:
     model, form = problem.model, problem.model.linear
     assert form is not None
-    block = least_squares.term_rows(problem.rows, form).sample(ends[-1])
+    block = least_squares.term_rows(problem.rows, form).whole()
     stacks = normal_equations.solve_groups(block.x, block.y, block.weight, ends, form.shape)
     _, _, raws, measures = stacks
     is_solved = (
         (measures[:, RANK] == len(model.free))
         & (measures[:, IN_DOUBT] == 0)
         & np.isfinite(measures[:, :RANK]).all(axis=1)
+        & np.isfinite(raws).all(axis=(1, 2))
     )
 
     def solution(group: int) -> Solution:
@@ -77,9 +78,9 @@ def _linear(problem: Problem, ends: Indices) -> Batch:
 
 @np.errstate(all="ignore")  # a group whose search failed holds NaN
 def _nonlinear(problem: Problem, ends: Indices) -> Batch:
-    model, plan, block = problem.model, plan_search(problem.model), problem.rows.sample(ends[-1])
+    model, plan, block = problem.model, plan_search(problem.model), problem.rows.whole()
     starts = np.full((len(ends) - 1, len(model.free)), np.nan)
-    points, _, converged = plan.run(problem, block, ends, starts, np.ones(1), plan.effort)
+    points, _, converged = plan.run(problem, block, ends, starts, NO_CYCLES, plan.effort)
     points = conventional(problem, points)
     units, ranges = units_for(points), np.column_stack([ends[:-1], ends[1:]])
     sums, triangles = summarise(
@@ -95,7 +96,7 @@ def _nonlinear(problem: Problem, ends: Indices) -> Batch:
         block.weight,
     )
     directions, is_flat = uncorrelated(triangles / np.sqrt(2), units)
-    total_squares = sums[:, Y_SQUARES] - sums[:, Y_SUM] ** 2 / sums[:, WEIGHT]
+    total_squares = sums[:, Y_SQUARES] - sums[:, Y_SUM] * (sums[:, Y_SUM] / sums[:, WEIGHT])
     spreads = np.column_stack([sums[:, SQUARES], total_squares, sums[:, WEIGHT]])
 
     low, high = (reduce.reduceat(block.x, ends[:-1], axis=1) for reduce in (np.minimum, np.maximum))
@@ -106,6 +107,7 @@ def _nonlinear(problem: Problem, ends: Indices) -> Batch:
     )
     y_lengths = np.maximum.reduceat(np.abs(block.y), ends[:-1]) * np.sqrt(sums[:, WEIGHT])
     converged &= ~plan.runs_off(effects_of(points, units, triangles), y_lengths)
+    converged &= ~origin.is_extreme(points).any(axis=1)
     is_yes_or_no = np.logical_and.reduceat((block.y == 0) | (block.y == 1), ends[:-1])
     is_solved = converged & is_plain & ~is_yes_or_no & ~is_flat.any(axis=1) & (total_squares > 0)
 

@@ -33,16 +33,32 @@ def conventional(problem: Problem, points: Matrix) -> Matrix:
     return np.where(((low <= usual) & (usual <= high)).all(axis=-1, keepdims=True), usual, points)
 
 
+def with_usual_signs(problem: Problem, point: Vector) -> Problem | None:
+    """If a fit slipped past its bounds by flipping a sign, the problem with that sign forbidden.
+
+    A width of -3 is below a bound of 2, and a negative hill lets top and bottom change places.
+    """
+    named = problem.model.named
+    if not problem.bounds or named is None or named.conventional is None:
+        return None
+    usual, narrowed = rewritten(problem.model, point, named.conventional), dict(problem.bounds)
+    for name, value, usual_value in zip(problem.model.free, point, usual, strict=True):
+        low, high = narrowed.get(name, (-np.inf, np.inf))
+        if value == -usual_value != 0 and low < 0 < high:
+            narrowed[name] = (0.0, high) if usual_value > 0 else (low, 0.0)
+    return None if narrowed == problem.bounds else replace(problem, bounds=narrowed, start={})
+
+
 def tidied(problem: Problem, surface: Surface, sample: Block, reading: Reading) -> Vector:
     """The point in conventional form, with zero for a linear parameter that is only rounding."""
-    point, named = reading.point.copy(), problem.model.named
+    point, effects, named = reading.point.copy(), reading.effects, problem.model.named
     for index in surface.linear:
-        if reading.effects[index] <= 1e-14 * reading.effects[list(surface.linear)].sum():
+        if effects[index] < 1e-14 * effects[list(surface.linear)].sum():
             point[index] = np.clip(0, surface.low[index], surface.high[index])
     if named and named.on_even_steps and not problem.bounds and len(sample) >= len(problem.rows):
         x, unalias = np.unique(sample.x[0]) - problem.model.origin, named.on_even_steps
-        steps = (x - x[0]) / np.diff(x).min()
-        if np.abs(steps - np.rint(steps)).max() < 1e-6:
+        steps = (x - x[0]) / np.diff(x).min(initial=np.inf)
+        if len(x) > 1 and np.abs(steps - np.rint(steps)).max() < 1e-6:
             point = rewritten(
                 problem.model,
                 point,

@@ -13,15 +13,15 @@ from curvesmith.kernels.slope import GRADIENT
 from curvesmith.progress import advance
 from curvesmith.solvers import exact
 from curvesmith.solvers.problem import Problem, Solution, listed
-from curvesmith.solvers.reduced import like_exact, measured_against, reduced_surface, rough_start
-from curvesmith.solvers.smooth import Reading, Surface
+from curvesmith.solvers.reduced import like_exact, measured_against, reduced_surface
+from curvesmith.solvers.smooth import Surface
 from curvesmith.solvers.trace import Trace
+from curvesmith.solvers.tuned_descent import tuned_descent
 
 DEFAULT_EPOCHS = 1000
 MOST_RECORDED = 10_000
 ROWS_IN_ONE_KERNEL = 100_000
 OPERATIONS_PER_CALL = 10**8  # keeps Ctrl-C prompt
-TUNED_RATE = 0.5
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ class GradientDescent:
     """Full-batch gradient descent on the mean loss.
 
     With a `rate` it takes exactly `epochs` plain steps (1,000 by default). Without one it scales
-    the features, picks its own rate and runs until it converges, or for at most `epochs`.
+    the features, picks its own rate and runs until it converges, or for at most `epochs`
+    and never more than 10,000.
     """
 
     rate: float | None = None
@@ -54,12 +55,7 @@ class GradientDescent:
         problem = like_exact(problem, best)
         surface = reduced_surface(problem, best)
         if self.rate is None:
-            trace = _tuned(
-                problem,
-                surface,
-                best,
-                MOST_RECORDED if self.epochs is None else min(int(self.epochs), MOST_RECORDED),
-            )
+            trace = tuned_descent(problem, surface, best, self.epochs)
             method = f"gradient descent on scaled features, {trace.epochs[-1]:,} epochs"
         else:
             trace = _textbook(
@@ -72,7 +68,7 @@ class GradientDescent:
             method = f"gradient descent at rate {self.rate:g}, {trace.epochs[-1]:,} epochs"
         solution = measured_against(problem, best, surface, trace.points[-1].copy(), method)
         solution.trace = trace
-        if not solution.converged:
+        if best.converged and not solution.converged:
             solution.notes += (self._stopped_short(problem, solution, best, trace),)
         return solution
 
@@ -112,7 +108,7 @@ def _textbook(
     )
 
     count, status = len(surface.rows), kernels.RUNNING
-    block = surface.rows.sample(count) if count <= ROWS_IN_ONE_KERNEL else None
+    block = surface.rows.whole() if count <= ROWS_IN_ONE_KERNEL else None
     burst = OPERATIONS_PER_CALL // ((count + 50) * len(surface.program.code)) + 1
     while status == kernels.RUNNING:
         advance("Descending", counters[kernels.EPOCH] / max(epochs, 1))
@@ -173,62 +169,4 @@ def _divergence(problem: Problem, surface: Surface, best: Solution, rate: float)
     return FitError(
         f"Gradient descent diverges at rate {rate:g}. {advice}, or leave the rate out to have one "
         "chosen."
-    )
-
-
-def _tuned(problem: Problem, surface: Surface, best: Solution, epochs: int) -> Trace:
-    """Descend in coordinates where the features, as the loss weighs them, are uncorrelated.
-
-    There the cost is a round bowl, and one rate suits every direction. It is halved whenever a
-    step would go uphill. A pinball's corner is rounded, by less each time the descent settles.
-    """
-    loss, steps = problem.loss, []
-    point, rate = rough_start(problem), TUNED_RATE
-    bend = surface.read(loss, point, depth=0).cost / best.total_weight if loss.is_pinball else 0.0
-    smallest_bend, previous_gain = 1e-9 * best.cost / best.total_weight + 1e-15 * bend, math.inf
-    reading = surface.read(working := loss.bent(bend) if bend else loss, point)
-    for epoch in range(epochs + 1):
-        advance("Descending", None)
-        shown = surface.read(loss, reading.point, GRADIENT) if bend else reading
-        steps.append(np.concatenate([[shown.cost], shown.point, shown.gradient / shown.units]))
-        step = _downhill(surface, reading)
-        gain = -float(step / reading.units @ reading.gradient)
-        at_rounding = previous_gain <= gain <= 1e-13 * reading.cost
-        if epoch == epochs or not gain < math.inf:
-            break
-        if bend > smallest_bend and (gain <= 1e-3 * bend * best.total_weight or rate < 1e-9):
-            bend, rate = bend / 5, TUNED_RATE
-            reading = surface.read(working := loss.bent(bend), reading.point)
-            continue
-        if gain <= 1e-24 * (reading.cost + 1e-6 * steps[0][0]) or at_rounding or rate < 1e-9:
-            break
-        previous_gain = gain
-        while rate >= 1e-9:
-            trial = surface.read(
-                working, np.clip(reading.point + rate * step, surface.low, surface.high)
-            )
-            if trial.cost <= reading.cost * (1 + 1e-14):
-                reading, rate = trial, min(2 * rate, TUNED_RATE)
-                break
-            rate /= 2
-    table, size, numbers = np.array(steps), len(point), np.arange(len(steps))
-    mean = table / best.total_weight
-    return Trace(
-        "descent",
-        problem.model.free,
-        numbers,
-        table[:, 1 : 1 + size],
-        mean[:, 1 + size :],
-        mean[:, 0],
-    )
-
-
-def _downhill(surface: Surface, reading: Reading) -> Vector:
-    held = np.where(
-        reading.gradient > 0, reading.point <= surface.low, reading.point >= surface.high
-    )
-    return (
-        reading.newton_step(np.flatnonzero(~held))
-        if not held.all()
-        else np.zeros_like(reading.point)
     )

@@ -60,14 +60,14 @@ class Grid:
                 for name, index in zip(names, indices, strict=True)
                 if axes[name].size > 1 and index in (0, axes[name].size - 1)
             ]
-            solution.converged |= not edges
+            solution.converged |= best.converged and not edges
             for name in edges:
                 message = (
                     f"The best point has {name} = {point[names.index(name)]:g}, on the edge of "
                     f"its range. Widen the range for {name}. {answer}."
                 )
                 solution.notes += (Note("grid-edge", message),)
-        elif not solution.converged:
+        elif best.converged and not solution.converged:
             message = (
                 f"Zooming in stopped {solution.cost - best.cost:.3g} above the least cost. "
                 f"{answer}. Give ranges around that, or use the default solver."

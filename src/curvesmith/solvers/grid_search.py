@@ -15,7 +15,7 @@ from curvesmith.kernels import boxes as kernels
 from curvesmith.kernels.loss import Rule, loss_parts
 from curvesmith.kernels.machine import Program, evaluate
 from curvesmith.kernels.runtime import IndexTable, Indices, Matrix, Vector
-from curvesmith.kernels.slope import COST
+from curvesmith.kernels.slope import COST, VALUE
 from curvesmith.losses import SQUARES
 from curvesmith.progress import advance
 from curvesmith.solvers.axis import Axis, round_step
@@ -121,9 +121,9 @@ class GridSearch:
             values = (table[kernels.FIRST] + indices * table[kernels.STRIDE]) / table[
                 kernels.DIVISOR
             ]
-            costs = self.surface.read_many(self.problem.loss, values, values[:, :0].copy(), 0)[0][
-                :, COST
-            ]
+            costs = self.surface.read_many(self.problem.loss, values, values[:, :0].copy(), VALUE)[
+                0
+            ][:, COST]
             records = np.fmin.accumulate(np.append(cost, costs))
             for index in np.flatnonzero(records[1:] < records[:-1]):
                 if costs[index] * (1 + kernels.TIE) + self.noise < cost:
@@ -138,7 +138,7 @@ class GridSearch:
         refuse_if_too_large(problem, (2 * reach + 1) ** len(point))
         # No coefficient of a fit to y can be much larger than y's length times its unit error.
         y_length = math.sqrt(
-            self.surface.read(SQUARES, 0 * point, depth=0).cost
+            self.surface.cost(SQUARES, 0 * point)
             if problem.model.linear
             else self.best.total_squares
         )

@@ -1,18 +1,20 @@
 """Huber's loss, with its scale estimated from the residuals' median size, as R's `rlm` does."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from curvesmith.data.block import Block
-from curvesmith.errors import Note
+from curvesmith.errors import FitError, Note
 from curvesmith.kernels.loss import HUBER_OF_SIGMAS
 from curvesmith.kernels.runtime import Vector
-from curvesmith.losses import ABSOLUTE, Loss
+from curvesmith.losses import ABSOLUTE, SQUARES, Loss
 from curvesmith.solvers import pinball
 from curvesmith.solvers.framed import Framed
+from curvesmith.solvers.measured import UNDEFINED
 from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.smooth import Reading, Surface
 
@@ -33,7 +35,8 @@ def solve(problem: Problem) -> Solution:
     framed = Framed(problem, absolute)
     reading, bend, converged = minimise(framed.surface, problem.loss, framed.point())
     if not bend:
-        return replace(absolute, cost=0.0, notes=absolute.notes + (NO_SCALE,) * bool(absolute.cost))
+        notes = (*absolute.notes, NO_SCALE) if absolute.cost else absolute.notes
+        return replace(absolute, cost=0.0, notes=notes)
     return replace(
         absolute,
         curve=framed.curve(reading.point),
@@ -48,67 +51,85 @@ def solve(problem: Problem) -> Solution:
 
 def minimise(surface: Surface, loss: Loss, point: Vector) -> tuple[Reading, float, bool]:
     """The fit whose own residuals give its bend; that bend, or zero; and whether it converged."""
-    sample = surface.rows.sample(SAMPLE_ROWS)
-    rounding = 1e-14 * float(np.median(np.abs(sample.y) * _divisors(loss, sample)))
-
-    def bend_at(point: Vector) -> float:
-        size = _median_size(surface, loss, point, sample)
-        return BEND_IN_SCALES * size / MEDIAN_OF_NORMAL_SIZE if size > rounding else 0.0
-
-    bend, previous = bend_at(point), None
+    scale = _Scale(surface, loss, len(point))
+    bend, previous = scale.bend(point), None
     for _ in range(MOST_ROUNDS):
         if not bend:
-            return surface.read(loss.bent(0), point), 0.0, True
+            return surface.read(SQUARES, point), 0.0, True
         reading, converged = surface.minimise(loss.bent(bend), point)
-        point, gap = reading.point, bend_at(reading.point) - bend
-        if abs(gap) <= 1e-11 * bend + rounding:
-            return reading, bend, converged
-        # The secant method, where it agrees with plain repetition about the direction.
-        speed = (previous[0] - bend) / (gap - previous[1]) if previous and gap != previous[1] else 1
-        previous, bend = (
-            (bend, gap),
-            max(bend + gap * (speed if 0.2 < speed < 50 else 1), (bend + gap) / 10)
-            * (bend + gap > 0),
+        point, used = reading.point, bend
+        gap = scale.bend(point) - bend
+        if abs(gap) <= 1e-11 * bend + scale.rounding:
+            return reading, used, converged
+        bend, previous = _next_bend(bend, gap, previous), (bend, gap)
+    return reading, used, False
+
+
+def _next_bend(bend: float, gap: float, previous: tuple[float, float] | None) -> float:
+    """The bend that the residuals ask for, or a secant step if that goes the same way."""
+    asked = bend + gap
+    if previous is None or gap == previous[1] or not asked:
+        return asked
+    speed = (previous[0] - bend) / (gap - previous[1])
+    return max(bend + speed * gap, asked / 10) if 0.2 < speed < 50 else asked
+
+
+class _Scale:
+    """The exact median size of the residuals. A sample brackets it, so that few rows travel."""
+
+    def __init__(self, surface: Surface, loss: Loss, parameters: int) -> None:
+        self.rows, self.sample = surface.rows, surface.rows.sample(SAMPLE_ROWS)
+        in_sigmas, weights = loss.rule.kind == HUBER_OF_SIGMAS, self.sample.weights
+        # If a few rows hold most of the weight, the curve runs through them and they say nothing.
+        is_spread = 1 / ((weights / weights.sum()) ** 2).sum() >= 2.5 * parameters
+        self.sizes = partial(_sizes, surface.detached(), in_sigmas, is_spread and not in_sigmas)
+        self.rounding = 1e-14 * float(
+            np.median(np.abs(self.sample.y) * (np.sqrt(weights) if in_sigmas else 1))
         )
-    return reading, previous[0] if previous else bend, False
+
+    def bend(self, point: Vector) -> float:
+        size = self._median(point)
+        return BEND_IN_SCALES * size / MEDIAN_OF_NORMAL_SIZE if size > self.rounding else 0.0
+
+    def _median(self, point: Vector) -> float:
+        sizes, weights = self.sizes(point, self.sample)
+        if len(self.sample) >= len(self.rows):
+            return _quantile(sizes, weights, 0.5)
+        margin = 3 / math.sqrt(len(self.sample))
+        while True:  # at the widest, the bracket holds every row
+            low, high = (_quantile(sizes, weights, 0.5 + side * margin) for side in (-1, 1))
+            parts = self.rows.map(partial(_between, partial(self.sizes, point), low, high))
+            belows, wholes, values, shares = zip(*parts, strict=True)
+            wanted, inside = math.fsum(wholes) / 2 - math.fsum(belows), np.concatenate(shares)
+            if 0 < wanted < inside.sum():
+                return _quantile(np.concatenate(values), inside, wanted / inside.sum())
+            margin *= 3
 
 
-def _divisors(loss: Loss, block: Block) -> Vector | float:
-    return np.sqrt(block.weight) if loss.rule.kind == HUBER_OF_SIGMAS else 1.0
-
-
-def _median_size(surface: Surface, loss: Loss, point: Vector, sample: Block) -> float:
-    """The exact weighted median of |residual|. A sample brackets it, so that few rows travel."""
-    sizes, weights = _sizes(surface, loss, point, sample)
-    margin = 3 / math.sqrt(len(sample)) if len(sample) < len(surface.rows) else 0.0
-    while margin:
-        low, high = _quantile(sizes, weights, 0.5 - margin), _quantile(sizes, weights, 0.5 + margin)
-        parts = list(
-            surface.rows.map(partial(_between, surface.detached(), loss, point, low, high))
-        )
-        below, whole = (math.fsum(part[index] for part in parts) for index in (0, 1))
-        inside, shares = (np.concatenate([part[index] for part in parts]) for index in (2, 3))
-        if below < whole / 2 < below + shares.sum():
-            return _quantile(inside, shares, (whole / 2 - below) / shares.sum())
-        margin *= 3
-    return _quantile(sizes, weights, 0.5)
-
-
-def _sizes(surface: Surface, loss: Loss, point: Vector, block: Block) -> tuple[Vector, Vector]:
-    sizes = np.abs(surface.residuals(point, block)) * _divisors(loss, block)
-    return sizes, np.ones(len(block)) if loss.rule.kind == HUBER_OF_SIGMAS else block.weights
+def _sizes(
+    surface: Surface, in_sigmas: bool, is_weighted: bool, point: Vector, block: Block
+) -> tuple[Vector, Vector]:
+    """Each residual's size, and how much it counts towards the median."""
+    sizes = np.abs(surface.residuals(point, block))
+    if not sizes.max() < np.inf:
+        raise FitError(UNDEFINED)
+    return sizes * np.sqrt(
+        block.weight
+    ) if in_sigmas else sizes, block.weights if is_weighted else np.ones(len(block))
 
 
 def _between(
-    surface: Surface, loss: Loss, point: Vector, low: float, high: float, block: Block
+    measure: Callable[[Block], tuple[Vector, Vector]], low: float, high: float, block: Block
 ) -> tuple[float, float, Vector, Vector]:
-    sizes, weights = _sizes(surface, loss, point, block)
+    """The weight below the bracket and in all, and the values within it and their weights."""
+    sizes, weights = measure(block)
     is_below = sizes < low
     inside = np.flatnonzero(~is_below & (sizes <= high))
     # Rounded data can put millions of rows on one value, which then travels once.
     distinct, which = np.unique(sizes[inside], return_inverse=True)
     below = float(np.einsum("i,i", weights, is_below))
-    return below, float(weights.sum()), distinct, np.bincount(which, weights[inside], len(distinct))
+    shares = np.asarray(np.bincount(which, weights[inside], len(distinct)), np.float64)
+    return below, float(weights.sum()), distinct, shares
 
 
 def _quantile(values: Vector, weights: Vector, share: float) -> float:

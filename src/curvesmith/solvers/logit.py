@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,10 +12,13 @@ from curvesmith.errors import FitError, InputError
 from curvesmith.kernels.runtime import Matrix, Vector
 from curvesmith.kernels.slope import GRADIENT, WEIGHT, Y_SUM
 from curvesmith.solvers import least_squares
+from curvesmith.solvers.directions import uncorrelated
 from curvesmith.solvers.framed import Framed
 from curvesmith.solvers.problem import Problem, Solution
-from curvesmith.solvers.smooth import Reading, uncorrelated
+from curvesmith.solvers.smooth import Reading, Surface
 
+METHOD = "maximum likelihood"
+MOST_STEPS = 45  # under separation, later ones would be lost in rounding
 SAMPLE_ROWS = 20_000
 # At a true optimum Newton's steps vanish. Under separation each adds about 1 to some log odds.
 LARGEST_FINAL_STEP, NEGLIGIBLE_STEP = 1e-2, 1e-3
@@ -47,7 +51,7 @@ def _from_sample(problem: Problem) -> Solution | None:
 
 def _from_zero(problem: Problem, like: Solution) -> Solution:
     framed = Framed(problem, like)
-    reading, converged = framed.surface.minimise(problem.loss, 0 * framed.point(), steps=45)
+    reading, converged = framed.surface.minimise(problem.loss, 0 * framed.point(), steps=MOST_STEPS)
     return _finished(problem, like, framed, reading, converged)
 
 
@@ -55,27 +59,45 @@ def _finished(
     problem: Problem, like: Solution, framed: Framed, reading: Reading, converged: bool
 ) -> Solution:
     """Take Newton's last step, whose error is its length squared, or find that there is no end."""
-    yes = reading.sums[Y_SUM] / reading.sums[WEIGHT]
-    if yes in (0, 1):
+    if not null_cost(reading):
         raise FitError(
-            f"Every outcome is {yes:.0f}, so there is nothing to model. A logit needs rows of "
-            "both kinds."
+            f"Every outcome is {bool(reading.sums[Y_SUM]):d}, so there is nothing to model. A "
+            "logit needs rows of both kinds."
         )
     step = reading.newton_step()
     directions, is_flat = uncorrelated(reading.triangle, reading.units)
-    if np.abs(step).sum() > LARGEST_FINAL_STEP or is_flat.any() or not converged:
+    if is_flat.any() or not converged or _moves_log_odds(framed, reading.point, step):
         raise FitError(_separation_message(problem, framed, reading, step))
     cost = reading.cost + float(step / reading.units @ reading.gradient) / 2
-    null_cost = -reading.sums[WEIGHT] * (yes * math.log(yes) + (1 - yes) * math.log1p(-yes))
     curve = framed.curve(reading.point + step, directions)
     return Solution(
         curve,
-        "maximum likelihood",
+        METHOD,
         cost,
         *reading.spreads,
         notes=like.notes,
         unidentified=like.unidentified,
-        null_cost=float(null_cost),
+        null_cost=null_cost(reading),
+    )
+
+
+def null_cost(reading: Reading) -> float:
+    """The cost of giving every row the same probability."""
+    weight, yes = float(reading.sums[WEIGHT]), float(reading.sums[Y_SUM] / reading.sums[WEIGHT])
+    return -weight * (yes * math.log(yes) + (1 - yes) * math.log1p(-yes)) if 0 < yes < 1 else 0.0
+
+
+def _moves_log_odds(framed: Framed, point: Vector, step: Vector) -> bool:
+    """Whether a step changes any row's log odds much. Among collinear terms a long one may not."""
+    if np.abs(step).sum() <= LARGEST_FINAL_STEP:  # the terms are at most 1
+        return False
+    largest = partial(_largest_change, framed.surface.detached(), point, step)
+    return bool(framed.surface.rows.fold(largest, max) > LARGEST_FINAL_STEP)
+
+
+def _largest_change(surface: Surface, point: Vector, step: Vector, block: Block) -> float:
+    return float(
+        np.abs(surface.residuals(point + step, block) - surface.residuals(point, block)).max()
     )
 
 

@@ -2,20 +2,23 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from curvesmith.data.block import Block, join
+from curvesmith.data.block import Block
 from curvesmith.errors import FitError, InputError, Note
 from curvesmith.kernels.runtime import Vector
-from curvesmith.solvers import huber, origin, robust
-from curvesmith.solvers.conventions import plainest, tidied
+from curvesmith.solvers import conventions, huber, origin, robust
 from curvesmith.solvers.enough import require_enough_rows
+from curvesmith.solvers.measured import UNDEFINED, solution_at
 from curvesmith.solvers.problem import Problem, Solution
+from curvesmith.solvers.samples import sample_with_ends, with_missed_rows
 from curvesmith.solvers.search import LOCAL, Plan, plan_search, search
-from curvesmith.solvers.smooth import Surface, solution_at
+from curvesmith.solvers.smooth import Reading, Surface
 
 METHOD = "global search"
+MOST_SECOND_LOOKS = 4
 
 NOT_CONVERGED = Note(
     "not-converged",
@@ -23,13 +26,29 @@ NOT_CONVERGED = Note(
     "when the data do not show the shape that the model describes. Choose a simpler model, or "
     "fix or bound a parameter.",
 )
+START_OVERRULED = Note(
+    "start-overruled",
+    "The starting values lead to a worse fit than this one, which the search found elsewhere. "
+    "To stay near them, give bounds.",
+)
+
+
+class _Polished(NamedTuple):
+    reading: Reading
+    converged: bool
+    bend: float | None = None  # for Huber's loss
+
+    @property
+    def misfit(self) -> float:
+        """Huber's costs depend on their bends, so it is the bends that can be compared."""
+        return self.reading.cost if self.bend is None else self.bend
 
 
 @np.errstate(all="ignore")  # trial points may overflow, and are then refused
 def solve(problem: Problem) -> Solution:
     require_enough_rows(problem)
-    sample = sample_with_ends(problem)
     model = problem.model
+    sample = sample_with_ends(problem.rows, plan_search(model).sample_rows)
     if model.named and not model.named.allows_negative_x and sample.x[0].min() < 0:
         raise InputError(
             f"A {model.name} curve needs x of zero or more, but x reaches {sample.x[0].min():g}. "
@@ -38,92 +57,108 @@ def solve(problem: Problem) -> Solution:
     if not model.free:
         surface, point = Surface.of(problem, sample.y[0]), np.empty(0)
         bend = huber.minimise(surface, problem.loss, point)[1] if problem.loss.is_huber else 0.0
-        return solution_at(
-            replace(problem, loss=problem.loss.bent(bend)), surface, point, ("no parameters"), True
-        )
+        problem = replace(problem, loss=problem.loss.bent(bend))
+        return solution_at(problem, surface, point, "no parameters", True)
     if moved := origin.moved_near(problem, *sample.bounds[:, 0]):
         return origin.moved_back(problem, _solve(moved, sample), sample.y[0])
-    return _solve(problem, sample)
-
-
-def sample_with_ends(problem: Problem) -> Block:
-    """A curve that is undefined for some rows is nearly always so at an end, so include those."""
-    size = plan_search(problem.model).sample_rows
-    sample = problem.rows.sample(size)
-    return (
-        sample
-        if len(problem.rows) <= size
-        else join([sample, _ends(join(list(problem.rows.map(_ends))))])
-    )
-
-
-def _ends(block: Block) -> Block:
-    return block.take(np.array([block.x[0].argmin(), block.x[0].argmax()]))
-
-
-def _solve(problem: Problem, sample: Block) -> Solution:
-    plan, point = _find(problem, sample)
-    surface = Surface.of(problem, sample.y[0], plan.linear)
-    bend, notes = 0.0, _overruled_start(problem, plan, sample, point)
-    if problem.loss.is_squared:
-        reading, converged = surface.minimise(problem.loss, point)
-    elif problem.loss.is_pinball:
-        reading, converged = robust.minimise_pinball(surface, problem.loss, point, sample)
-    else:
-        reading, bend, converged = huber.minimise(surface, problem.loss, point)
-        notes += () if bend else (huber.NO_SCALE,)
-    if not reading.cost < np.inf:
-        raise FitError(_UNDEFINED)
-    converged &= not plan.runs_off(
-        reading.effects, np.abs(sample.y).max() * math.sqrt(reading.spreads[2])
-    )
-    point = tidied(problem, surface, sample, reading)
-    known = reading if problem.loss.is_squared and (point == reading.point).all() else None
-    solution = solution_at(
-        replace(problem, loss=problem.loss.bent(bend)), surface, point, METHOD, converged, known
-    )
-    if solution.unidentified and converged and not problem.start:
-        plain = plainest(problem, plan, sample, point, solution.unidentified)
-        again = solution_at(
-            replace(problem, loss=problem.loss.bent(bend)), surface, plain, METHOD, True
-        )
-        solution = again if again.cost <= solution.cost * (1 + 1e-10) else solution
-    solution.notes += notes + (() if converged else (NOT_CONVERGED,))
+    solution = _solve(problem, sample)
+    if narrowed := conventions.with_usual_signs(problem, solution.curve.params):
+        return _solve(narrowed, sample)
     return solution
 
 
-_UNDEFINED = (
-    "No values of the parameters were found at which the formula has a value for every row. Look "
-    "for a log or a root of a negative number, or a division by zero, or give starting values."
-)
+def _solve(problem: Problem, sample: Block) -> Solution:
+    origin.refuse_if_out_of_range(problem, plan_search(problem.model), sample)
+    plan, point = _find(problem, sample)
+    surface = Surface.of(problem, sample.y[0], plan.linear)
+    best = _look_again(problem, plan, surface, sample, _polish(problem, surface, sample, point))
+    notes: list[Note] = []
+    if problem.start and not problem.is_warm:
+        from_start = _from_start(problem, plan, surface, sample, best.reading.point)
+        if from_start is not None and from_start.misfit < best.misfit * (1 - 1e-9):
+            best = from_start
+        elif from_start is None or _is_worse_elsewhere(from_start, best):
+            notes.append(START_OVERRULED)
+
+    reading, y_length = best.reading, np.abs(sample.y).max() * math.sqrt(best.reading.spreads[2])
+    is_at_limit = origin.is_at_limit(problem, sample, reading.point)
+    converged = bool(
+        best.converged and not plan.runs_off(reading.effects, y_length) and not is_at_limit
+    )
+    notes += [huber.NO_SCALE] if best.bend == 0 else []
+    notes += [] if converged else [NOT_CONVERGED]
+
+    problem = replace(problem, loss=problem.loss.bent(best.bend or 0))
+    point = conventions.tidied(problem, surface, sample, reading)
+    known = reading if problem.loss.is_squared and (point == reading.point).all() else None
+    solution = solution_at(problem, surface, point, METHOD, converged, known)
+    if solution.unidentified and converged and not problem.start:
+        plain = conventions.plainest(problem, plan, sample, point, solution.unidentified)
+        again = solution_at(problem, surface, plain, METHOD, True)
+        solution = again if again.cost <= solution.cost * (1 + 1e-10) else solution
+    solution.notes += tuple(notes)
+    return solution
 
 
 def _find(problem: Problem, sample: Block) -> tuple[Plan, Vector]:
     low, high = problem.limits()
     find = search if problem.loss.is_squared or problem.is_warm else robust.search
     plan = plan_search(problem.model)
-    origin.refuse_if_out_of_range(problem, plan, sample)
     point, cost = find(problem, plan, sample)
-    if not ((low <= point) & (point <= high)).all() and problem.bounds:
+    if problem.bounds and not ((low <= point) & (point <= high)).all():
         plan = plan_search(problem.model, frozenset(problem.bounds))
-        start = dict(zip(problem.model.free, np.clip(point, low, high), strict=True))
-        point, cost = find(replace(problem, start=start | dict(problem.start)), plan, sample)
+        start = problem.starting_at(np.clip(point, low, high)).start
+        point, cost = find(replace(problem, start={**start, **problem.start}), plan, sample)
     if not cost < np.inf:
-        raise FitError(_UNDEFINED)
+        raise FitError(UNDEFINED)
     return plan, point
 
 
-def _overruled_start(
-    problem: Problem, plan: Plan, sample: Block, point: Vector
-) -> tuple[Note, ...]:
-    if not problem.start or problem.is_warm or not problem.loss.is_squared:
-        return ()
-    nearby, nearby_cost = search(problem, plan, sample, LOCAL)
-    best_cost = float(sample.weights @ Surface.of(problem).residuals(point, sample) ** 2)
-    if nearby_cost <= best_cost * 1.001 or np.allclose(nearby, point, rtol=1e-3, atol=0):
-        return ()
-    message = (
-        "The starting values lead to a worse fit than this one, which the search found "
-        "elsewhere. To stay near them, give bounds."
-    )
-    return (Note("start-overruled", message),)
+def _polish(problem: Problem, surface: Surface, sample: Block, point: Vector) -> _Polished:
+    if problem.loss.is_huber:
+        reading, bend, converged = huber.minimise(surface, problem.loss, point)
+        polished = _Polished(reading, converged, bend)
+    elif problem.loss.is_pinball:
+        polished = _Polished(*robust.minimise_pinball(surface, problem.loss, point, sample))
+    else:
+        polished = _Polished(*surface.minimise(problem.loss, point))
+    if not polished.reading.cost < np.inf:
+        raise FitError(UNDEFINED)
+    return polished
+
+
+def _look_again(
+    problem: Problem, plan: Plan, surface: Surface, sample: Block, best: _Polished
+) -> _Polished:
+    """A narrow peak can fall between the sampled rows, and then stands out in the residuals."""
+    if len(sample) >= len(problem.rows) or problem.is_warm or not plan.may_be_narrow:
+        return best
+    for _ in range(MOST_SECOND_LOOKS):
+        if (fuller := with_missed_rows(surface, best.reading.point, sample)) is None:
+            break
+        point = _find(problem.starting_at(best.reading.point), fuller)[1]
+        if not (other := _polish(problem, surface, sample, point)).misfit < best.misfit * (
+            1 - 1e-9
+        ):
+            break
+        best = other
+    return best
+
+
+def _from_start(
+    problem: Problem, plan: Plan, surface: Surface, sample: Block, found: Vector
+) -> _Polished | None:
+    """Where the starting values lead on all rows, with those not given taken from `found`."""
+    given = problem.starting_point(np.nan)
+    point = np.where(np.isnan(given), found, given)
+    if problem.loss.is_squared and len(sample) >= len(problem.rows):
+        point = search(problem, plan, sample, LOCAL)[0]
+    try:
+        return _polish(problem, surface, sample, point)
+    except FitError:
+        return None
+
+
+def _is_worse_elsewhere(one: _Polished, best: _Polished) -> bool:
+    is_elsewhere = not np.allclose(one.reading.point, best.reading.point, rtol=1e-3, atol=0)
+    return is_elsewhere and one.misfit > 1.001 * best.misfit + 1e-20 * best.reading.spreads[1]

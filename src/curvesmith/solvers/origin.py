@@ -4,16 +4,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from curvesmith.data.block import Block
 from curvesmith.errors import InputError
 from curvesmith.formula.tree import has, walk
-from curvesmith.kernels.runtime import Vector
+from curvesmith.kernels.runtime import Matrix, Vector
 from curvesmith.models.curves import FormulaCurve
 from curvesmith.solvers.conventions import conventional, rewritten
+from curvesmith.solvers.measured import solution_at
 from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.search import Plan, search
-from curvesmith.solvers.smooth import Surface, solution_at
+from curvesmith.solvers.smooth import Surface
 
 EXTREME = 1e295
 
@@ -57,11 +59,32 @@ def moved_back(problem: Problem, moved: Solution, centre: float) -> Solution:
     )
 
 
+def is_extreme(points: Matrix) -> NDArray[np.bool_]:
+    sizes = np.abs(points)
+    return (sizes > EXTREME) | ((sizes < 1 / EXTREME) & (sizes > 0))
+
+
+def is_at_limit(problem: Problem, sample: Block, point: Vector) -> bool:
+    """Whether float64's range stopped a parameter. If x's distance from zero is why, raise."""
+    if not is_extreme(point).any():
+        return False
+    offsets = _far_offsets(sample)
+    if offsets.any() and any(
+        node.op == "^" and has(node.args[1], "parameter") for node in walk(problem.model.curve)
+    ):
+        column = int(np.flatnonzero(offsets)[0])
+        name = problem.model.predictors[column]
+        raise InputError(
+            f"{name} is so far from zero that a parameter would leave the range of float64. "
+            f"Type a formula with ({name}/{offsets[column]:.15g}) in place of {name}."
+        )
+    return True
+
+
 def refuse_if_out_of_range(problem: Problem, plan: Plan, sample: Block) -> None:
     """Raise if a typed formula fits better from a nearer origin, but overflows from this one."""
     model = problem.model
-    offsets = _far_offsets(sample)
-    if model.named or problem.is_warm or not offsets.any():
+    if model.named or problem.is_warm or not (offsets := _far_offsets(sample)).any():
         return
     if not any(
         node.op in ("exp", "expm1", "^") and has(node.args[-1], "data")

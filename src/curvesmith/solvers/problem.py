@@ -1,7 +1,7 @@
 """What every solver takes and gives."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -31,6 +31,9 @@ class Problem:
         pairs = [self.bounds.get(name, (-np.inf, np.inf)) for name in self.model.free]
         low, high = np.array(pairs, np.float64).reshape(-1, 2).T.copy()
         return low, high
+
+    def starting_at(self, point: Vector) -> "Problem":
+        return replace(self, start=dict(zip(self.model.free, point.tolist(), strict=True)))
 
     def starting_point(self, otherwise: float) -> Vector:
         return np.array([self.start.get(name, otherwise) for name in self.model.free], np.float64)
@@ -62,7 +65,7 @@ def unidentified_note(names: tuple[str, ...], advice: str) -> tuple[Note, ...]:
         if len(names) > 1
         else f"The data do not determine {names[0]}"
     )
-    message = f"{cause}. The curve is right, but other values give the same one. {advice}"
+    message = f"{cause}. Other values give the same curve. {advice}"
     return (Note("not-identifiable", message),)
 
 

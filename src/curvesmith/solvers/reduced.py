@@ -11,11 +11,13 @@ from curvesmith.formula.assemble import assemble
 from curvesmith.formula.tree import call, data, parameter, sum_of
 from curvesmith.kernels.machine import Program
 from curvesmith.kernels.runtime import Vector
+from curvesmith.kernels.slope import VALUE
 from curvesmith.losses import ABSOLUTE
 from curvesmith.models.curves import LinearCurve
+from curvesmith.solvers.measured import solution_at
 from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.search import UNPOLISHED, plan_search, search
-from curvesmith.solvers.smooth import Surface, solution_at
+from curvesmith.solvers.smooth import Surface
 
 CLOSE_ENOUGH = 1e-5  # of y's spread, which is also how closely a printed equation follows
 
@@ -73,8 +75,9 @@ def measured_against(
     # The rows themselves give a cost of exactly zero where there is one, and if few cost nothing.
     surface = reduced if len(problem.rows) > 10_000 else Surface.of(problem)
     if isinstance(exact.curve, LinearCurve):
-        reading = surface.read(problem.loss, point, depth=0)
-        notes = tuple(note for note in exact.notes if note.code == "not-identifiable")
+        reading = surface.read(problem.loss, point, VALUE)
+        # The point is not one of several optima unless it happens to be an optimum at all.
+        notes = tuple(note for note in exact.notes if note.code != "not-unique")
         solution = replace(
             exact,
             curve=exact.curve.at(point),
@@ -83,17 +86,18 @@ def measured_against(
             notes=notes,
         )
     else:
+        solution = solution_at(problem, surface, point, method, True)
+        doubts = tuple(note for note in exact.notes if note.code != "not-identifiable")
         solution = replace(
-            solution_at(problem, surface, point, method, True), total_squares=exact.total_squares
+            solution, total_squares=exact.total_squares, notes=solution.notes + doubts
         )
     # A smooth cost rises with the square of the distance, and a pinball with the distance itself.
     spread = exact.total_squares or float(exact.curve.params @ exact.curve.params)
     least = exact.cost
     if problem.loss.is_pinball:
-        least = exact.cost or surface.read(problem.loss, exact.curve.params, depth=0).cost
+        least = exact.cost or surface.cost(problem.loss, exact.curve.params)
         allowed = CLOSE_ENOUGH * (exact.cost or np.sqrt(spread * exact.total_weight))
     else:
         allowed = CLOSE_ENOUGH**2 * max(spread, exact.cost)
-    return replace(
-        solution, method=method, converged=bool(solution.cost <= least + allowed), exact=exact
-    )
+    converged = exact.converged and bool(solution.cost <= least + allowed)
+    return replace(solution, method=method, converged=converged, exact=exact)

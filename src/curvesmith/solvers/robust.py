@@ -9,14 +9,17 @@ from curvesmith.data.block import Block
 from curvesmith.data.rows import MemoryRows
 from curvesmith.kernels.machine import Program, evaluate
 from curvesmith.kernels.runtime import Vector
+from curvesmith.kernels.slope import COST, VALUE
 from curvesmith.losses import ABSOLUTE, SQUARES, Loss
 from curvesmith.solvers import pinball
 from curvesmith.solvers import search as squares
+from curvesmith.solvers.directions import units_for
 from curvesmith.solvers.problem import Problem
-from curvesmith.solvers.smooth import Reading, Surface, units_for
+from curvesmith.solvers.smooth import Reading, Surface
 
 NEIGHBOURS = 3  # on each side, in a running median
 SETTLED = 1e-11
+FEW_ROWS, SUBSETS = 100, 32
 
 
 def search(problem: Problem, plan: squares.Plan, sample: Block) -> tuple[Vector, float]:
@@ -32,15 +35,43 @@ def search(problem: Problem, plan: squares.Plan, sample: Block) -> tuple[Vector,
         if not ((surface.low <= point) & (point <= surface.high)).all():
             return cost, point  # the caller searches again, within the bounds
         point = _rounded_corners(surface, loss, point, sample, (1, 0.1, 0.01))[0]
-        return surface.read(loss, point, depth=0).cost, point
+        return surface.cost(loss, point), point
 
-    best = min((candidate(None), candidate(_from_neighbours(sample))), key=lambda found: found[0])
-    if (
-        best[0] < np.inf
-        and (again := candidate(surface.residuals(best[1], sample)))[0] < 0.999 * best[0]
-    ):
-        best = again
-    return best[1], best[0]
+    cost, point = min(candidate(None), candidate(_from_neighbours(sample)), key=_cost)
+    if not cost < np.inf or not ((surface.low <= point) & (point <= surface.high)).all():
+        return point, cost
+    others = [candidate(surface.residuals(point, sample))]
+    if len(sample) <= FEW_ROWS:
+        others += _through_few_rows(problem.starting_at(point), plan, surface, loss, sample)
+    other_cost, other = min(others, key=_cost)
+    # The first finds win near-ties, since they began from the user's start.
+    return (other, other_cost) if other_cost < cost * (1 - 1e-4) else (point, cost)
+
+
+def _cost(found: tuple[float, Vector]) -> float:
+    return found[0]
+
+
+def _through_few_rows(
+    problem: Problem, plan: squares.Plan, surface: Surface, loss: Loss, sample: Block
+) -> list[tuple[float, Vector]]:
+    """The best of curves through as many random rows as there are parameters, each then improved.
+
+    On few rows a robust loss has many local minima, and each is such a curve.
+    """
+    start, generator = problem.starting_point(np.nan), np.random.default_rng(0)
+    picks = generator.random((SUBSETS, len(sample))).argsort(axis=1)[:, : len(start)]
+    ends, starts = np.arange(SUBSETS + 1) * len(start), np.tile(start, (SUBSETS, 1))
+    effort = squares.LOCAL._replace(final_steps=12)
+    points = plan.run(problem, sample.take(picks.ravel()), ends, starts, squares.NO_CYCLES, effort)[
+        0
+    ]
+    points = np.clip(points, surface.low, surface.high)
+    costs = surface.read_many(loss, points, points[:, :0].copy(), VALUE)[0][:, COST]
+    improved = (
+        _linear_programs(surface, loss, points[index], 6)[0] for index in np.argsort(costs)[:3]
+    )
+    return [(surface.cost(loss, point), point) for point in improved]
 
 
 def _from_neighbours(block: Block) -> Vector:
@@ -85,23 +116,26 @@ def minimise_pinball(
     An optimum with fewer rows on the curve than parameters is no vertex. There the steps zigzag,
     and rounding the corner ever less gets there instead.
     """
+    rounded = _rounded_corners(surface, loss, point, sample, (0.1,))[0]
     point, converged = _linear_programs(
-        surface, loss, _rounded_corners(surface, loss, point, sample, (0.1,))[0]
+        surface, loss, min(point, rounded, key=partial(surface.cost, loss))
     )
     if not converged:
         rounded, converged = _rounded_corners(
             surface, loss, point, sample, tuple(10.0 ** -np.arange(2, 10))
         )
-        point = min(point, rounded, key=lambda each: surface.read(loss, each, depth=0).cost)
+        point = min(point, rounded, key=partial(surface.cost, loss))
         point, is_vertex = _linear_programs(surface, loss, point)
         converged |= is_vertex
-    cost = surface.read(loss, point, depth=0).sums
+    cost = surface.read(loss, point, VALUE).sums
     return surface.read(SQUARES, point)._replace(sums=cost), converged
 
 
-def _linear_programs(surface: Surface, loss: Loss, point: Vector) -> tuple[Vector, bool]:
-    cost = surface.read(loss, point, depth=0).cost
-    for _ in range(25):
+def _linear_programs(
+    surface: Surface, loss: Loss, point: Vector, steps: int = 25
+) -> tuple[Vector, bool]:
+    cost = surface.cost(loss, point)
+    for _ in range(steps):
         free = np.flatnonzero((surface.low < point) & (point < surface.high))
         units = units_for(point)[free]
         rows = surface.rows.through(partial(_linearised, surface.program, point, free, units))
@@ -114,7 +148,7 @@ def _linear_programs(surface: Surface, loss: Loss, point: Vector) -> tuple[Vecto
         )
         for share in (1, 0.25, 0.05):
             trial = np.clip(point + share * step, surface.low, surface.high)
-            if (trial_cost := surface.read(loss, trial, depth=0).cost) < cost:
+            if (trial_cost := surface.cost(loss, trial)) < cost:
                 point, cost = trial, trial_cost
                 break
         else:

@@ -12,7 +12,7 @@ from curvesmith.formula.assemble import Assembler
 from curvesmith.formula.calculus import derivative, linear_parameters
 from curvesmith.formula.tree import ZERO, has, parameter, replace, simplify
 from curvesmith.kernels import search as kernels
-from curvesmith.kernels.draws import KIND, WAVE, Recipes
+from curvesmith.kernels.draws import KIND, MATCH, WAVE, Recipes
 from curvesmith.kernels.machine import Program
 from curvesmith.kernels.runtime import Indices, Matrix, Vector
 from curvesmith.kernels.search import IMPROVEMENT, Effort
@@ -20,11 +20,12 @@ from curvesmith.models.model import Model
 from curvesmith.progress import advance
 from curvesmith.solvers.problem import Problem
 from curvesmith.solvers.recipes import plan_draws
+from curvesmith.solvers.waves import likely_cycles
 
 FINAL_STEPS = 400
 LOCAL = Effort(draws=1, steps=FINAL_STEPS, patience=0, chains=0, final_steps=FINAL_STEPS)
 UNPOLISHED = Effort(draws=200, steps=0, patience=0, chains=4, final_steps=0)
-PEAKS_HINTED = 8
+NO_CYCLES = np.ones(1)
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Plan:
     nonlinear: int
     effort: Effort
     amplitudes: tuple[int, ...]  # the linear parameters that multiply something nonlinear
+    may_be_narrow: bool  # whether a parameter is a place along x, as a peak's is
 
     def runs_off(self, effects: Matrix, y_length: Any) -> Any:
         """Whether huge terms cancel, as when an ever taller, slower sine imitates a parabola.
@@ -117,7 +119,8 @@ def plan_search(model: Model, bounded: frozenset[str] = frozenset()) -> Plan:
         chains=8 if size > 1 else 20,
         final_steps=FINAL_STEPS,
     )
-    if model.named and model.named.is_monotone and not bounded:
+    is_monotone = model.named is not None and model.named.is_monotone
+    if is_monotone and not (bounded or model.fixed):
         effort = Effort(
             draws=10, steps=25, patience=0, chains=3 if size > 1 else 8, final_steps=FINAL_STEPS
         )
@@ -134,6 +137,7 @@ def plan_search(model: Model, bounded: frozenset[str] = frozenset()) -> Plan:
         size,
         effort if size else LOCAL,
         amplitudes,
+        may_be_narrow=MATCH in recipes.table[:, KIND] and not is_monotone,
     )
 
 
@@ -141,38 +145,29 @@ def search(
     problem: Problem, plan: Plan, sample: Block, effort: Effort | None = None
 ) -> tuple[Vector, float]:
     """The best point for the sample, and its sum of squares."""
-    ends, start = np.array([0, len(sample)]), problem.starting_point(np.nan)[np.newaxis]
-    cycles = _cycles(problem) if plan.has_waves and not problem.is_warm else np.ones(1)
     effort = effort or (LOCAL if problem.is_warm else plan.effort)
+    if not plan.has_waves or problem.is_warm:
+        return _sweep(problem, plan, sample, effort, NO_CYCLES)
+    usual, *faster = likely_cycles(problem.rows)
+    point, cost = _sweep(problem, plan, sample, effort, usual)
+    freedom = len(sample) - len(point)
+    for cycles in faster if effort == plan.effort and freedom > 0 else ():
+        # Of many fast waves some will fit by chance, so one must be far likelier to be believed.
+        other, other_cost = _sweep(problem.starting_at(point), plan, sample, effort, cycles)
+        if other_cost * (100 * cycles[0]) ** (2 / freedom) < cost:
+            return other, other_cost
+    return point, cost
+
+
+def _sweep(
+    problem: Problem, plan: Plan, sample: Block, effort: Effort, cycles: Vector
+) -> tuple[Vector, float]:
+    ends, start = np.array([0, len(sample)]), problem.starting_point(np.nan)[np.newaxis]
     points, costs, _ = plan.run(problem, sample, ends, start, cycles, effort)
-    stale = 0
-    for seed in range(1, 6 * plan.sweeps + 1 if effort == plan.effort else 0):
+    stale = seed = 0
+    while effort == plan.effort and stale < plan.sweeps and seed < 6 * plan.sweeps:
         advance("Searching", stale / plan.sweeps)
-        before = costs[0]
+        before, seed = costs[0], seed + 1
         points, costs, _ = plan.run(problem, sample, ends, points, cycles, effort, seed)
         stale = 0 if costs[0] < before * (1 - IMPROVEMENT) else stale + 1
-        if stale == plan.sweeps:
-            break
     return points[0], float(costs[0])
-
-
-def _cycles(problem: Problem) -> Vector:
-    """The most turns across the data that its spacing resolves, then the periodogram's peaks."""
-    block = problem.rows.sample(2**17)
-    x = np.unique(block.x[0])
-    if len(block.x) > 1 or len(x) < 4:
-        return np.array([max(len(block) ** (1 / len(block.x)) / 2, 1)])
-    most = min((x[-1] - x[0]) / np.median(np.diff(x)) / 2, 20 * len(x), 2**17)
-    position = (block.x[0] - x[0]) / (x[-1] - x[0])
-    centred = position - position.mean()
-    detrended = (
-        block.y
-        - block.y.mean()
-        - centred * np.einsum("i,i", centred, block.y) / np.einsum("i,i", centred, centred)
-    )
-    bins = 2 ** int(np.ceil(np.log2(4 * most + 1)))
-    padding = 4
-    binned = np.bincount(np.rint(position * bins).astype(np.int64), detrended)
-    strength = np.abs(np.fft.rfft(binned, padding * bins))[: int(padding * most) + 2]
-    peaks = 1 + np.flatnonzero((strength[1:-1] > strength[:-2]) & (strength[1:-1] >= strength[2:]))
-    return np.append(max(most, 1), peaks[np.argsort(-strength[peaks])[:PEAKS_HINTED]] / padding)

@@ -7,31 +7,27 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from curvesmith import losses
 from curvesmith.data.block import Block
 from curvesmith.data.rows import MemoryRows, Rows
-from curvesmith.errors import FitError
 from curvesmith.kernels import marquardt
 from curvesmith.kernels.loss import Rule
 from curvesmith.kernels.machine import SIGN, Program, evaluate
+from curvesmith.kernels.marquardt import FINE_TOLERANCE
 from curvesmith.kernels.runtime import Matrix, Vector
 from curvesmith.kernels.slope import (
     COST,
     CURVATURE,
     SQUARES,
     SUMS,
+    VALUE,
     WEIGHT,
     Y_SQUARES,
     Y_SUM,
     summarise,
 )
 from curvesmith.losses import Loss
-from curvesmith.models.curves import FormulaCurve
-from curvesmith.solvers.problem import Problem, Solution, unidentified_note
-
-FINE_TOLERANCE = 1e-21
-# Singular values below this share of the largest are rounding, once the columns have unit length.
-RANK_TOLERANCE = 1e-11
+from curvesmith.solvers.directions import effects_of, uncorrelated, units_for
+from curvesmith.solvers.problem import Problem
 
 
 class Reading(NamedTuple):
@@ -56,7 +52,7 @@ class Reading(NamedTuple):
         sums = self.sums.tolist()
         return (
             sums[SQUARES],
-            max(sums[Y_SQUARES] - sums[Y_SUM] ** 2 / sums[WEIGHT], 0.0),
+            max(sums[Y_SQUARES] - sums[Y_SUM] * (sums[Y_SUM] / sums[WEIGHT]), 0.0),
             sums[WEIGHT],
         )
 
@@ -94,6 +90,11 @@ class Surface:
         units = units_for(point)
         sums, triangles = self.read_many(loss, point[np.newaxis], units[np.newaxis], depth)
         return Reading(point.copy(), units, sums[0], triangles[0])
+
+    def cost(self, loss: Loss, point: Vector) -> float:
+        """Infinite where the formula has no value."""
+        cost = self.read(loss, point, VALUE).cost
+        return cost if cost < np.inf else np.inf
 
     def read_many(
         self, loss: Loss, points: Matrix, units: Matrix, depth: int
@@ -154,18 +155,6 @@ class Surface:
         return best, marquardt.give_up(walk) == marquardt.CONVERGED
 
 
-def effects_of(points: Matrix, units: Matrix, triangles: Matrix) -> Matrix:
-    """How much each parameter's whole value moves the curve, in the root of the cost."""
-    effects: Matrix = np.abs(points / units) * np.sqrt((triangles * triangles).sum(axis=-2))
-    return effects
-
-
-def units_for(points: Matrix) -> Matrix:
-    """1 for each parameter, unless it is so extreme that its derivative's square would overflow."""
-    sizes = np.abs(points)
-    return np.where((sizes > 1e60) | ((sizes < 1e-60) & (sizes > 0)), sizes, 1.0)
-
-
 def _summarise(
     program: Program,
     values: Matrix,
@@ -190,62 +179,3 @@ def _merge(a: tuple[Matrix, Matrix], b: tuple[Matrix, Matrix]) -> tuple[Matrix, 
         # The kernels expect a diagonal that is not negative.
         signs = np.copysign(1, np.diagonal(triangles, axis1=1, axis2=2))
         return a[0] + b[0], np.ascontiguousarray(triangles * signs[..., np.newaxis])
-
-
-def uncorrelated(triangles: Matrix, units: Matrix) -> tuple[Matrix, NDArray[np.bool_]]:
-    """Directions D with D'D the inverse of R'R, and which parameters R leaves undetermined.
-
-    Takes one triangle or a stack. A direction in which the cost does not change is a row of zeros.
-    """
-    triangles = np.where(np.isfinite(triangles), triangles, 0.0)
-    lengths = np.linalg.norm(triangles, axis=-2, keepdims=True)
-    lengths[lengths == 0] = 1
-    _, strengths, axes = np.linalg.svd(triangles / lengths, full_matrices=False)
-    is_flat = (strengths <= RANK_TOLERANCE * strengths[..., :1])[..., np.newaxis]
-    directions = axes / np.where(is_flat, np.inf, strengths[..., np.newaxis])
-    with np.errstate(over="ignore", invalid="ignore"):
-        directions = directions * (units[..., np.newaxis, :] / lengths)
-    is_lost = ~np.isfinite(directions)
-    return np.where(is_lost, 0.0, directions), (is_lost | is_flat & (np.abs(axes) > 1e-6)).any(
-        axis=-2
-    )
-
-
-def solution_at(
-    problem: Problem,
-    surface: Surface,
-    point: Vector,
-    method: str,
-    converged: bool,
-    known: Reading | None = None,
-) -> Solution:
-    """Measure a formula at a point. `known` is a reading of the squared loss there."""
-    model, loss = problem.model, problem.loss
-    reading = known or surface.read(loss if model.is_logit else losses.SQUARES, point)
-    if not reading.cost < np.inf:
-        raise FitError(
-            "The formula has no value for some rows. Look for a log or a root of a negative "
-            "number, or a division by zero."
-        )
-    cost = (
-        reading.cost
-        if loss.is_squared or model.is_logit
-        else surface.read(loss, point, depth=0).cost
-    )
-    # The squared loss has curvature 2.
-    directions, is_flat = uncorrelated(
-        reading.triangle / (1 if model.is_logit else np.sqrt(2)), reading.units
-    )
-    unidentified = tuple(name for name, flat in zip(model.free, is_flat, strict=True) if flat)
-    return Solution(
-        FormulaCurve(model, point, directions[directions.any(axis=1)]),
-        method,
-        cost,
-        *reading.spreads,
-        converged,
-        unidentified_note(
-            unidentified, ("Fix or remove a parameter, or measure over a wider range.")
-        ),
-        unidentified,
-        loss.rule.bend,
-    )

@@ -11,11 +11,13 @@ import numpy as np
 from curvesmith.data.block import Block
 from curvesmith.data.rows import Rows
 from curvesmith.errors import InputError, Note
+from curvesmith.kernels.slope import VALUE
 from curvesmith.losses import Loss
 from curvesmith.models.curves import Curve
 from curvesmith.models.model import RESPONSE, Model
 from curvesmith.models.weighting import Weighting
 from curvesmith.solvers import exact
+from curvesmith.solvers.outcomes import check_outcomes
 from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.smooth import Surface
 
@@ -52,7 +54,7 @@ class Task:
         )
 
     def solve(self, rows: Rows) -> Solution:
-        _check_outcomes(self.model, rows)
+        check_outcomes(self.model, rows)
         if self.weighting is None or not self.weighting.uses_response:
             return self._solve(self.problem(rows, None))
         settled = self._reweighted(rows)
@@ -75,9 +77,9 @@ class Task:
         ):
             # The solver saw y less the offset, but R² is about y itself.
             surface = Surface.of(problem, float(problem.rows.sample(1000).y[0]))
-            solution.total_squares = surface.read(
-                self.loss, solution.curve.params, depth=0
-            ).spreads[1]
+            solution.total_squares = surface.read(self.loss, solution.curve.params, VALUE).spreads[
+                1
+            ]
         return solution
 
     def problem(self, rows: Rows, curve: Curve | None) -> Problem:
@@ -94,7 +96,8 @@ class Task:
         with suppress(InputError):  # an observed y may be zero where no fitted one is
             solution = exact.solve(self.problem(rows, None))
         solution = solution or exact.solve(replace(self, weighting=None).problem(rows, None))
-        x = rows.sample(1000).x
+        sample = rows.sample(1000)
+        x = sample.x
         fitted = solution.curve.values(x)
         for _ in range(MOST_REWEIGHTINGS):
             model, before = solution.curve.model, fitted
@@ -109,8 +112,16 @@ class Task:
             if (
                 np.abs(fitted - before) <= 1e-10 * np.abs(fitted) + 1e-13 * np.abs(fitted).max()
             ).all():
-                return solution
-        return replace(solution, converged=False, notes=(*solution.notes, WEIGHTS_UNSETTLED))
+                break
+        else:
+            return _unsettled(solution)
+        # A curve that has dived towards zero gives some rows all the weight.
+        has_dived = (np.abs(sample.y) > 1e4 * np.abs(model.to_response(fitted))).any()
+        return _unsettled(solution) if has_dived else solution
+
+
+def _unsettled(solution: Solution) -> Solution:
+    return replace(solution, converged=False, notes=(*solution.notes, WEIGHTS_UNSETTLED))
 
 
 def on_fitted_scale(model: Model, block: Block) -> Block:
@@ -124,28 +135,3 @@ def on_fitted_scale(model: Model, block: Block) -> Block:
             f"{block.y[works.argmin()]:g}. Leave such rows out, or fit {model.response} itself."
         )
     return block.having(y=y)
-
-
-def _check_outcomes(model: Model, rows: Rows) -> None:
-    if not model.is_logit and model.name != "logistic":
-        return
-    other = next((value for value in list(rows.map(neither_yes_nor_no)) if value is not None), None)
-    if model.is_logit and other is not None:
-        raise InputError(
-            "A logit needs outcomes of 0 and 1, true and false, or two labels, but "
-            f"{model.response} holds {other:g}. Recode it, or fit the curve 'logistic' to amounts "
-            "and proportions."
-        )
-    if not model.is_logit and other is None:
-        raise InputError(YES_OR_NO)
-
-
-YES_OR_NO = (
-    "The response is yes or no, and 'logistic' is a growth curve for amounts. Use the model "
-    "'logit'."
-)
-
-
-def neither_yes_nor_no(block: Block) -> float | None:
-    others = (block.y != 0) & (block.y != 1)
-    return float(block.y[others.argmax()]) if others.any() else None

@@ -25,7 +25,6 @@ ONE_GAP_ZERO = [
     [timedelta(hours=24), None, timedelta(0)],
     pd.Series([1, None, 0], dtype="Int64"),
     pd.Series([True, None, False], dtype="boolean"),
-    pd.Series([1, None, 0], dtype="category"),
     pd.Series([1, None, 0], dtype="int32[pyarrow]"),
     pd.Series(["1", None, "0"]),
     pd.DataFrame({"a": [1, None, 0]}),
@@ -65,6 +64,8 @@ def test_labels_come_in_order_of_appearance():
     labels = as_column([2.0, 1.5, np.nan, 2.0], "run", "text")
     assert (labels.levels, labels.codes.tolist()) == (("2", "1.5"), [0, 1, -1, 0])
     assert as_column(pd.Categorical(["b", None, "a"]), "run").levels == ("b", "a")
+    assert as_column(pd.Categorical([1, None, 0]), "run").levels == ("1", "0")
+    assert as_column(pd.Categorical([1, 0]), "x", "number").tolist() == [1, 0]
     assert as_column(["+", "-"], "test").levels == ("+", "-")
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Set
+from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 from numbers import Real
@@ -106,15 +107,17 @@ def _from_pandas(series: Any, name: str) -> Cells:
     values = getattr(series, "array", series)
     if dtype.name == "category":
         categories = as_cells(values.categories, name)
-        if not isinstance(categories, Texts) and len(categories):
-            return _from_numpy(np.ma.array(categories[values.codes], mask=values.codes < 0), name)
-    elif dtype.name.startswith("period"):
+        if isinstance(categories, Texts) or categories.dtype.kind != "M":
+            labels = np.array([*map(str, values.categories), None])[values.codes]
+            return replace(texts_of(labels.tolist()), is_category=True)
+        return _from_numpy(np.ma.array(categories[values.codes], mask=values.codes < 0), name)
+    if dtype.name.startswith("period"):
         return _from_numpy(values.to_timestamp().to_numpy(), name)
-    elif dtype.name.startswith("datetime64"):
+    if dtype.name.startswith("datetime64"):
         return _from_numpy(values.tz_convert(None).to_numpy(), name)
-    elif dtype.kind in "iub" and not values.isna().any():
+    if dtype.kind in "iub" and not values.isna().any():
         return _from_numpy(values.to_numpy(), name)
-    elif dtype.kind in "fiub":
+    if dtype.kind in "fiub":
         return _from_numpy(values.to_numpy(np.float64, na_value=np.nan), name)
     return _from_objects(values.to_numpy(object, na_value=None).tolist(), name)
 
@@ -124,7 +127,7 @@ def _from_polars(series: pl.Series, name: str) -> Cells:
 
     dtype = series.dtype
     if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Time):
-        return Texts(series.cast(pl.String))
+        return Texts(series.cast(pl.String), is_category=dtype in (pl.Categorical, pl.Enum))
     if dtype in (pl.Boolean, pl.Decimal, pl.Null, pl.Int128, pl.UInt128):
         series = series.cast(pl.Float64)
     elif not (dtype.is_numeric() or dtype.is_temporal()):

@@ -48,6 +48,8 @@ class Texts:
     # Where the source also holds real numbers (a workbook, a list), their values, else NaN.
     stored: NDArray[np.float64] | None = None
     marks: Marks = NO_MARKS
+    # Whether the source declares these to be labels, whatever they look like.
+    is_category: bool = False
 
     def __len__(self) -> int:
         return len(self.strings)

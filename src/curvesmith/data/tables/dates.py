@@ -22,6 +22,7 @@ from curvesmith.data.tables.days import (
     ORDERS,
     STAMP,
     has_disputed_century,
+    looks_year_first,
     parse_day,
     parse_formatted,
 )
@@ -46,6 +47,7 @@ class DateReader:
         self._format = options.date_format
         # The orders that fit every date so far.
         self._orders = [order for order in ORDERS if order == options.dates] or list(ORDERS)
+        self._is_stated = options.dates is not None
         self._zoned: bool | None = None
 
     def learn(self, texts: Texts) -> bool:
@@ -86,13 +88,19 @@ class DateReader:
         parts = strings.str.extract_groups(STAMP).struct.unnest()
         spellings, codes = distinct(parts["day"].fill_null(strings))
         self._narrow(spellings)
-        days: list[date | None] = []
+        days: list[date] = []
         for code, spelling in enumerate(spellings):
             readings = {day for order, day in parse_day(spelling).items() if order in self._orders}
             if len(readings) != 1 or has_disputed_century(spelling, min(readings)):
                 row = first(codes == code)
                 raise self._refusal(spelling, readings, strings[row], row, where)
             days.append(readings.pop())
+        if not self._is_stated and looks_year_first(spellings, days):
+            row = first(codes == 0)
+            raise InputError(
+                f"{where.describe(row, strings[row])} could start with its day or its year. Give "
+                "--dates day-first or --dates month-first, or a format such as --dates %y/%m/%d."
+            )
 
         clock, is_valid, is_zoned = _times_of_day(parts)
         if not is_valid.all():

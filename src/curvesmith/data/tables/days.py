@@ -1,6 +1,7 @@
 """Dates as people write them, one cell at a time."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from functools import lru_cache
 
@@ -45,6 +46,13 @@ def parse_day(text: str) -> dict[str, date]:
     return days
 
 
+def looks_year_first(texts: Sequence[str], days: Sequence[date]) -> bool:
+    """Whether dates such as 24/01/15 and 24/01/16, read as `days`, lie far closer year first."""
+    others = [parse_day(re.sub("[/.]", "-", text)).get("year-first") for text in texts]
+    known = [day for day in others if day is not None]
+    return len(known) == len(days) > 1 and 10 * (max(known) - min(known)) < max(days) - min(days)
+
+
 def has_disputed_century(text: str, day: date) -> bool:
     return day.year - 2000 in DISPUTED_YEARS and str(day.year) not in text
 
@@ -57,7 +65,8 @@ def _fields(text: str) -> dict[str, _Fields]:
         if len(left) == 4:
             return dict.fromkeys(ORDERS, year_first)
         fields = {"day-first": (right, int(middle), int(left))}
-        # Nobody writes the month first with dots, and only dashes suggest a short year first.
+        # Nobody writes the month first with dots, and only dashes suggest a short year first
+        # (but see `looks_year_first`).
         if mark != "." or int(middle) > 12:
             fields["month-first"] = (right, int(left), int(middle))
         if mark == "-" and len(right) == 2:

@@ -38,6 +38,8 @@ def commonest_kind(kinds: Iterable[Kind]) -> Kind:
 
 
 def kind_of_cells(cells: Cells, options: ReadOptions) -> Kind:
+    if isinstance(cells, Texts) and cells.is_category:
+        return "text"
     if isinstance(cells, Texts):
         filled = cells.without(MISSING_VALUES.union(options.missing)).drop_nulls()
         sample = filled.gather_every(len(filled) // limits.HEAD_ROWS + 1)

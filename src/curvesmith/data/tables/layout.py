@@ -24,6 +24,9 @@ _SYMBOL = (
     r"|counts?|cps|units?|USD|EUR|GBP|[$€£]|UTC)(?:\^?-?[1-4]|[⁻¹²³]+)?"
 )
 _UNIT = rf"\(.*\)|\[.*\]|(?:1/)?{_SYMBOL}(?:[/·*. ]{_SYMBOL})*|(?i:[ymd]{{1,4}}[-/.][-/.ymdhs: ]+)"
+_READING = re.compile(
+    rf"[<>~]? ?[-+.,\d]+ ?{_SYMBOL}|(?i:n\.?d\.?|b[ld][lq]|over(flow)?|ovrflw|under|err(or)?)"
+)
 _RULE = re.compile(r"[-=_+:]{4,}[-=_+: ]*")
 
 
@@ -148,12 +151,16 @@ def _find_header(
         recurs = any(cell in labels for cell in enumerate(row.cells) if cell[1])
         is_distinct = len(set(row.cells)) > 1 and not recurs
         is_words = not row.count(shape.values, "number", "date")
-        return not row.is_comment, is_words, named, is_distinct, row.place
+        # Nor are they readings, such as "1 mg" or "OVER", which are reported when they are read.
+        is_names = not any(map(_READING.fullmatch, row.cells))
+        return not row.is_comment, is_words, named, is_distinct, is_names, row.place
 
     candidates = {}
     for row in above:
         if spaced and len(row.cells) > len(shape.kinds):
             row = _with_units_attached(row)
+        elif spaced and len(row.cells) == len(shape.kinds) - 1 and _has_row_names(row, data):
+            row = Row(row.place, ("", *row.cells), ("empty", *row.kinds))
         if (spaced or row.is_comment) and len(row.cells) != len(shape.kinds):
             continue
         words = row.count(shape.values, "text")
@@ -168,6 +175,12 @@ def _find_header(
         if not (_is_rule(row) or (row.place - 1 in candidates and _is_units(row)))
     ]
     return max(named, key=rank, default=None)
+
+
+def _has_row_names(header: Row, data: Sequence[Row]) -> bool:
+    """Whether rows numbered from 1 follow at once, as R writes them under a header one short."""
+    numbered = all(row.cells[0] == str(number) for number, row in enumerate(data, 1))
+    return len(header.cells) > 1 and numbered and bool(data) and data[0].place == header.place + 1
 
 
 def _with_units_attached(row: Row) -> Row:

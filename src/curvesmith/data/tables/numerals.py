@@ -26,6 +26,7 @@ _WORDS = {"true": 1.0, "false": 0.0} | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
 _CURRENCY = "[$€£¥₹₩₽₺₪฿]"
+_ACCOUNTING = re.compile(rf"^({_CURRENCY}) *\(")  # $(5) is ($5)
 _DECORATED = re.compile(
     rf"(?P<open>\()?(?P<sign>[+-])?(?:(?P<prefix>{_CURRENCY}) *(?P<inner>[+-])?)?"
     r"(?P<digits>[0-9.,](?:[0-9.,'_ ]*[0-9.,])?)(?:[eEdD](?P<exponent>[+-][0-9]+)|"
@@ -53,7 +54,7 @@ def parse_numeral(text: str, thousands: str | None = None) -> Numeral | None:
     """The readings of one cell, or `None` if it is no number under either decimal mark."""
     if not text.isascii():
         text = text.translate(_TO_ASCII)
-    match = _DECORATED.fullmatch(text)
+    match = _DECORATED.fullmatch(_ACCOUNTING.sub(r"(\1", text))
     if match is None:
         value = _WORDS.get(text.lower())
         return None if value is None else Numeral({".": value, ",": value})

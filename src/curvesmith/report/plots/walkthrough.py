@@ -16,7 +16,7 @@ from curvesmith.data.block import Block
 from curvesmith.inference.estimate import Estimate
 from curvesmith.kernels.machine import evaluate
 from curvesmith.kernels.runtime import Matrix, Vector
-from curvesmith.kernels.slope import COST, WEIGHT
+from curvesmith.kernels.slope import COST, VALUE, WEIGHT
 from curvesmith.models.curves import jacobian
 from curvesmith.report.axis import WIDE_RATIO, Axis
 from curvesmith.report.fit_scenes import fitted_scene, plain_scenes
@@ -163,7 +163,7 @@ def _around(values: Vector) -> Vector:
 
 def _mean_losses(estimate: Estimate, points: Matrix) -> Vector:
     problem = estimate.problem
-    sums = Surface.of(problem).read_many(problem.loss, points, np.ones_like(points), depth=0)[0]
+    sums = Surface.of(problem).read_many(problem.loss, points, np.ones_like(points), VALUE)[0]
     losses = sums[:, COST] / sums[:, WEIGHT]
     return np.where(np.isfinite(losses), losses, np.nan)
 

@@ -1,0 +1,40 @@
+"""What a triangular factor says about each parameter. All of these take one or a stack."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from curvesmith.kernels.runtime import Matrix
+
+# Singular values below this share of the largest are rounding, once the columns have unit length.
+RANK_TOLERANCE = 1e-11
+
+
+def effects_of(points: Matrix, units: Matrix, triangles: Matrix) -> Matrix:
+    """How much each parameter's whole value moves the curve, in the root of the cost."""
+    effects: Matrix = np.abs(points / units) * np.sqrt((triangles * triangles).sum(axis=-2))
+    return effects
+
+
+def units_for(points: Matrix) -> Matrix:
+    """1 for each parameter, unless it is so extreme that its derivative's square would overflow."""
+    sizes = np.abs(points)
+    return np.where((sizes > 1e60) | ((sizes < 1e-60) & (sizes > 0)), sizes, 1.0)
+
+
+def uncorrelated(triangles: Matrix, units: Matrix) -> tuple[Matrix, NDArray[np.bool_]]:
+    """Directions D with D'D the inverse of R'R, and which parameters R leaves undetermined.
+
+    A direction in which the cost does not change is a row of zeros.
+    """
+    triangles = np.where(np.isfinite(triangles), triangles, 0.0)
+    lengths = np.linalg.norm(triangles, axis=-2, keepdims=True)
+    lengths[lengths == 0] = 1
+    _, strengths, axes = np.linalg.svd(triangles / lengths, full_matrices=False)
+    is_flat = (strengths <= RANK_TOLERANCE * strengths[..., :1])[..., np.newaxis]
+    directions = axes / np.where(is_flat, np.inf, strengths[..., np.newaxis])
+    with np.errstate(over="ignore", invalid="ignore"):
+        directions = directions * (units[..., np.newaxis, :] / lengths)
+    is_lost = ~np.isfinite(directions)
+    return np.where(is_lost, 0.0, directions), (is_lost | is_flat & (np.abs(axes) > 1e-6)).any(
+        axis=-2
+    )
