@@ -37,8 +37,12 @@ def huber_mixing(loss: Loss, bend: float, evidence: Evidence) -> tuple[Matrix | 
     # Weighted rows differ in scatter, so each speaks for itself.
     columns = evidence.sensitivities
     curvature = (columns * weights * np.where(is_inside, 1, TAIL_CURVATURE)) @ columns.T
-    mixing = _root_of_gram(columns * weights * pulls) @ np.linalg.pinv(curvature, hermitian=True)
-    return mixing * count / math.sqrt(evidence.all_rows * (count - size)), "sandwich"
+    # A row of high leverage draws the curve to itself, and so understates its own scatter (HC3).
+    slack = np.maximum(1 - weights * (columns**2).sum(axis=0), 1e-6)
+    mixing = _root_of_gram(columns * weights * pulls / slack) @ np.linalg.pinv(
+        curvature, hermitian=True
+    )
+    return mixing * math.sqrt(count / evidence.all_rows), "sandwich (HC3)"
 
 
 def pinball_mixing(loss: Loss, evidence: Evidence) -> tuple[Matrix, str]:

@@ -35,7 +35,7 @@ WideMatrix: TypeAlias = Annotated[NDArray[np.complex128], Layout("complex128", 2
 Column: TypeAlias = Annotated[NDArray[np.float64], Layout("float64", 1, "A")]
 Columns: TypeAlias = Annotated[NDArray[np.float64], Layout("float64", 2, "A")]
 
-PATIENCE_SECONDS = 0.5
+PATIENCE_SECONDS = 0.4
 
 # Helpers that Numba has not been told about yet, with their compiler options.
 unregistered: list[tuple[Callable[..., Any], dict[str, bool]]] = []

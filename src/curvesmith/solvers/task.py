@@ -121,7 +121,8 @@ class Task:
 
 
 def _unsettled(solution: Solution) -> Solution:
-    return replace(solution, converged=False, notes=(*solution.notes, WEIGHTS_UNSETTLED))
+    others = tuple(note for note in solution.notes if note.code != WEIGHTS_UNSETTLED.code)
+    return replace(solution, converged=False, notes=(*others, WEIGHTS_UNSETTLED))
 
 
 def on_fitted_scale(model: Model, block: Block) -> Block:
