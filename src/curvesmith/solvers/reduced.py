@@ -10,9 +10,9 @@ from curvesmith.data.rows import MemoryRows
 from curvesmith.formula.assemble import assemble
 from curvesmith.formula.tree import call, data, parameter, sum_of
 from curvesmith.kernels.machine import Program
-from curvesmith.kernels.runtime import Vector
+from curvesmith.kernels.runtime import Matrix, Vector
 from curvesmith.kernels.slope import VALUE
-from curvesmith.losses import ABSOLUTE
+from curvesmith.losses import ABSOLUTE, SQUARES
 from curvesmith.models.curves import LinearCurve
 from curvesmith.solvers.measured import solution_at
 from curvesmith.solvers.problem import Problem, Solution
@@ -38,12 +38,21 @@ def reduced_surface(problem: Problem, exact: Solution) -> Surface:
     surface = Surface.of(problem)
     if not (problem.loss.is_squared and isinstance(exact.curve, LinearCurve)):
         return surface
-    reading = surface.read(problem.loss, exact.curve.params)
-    triangle = reading.triangle / (np.sqrt(2) * reading.units)
-    x = np.concatenate([triangle.T, np.zeros((len(triangle), 1))], axis=1)
-    y = np.append(triangle @ exact.curve.params, np.sqrt(exact.cost))
+    root = _root_of_gram(surface, exact.curve)
+    x = np.concatenate([root.T, np.zeros((len(root), 1))], axis=1)
+    y = np.append(root @ exact.curve.params, np.sqrt(exact.cost))
     rows = MemoryRows([Block(x, y, UNWEIGHTED, range(len(y)))])
-    return replace(surface, program=_weighted_sum(len(triangle)), rows=rows)
+    return replace(surface, program=_weighted_sum(len(root)), rows=rows)
+
+
+def _root_of_gram(surface: Surface, curve: LinearCurve) -> Matrix:
+    """R, from the directions if they can be inverted without loss, and otherwise from a pass."""
+    if len(curve.directions) == len(curve.params):
+        errors = np.hypot.reduce(curve.directions)
+        if np.linalg.cond(scaled := curve.directions / errors) < 1e3:
+            return np.asarray(np.linalg.inv(scaled).T / errors, np.float64)
+    reading = surface.read(SQUARES, curve.params)
+    return np.asarray(reading.triangle / (np.sqrt(2) * reading.units))
 
 
 @lru_cache(maxsize=32)
