@@ -133,7 +133,8 @@ class Fit:
     def invert(self, y: float, level: float = 0.95, replicates: int | None = 1) -> list[Crossing]:
         """Each x at which the curve reaches y, a mean of `replicates`; None takes y as exact."""
         schema = self._estimate.schema
-        measured, decode = encode_questions(schema, None, y)[1], schema.predictors[0].decode
+        measured = encode_questions(schema, None, y)[1]
+        decode = schema.predictors[0].decode
         if len(measured) != 1:
             raise InputError(
                 "invert takes one y. Call it for each, or give their mean and replicates."

@@ -96,13 +96,11 @@ def _plain(value: Any) -> Any:
 
 
 def _content(estimate: Estimate) -> dict[str, Any]:
-    model, solution, curve, schema, weighting = (
-        estimate.model,
-        estimate.solution,
-        estimate.curve,
-        estimate.schema,
-        estimate.task.weighting,
-    )
+    model = estimate.model
+    solution = estimate.solution
+    curve = estimate.curve
+    schema = estimate.schema
+    weighting = estimate.task.weighting
     profiled = model.free if uses_profile(estimate) else ()
     terms = (
         {"frame": curve.frame, "high": curve.combination.real, "low": curve.combination.imag}
@@ -153,10 +151,8 @@ def _estimate(content: dict[str, Any]) -> Estimate:
     schema = Schema(
         tuple(map(_read_variable, content["predictors"])), _read_variable(content["response"])
     )
-    columns, params = (
-        schema.encoded_names,
-        {name: float(value) for name, value in content["params"].items()},
-    )
+    columns = schema.encoded_names
+    params = {name: float(value) for name, value in content["params"].items()}
     model = build_model(
         content["model"],
         columns,
@@ -202,7 +198,8 @@ def _read_variable(content: dict[str, Any]) -> Variable:
 
 
 def _read_curve(model: Model, params: dict[str, float], content: dict[str, Any]) -> Curve:
-    values, rank = np.array([params[name] for name in model.free]), len(content["directions"])
+    values = np.array([params[name] for name in model.free])
+    rank = len(content["directions"])
     directions = _array(content["directions"], rank, len(values))
     if (terms := content["terms"]) is None or model.linear is None:
         return FormulaCurve(model, values, directions)

@@ -94,10 +94,8 @@ def prepare(selection: Selection, loss: Loss, weights: Any, sigma: Any) -> Data:
 
 def _weight_columns(selection: Selection, text: str, power: int) -> WeightColumns | None:
     """The table's other columns that give the weights, if they do."""
-    table, own = (
-        selection.table,
-        {"x", "y", selection.response.name, *(each.name for each in selection.predictors)},
-    )
+    table = selection.table
+    own = {"x", "y", selection.response.name, *(each.name for each in selection.predictors)}
     if table is None:
         return None
     # For sigma, 2 is a standard deviation and not the second column.

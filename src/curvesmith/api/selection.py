@@ -194,10 +194,8 @@ def _from_table(
         raise InputError(
             "With data=, x and y are the names or positions of its columns, not arrays."
         )
-    predictors, response = (
-        [table.find(each) for each in asked],
-        None if y is None else table.find(y),
-    )
+    predictors = [table.find(each) for each in asked]
+    response = None if y is None else table.find(y)
     named_by_formula: list[str] = []
     for left, right in map(parse, formulas):
         for name in leaves(left, "name") if left else ():

@@ -77,7 +77,8 @@ def progress_bar() -> Iterator[None]:
                 finished.wait(0.1)
                 bar.remove_task(row)
 
-    token, painter = progress.listener.set(listen), threading.Thread(target=draw, daemon=True)
+    token = progress.listener.set(listen)
+    painter = threading.Thread(target=draw, daemon=True)
     painter.start()
     try:
         yield

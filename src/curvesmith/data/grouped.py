@@ -42,7 +42,8 @@ class GroupedRows:
 
     def _add(self, chunk: Chunk, groups: Indices, count: int, schema: Schema) -> None:
         cleaned = schema.clean(Chunk(chunk.columns[:-1], chunk.places))
-        block, used = cleaned.block, groups if cleaned.kept is None else groups[cleaned.kept]
+        block = cleaned.block
+        used = groups if cleaned.kept is None else groups[cleaned.kept]
         sizes = np.bincount(used, minlength=count)
         grown = (0, count - len(self.sizes))
         self.sizes = np.pad(self.sizes, grown) + sizes

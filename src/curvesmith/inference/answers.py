@@ -50,11 +50,9 @@ class Answers:
 
     @property
     def parameters(self) -> list[Quantity]:
-        estimate, errors, dated = (
-            self.estimate,
-            self.estimate.stderr,
-            _slopes_by_date(self.estimate),
-        )
+        estimate = self.estimate
+        errors = self.estimate.stderr
+        dated = _slopes_by_date(self.estimate)
         quantities = []
         for name, value in estimate.params.items():
             remark = (

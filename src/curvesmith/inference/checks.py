@@ -130,7 +130,8 @@ def _pattern_and_correlation(
     _, strengths, axes = np.linalg.svd(waves - waves @ basis.T @ basis, full_matrices=False)
     pattern = axes[strengths > 0.5][: freedom - 2]
     rest = scores - pattern @ scores @ pattern
-    explained, unexplained = float(((pattern @ scores) ** 2).sum()), max(float(rest @ rest), 1e-300)
+    explained = float(((pattern @ scores) ** 2).sum())
+    unexplained = max(float(rest @ rest), 1e-300)
 
     correlation = _correlation(rest, neighbours)
     has_pattern = False
@@ -181,10 +182,8 @@ def _influence(
         return ()
     leverage, freedom = (basis**2).sum(axis=0), count - size
     if len(evidence.block.x) == 1 and count >= 4 * size and leverage.max() > 0.9999:
-        row, cause = (
-            leverage.argmax(),
-            "lies so far from the others that it alone sets part of the curve",
-        )
+        row = leverage.argmax()
+        cause = "lies so far from the others that it alone sets part of the curve"
     else:
         slack = np.maximum(1 - leverage, 1e-12)
         removed, whole = scores**2 / slack, float(scores @ scores)

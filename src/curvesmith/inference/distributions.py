@@ -14,7 +14,10 @@ def f_tail(ratio: float, numerator_freedom: float, freedom: float) -> float:
     odds = numerator_freedom * ratio / freedom
     if not 0 < odds < math.inf:
         return 0.0 if odds == math.inf else 1.0
-    a, b, x, rest = freedom / 2, numerator_freedom / 2, 1 / (1 + odds), odds / (1 + odds)
+    a = freedom / 2
+    b = numerator_freedom / 2
+    x = 1 / (1 + odds)
+    rest = odds / (1 + odds)
     front = math.exp(b * math.log(odds) - (a + b) * math.log1p(odds) - _log_beta(a, b))
     if x < (a + 1) / (a + b + 2):
         return front * _beta_fraction(a, b, x) / a

@@ -72,10 +72,13 @@ def _divisors(tree: Node) -> list[Node]:
 
 
 def _interval_of(estimate: Estimate, tree: Node, text: str, level: float) -> tuple[float, float]:
-    free, point, used = estimate.model.free, estimate.curve.params, leaves(tree, "parameter")
+    free = estimate.model.free
+    point = estimate.curve.params
+    used = leaves(tree, "parameter")
     is_profiled = len(used) == 1 and uses_profile(estimate, level)
     if tree.op == "parameter":
-        index, multiplier = free.index(tree.value), estimate.uncertainty.multiplier(level)
+        index = free.index(tree.value)
+        multiplier = estimate.uncertainty.multiplier(level)
         if is_profiled:
             return profile(estimate, tree.value, level)
         reach = multiplier * estimate.uncertainty.errors(estimate.curve.directions)[index]
@@ -89,7 +92,8 @@ def _interval_of(estimate: Estimate, tree: Node, text: str, level: float) -> tup
     error = estimate.uncertainty.errors(estimate.curve.directions @ evaluated[1:, np.newaxis])[0]
     reach = estimate.uncertainty.multiplier(level) * error
     if is_profiled:
-        along, (low, high) = np.tile(point, (33, 1)), profile(estimate, used[0], level)
+        along = np.tile(point, (33, 1))
+        (low, high) = profile(estimate, used[0], level)
         along[:, free.index(used[0])] = np.linspace(max(low, -1e300), min(high, 1e300), len(along))
         values = np.array([evaluate(program, each, NO_DATA)[0, 0] for each in along])
         if (values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all():

@@ -20,7 +20,8 @@ ZOOMS = 4
 FRACTIONS = np.linspace(0, 1, SECTIONS + 1)
 OUTWARD = np.geomspace(1e-3, 1e15, 300)  # in spans of the data
 INWARD = np.geomspace(1e-15, 1, 300)
-FIRST_DATE, LAST_DATE = np.datetime64("0001-01-02", "us"), np.datetime64("9999-12-30", "us")
+FIRST_DATE = np.datetime64("0001-01-02", "us")
+LAST_DATE = np.datetime64("9999-12-30", "us")
 
 
 class Crossing(NamedTuple):
@@ -131,10 +132,8 @@ def _roots(
     found = _zero_between(miss, grid[changes], grid[changes + 1])
     is_pole = ~(np.abs(miss(found)) <= 1e-4 * size)
     breaks = np.concatenate([found[is_pole], grid[np.isnan(values)]])
-    first, last = (
-        breaks[breaks < low].max(initial=-np.inf),
-        breaks[breaks > high].min(initial=np.inf),
-    )
+    first = breaks[breaks < low].max(initial=-np.inf)
+    last = breaks[breaks > high].min(initial=np.inf)
     # A run of zeros is a plateau that rounding has reached, not the curve.
     is_zero = np.concatenate([[False], values == 0, [False]])
     roots = np.sort(

@@ -24,7 +24,9 @@ def r_squared(estimate: Estimate) -> float | None:
 
 
 def measures(estimate: Estimate) -> dict[str, Measure]:
-    solution, model, weighting = estimate.solution, estimate.model, estimate.task.weighting
+    solution = estimate.solution
+    model = estimate.model
+    weighting = estimate.task.weighting
     rows, rank = estimate.census.used, len(estimate.curve.directions)
     is_centred = model.linear is None or model.linear.has_intercept
     weighted = "weighted " if weighting else ""
@@ -96,7 +98,9 @@ def log_likelihood(estimate: Estimate) -> float | str:
 
 def likelihood_of_cost(estimate: Estimate, cost: float) -> float:
     """The log likelihood, but for a term in the weights that all models of the same rows share."""
-    loss, rows, weighting = estimate.task.loss, estimate.census.used, estimate.task.weighting
+    loss = estimate.task.loss
+    rows = estimate.census.used
+    weighting = estimate.task.weighting
     if estimate.model.is_logit:
         return -cost
     if loss.is_pinball:  # the asymmetric Laplace distribution

@@ -45,7 +45,9 @@ def rank(outcomes: Sequence[tuple[str, Estimate | str]]) -> list[Standing]:
 
 
 def _standing(name: str, estimate: Estimate) -> Standing:
-    solution, rows, counted = estimate.solution, estimate.census.used, counted_parameters(estimate)
+    solution = estimate.solution
+    rows = estimate.census.used
+    counted = counted_parameters(estimate)
     if not solution.converged:
         return Standing(name, None, reason="It does not converge: the data do not show this shape.")
     if solution.unidentified and estimate.model.linear is None:

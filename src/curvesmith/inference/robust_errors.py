@@ -48,7 +48,8 @@ def huber_mixing(loss: Loss, bend: float, evidence: Evidence) -> tuple[Matrix | 
 def pinball_mixing(loss: Loss, evidence: Evidence) -> tuple[Matrix, str]:
     share = loss.quantile if loss.is_pinball else 0.5
     weights = evidence.block.weights
-    columns, residuals = evidence.sensitivities * weights, evidence.residuals * weights
+    columns = evidence.sensitivities * weights
+    residuals = evidence.residuals * weights
     size, count = columns.shape
     if not size:
         return np.empty((0, 0)), "no parameters"
@@ -57,10 +58,8 @@ def pinball_mixing(loss: Loss, evidence: Evidence) -> tuple[Matrix, str]:
     seen = int((strengths > 1e-7 * strengths[0]).sum()) if count < evidence.all_rows else size
     columns = axes[:, :seen].T @ columns
     is_ample = count >= 5 * size and count * min(share, 1 - share) >= 10
-    mixing, method = (
-        _sandwich(columns, residuals, share) if is_ample else None,
-        "local sandwich (R's nid)",
-    )
+    mixing = _sandwich(columns, residuals, share) if is_ample else None
+    method = "local sandwich (R's nid)"
     if mixing is None:
         mixing, method = _bootstrap(columns, residuals, share), "seeded bootstrap"
     whole = np.eye(size) * np.linalg.norm(mixing) / math.sqrt(seen)
@@ -110,7 +109,8 @@ def _bootstrap(columns: Matrix, residuals: Vector, share: float) -> Matrix:
         if size * size * count < 10**7
         else None
     )
-    shifts, typical = np.zeros((RESAMPLES, size)), np.quantile(sizes, 0.75) or sizes.mean()
+    shifts = np.zeros((RESAMPLES, size))
+    typical = np.quantile(sizes, 0.75) or sizes.mean()
     for rounding in np.geomspace(1, 1e-3, 30) * typical:
         weights = draws / np.hypot(residuals - shifts @ columns, rounding)
         grams = (

@@ -44,11 +44,9 @@ def assess(
 ) -> Matrix:
     """Sums over the rows for each box. `x` holds each parameter's term, then the offset."""
     size, width = axes.shape[1], padded(len(boxes))
-    centres, reaches, sums = (
-        new_tile(size, width),
-        new_tile(size, width),
-        np.zeros((GRADIENT + size, width)),
-    )
+    centres = new_tile(size, width)
+    reaches = new_tile(size, width)
+    sums = np.zeros((GRADIENT + size, width))
     for box in range(len(boxes)):
         for axis in range(size):
             whole = axes[FIRST, axis] + _centre(boxes, box, axis) * axes[STRIDE, axis]
@@ -108,18 +106,14 @@ def branch(
             for axis in range(size):
                 best[axis] = _centre(boxes, box, axis)
 
-    pieces, count, tie = (
-        np.empty((LANES * len(boxes), 2 * size), np.int64),
-        0,
-        TIE * best_cost + noise,
-    )
+    pieces = np.empty((LANES * len(boxes), 2 * size), np.int64)
+    count = 0
+    tie = TIE * best_cost + noise
     for box in range(len(boxes)):
         tangent, extent = sums[CENTRE_COST, box] * (1 - TIE / 100), 0
         for axis in range(size):
-            slope, width = (
-                sums[GRADIENT + axis, box] * axes[STRIDE, axis] / axes[DIVISOR, axis],
-                _width(boxes, box, axis),
-            )
+            slope = sums[GRADIENT + axis, box] * axes[STRIDE, axis] / axes[DIVISOR, axis]
+            width = _width(boxes, box, axis)
             tangent -= slope * (width // 2) if slope > 0 else -slope * ((width + 1) // 2)
             extent += width
         floor = max(tangent, sums[FLOOR, box])
@@ -139,7 +133,8 @@ def _cut(pieces: IndexTable, first: int, influence: Vector) -> int:
             widest, most = -1, 0.0
             for axis in range(size):
                 if _width(pieces, piece, axis) * influence[axis] > most:
-                    widest, most = axis, _width(pieces, piece, axis) * influence[axis]
+                    widest = axis
+                    most = _width(pieces, piece, axis) * influence[axis]
             if widest >= 0:
                 copy_cells(pieces[piece], pieces[end])
                 middle = _centre(pieces, piece, widest)

@@ -66,10 +66,8 @@ def _matching(probe: Matrix, term: int, target: int, seed: Indices) -> Lanes:
         return here + 0.1 * uniform(seed) * (probe[target, lane + 1] / probe[term, lane + 1] - here)
     if choice < 0.65:
         end = pick(seed, 2)
-        near, far = (
-            probe[target, end] / probe[term, end],
-            probe[target, 1 - end] / probe[term, 1 - end],
-        )
+        near = probe[target, end] / probe[term, end]
+        far = probe[target, 1 - end] / probe[term, 1 - end]
         return near + (near - far) * (_decades(seed, -2, 1) if choice < 0.58 else -uniform(seed))
     return here * _either_sign(seed) * _decades(seed, -2, 1.5)
 
@@ -133,9 +131,12 @@ def redraw(
     outputs = recipes.program.outputs
     for index in range(len(recipes.table)):
         run(recipes.program, index, values, probe, LANES)
-        parameter, kind = recipes.table[index, PARAMETER], recipes.table[index, KIND]
+        parameter = recipes.table[index, PARAMETER]
+        kind = recipes.table[index, KIND]
         if chosen[parameter]:
-            term, target, power = outputs[3 * index], outputs[3 * index + 1], outputs[3 * index + 2]
+            term = outputs[3 * index]
+            target = outputs[3 * index + 1]
+            power = outputs[3 * index + 2]
             value = _draw(kind, probe, term, target, probe[power, 0], cycles, seed)
             value = abs(value) if recipes.table[index, POSITIVE] else value
             values[parameter] = _within(value, low[parameter], high[parameter], seed)

@@ -29,12 +29,10 @@ class Descent(NamedTuple):
 @helper
 def finish_epoch(descent: Descent, sums: Vector) -> int:
     """Given the sums of a pass at the current point, record it if it is marked, and step."""
-    point, records, counters, size = (
-        descent.point,
-        descent.records,
-        descent.counters,
-        len(descent.point),
-    )
+    point = descent.point
+    records = descent.records
+    counters = descent.counters
+    size = len(descent.point)
     row, mean_loss = records[counters[RECORDED]], sums[COST] / descent.total_weight
     row[0] = mean_loss
     if not (mean_loss < np.inf and mean_loss <= BLOW_UP * max(records[0, 0], 1e-280)):
@@ -79,12 +77,10 @@ def run_epochs(
 ) -> int:
     """Up to this many epochs on one block of rows."""
     size = len(descent.point)
-    tiles, sums, units, no_triangle = (
-        new_tiles(program, len(y)),
-        np.empty(SUMS + size),
-        np.ones(size),
-        np.empty((0, 0)),
-    )
+    tiles = new_tiles(program, len(y))
+    sums = np.empty(SUMS + size)
+    units = np.ones(size)
+    no_triangle = np.empty((0, 0))
     for _ in range(epochs):
         sums.fill(0.0)
         accumulate(

@@ -122,7 +122,10 @@ def _execute(
     width: int,
 ) -> None:
     for line in range(first, stop):
-        operation, out, a, uniform = code[line, 0], code[line, 1], code[line, 2], code[line, 4]
+        operation = code[line, 0]
+        out = code[line, 1]
+        a = code[line, 2]
+        uniform = code[line, 4]
         if operation <= PARAMETER:
             fill(tile, out, numbers[a] if operation == NUMBER else values[a], width)
         else:

@@ -41,7 +41,11 @@ class Walk(NamedTuple):
 def new_walk(low: Vector, high: Vector) -> Walk:
     size = len(low)
     vectors, squares = np.zeros((5, size)), np.zeros((2, size, size))
-    point, trial, units, gradient, step = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]
+    point = vectors[0]
+    trial = vectors[1]
+    units = vectors[2]
+    gradient = vectors[3]
+    step = vectors[4]
     tile = new_tile(size, padded(size))
     return Walk(
         point, trial, low, high, units, gradient, squares[0], np.zeros(5), step, squares[1], tile

@@ -57,7 +57,8 @@ def _plan_products(degrees: Indices, size: int) -> tuple[IndexTable, IndexTable]
 
     Powers of one column repeat (u * u^3 is u^2 * u^2), so only the most even split is summed.
     """
-    pairs, pair_of = np.zeros((size * size + 1, 2), np.int64), np.full((size, size), -1)
+    pairs = np.zeros((size * size + 1, 2), np.int64)
+    pair_of = np.full((size, size), -1)
     count = 0
     first = 1
     for degree in degrees:
@@ -124,8 +125,12 @@ def _add_products(
 ) -> None:
     """Two pairs at a time, since each addition must wait for the one before it in its own sum."""
     for pair in range(0, len(pairs), 2):
-        a, b, c, d = pairs[pair, 0], pairs[pair, 1], pairs[pair + 1, 0], pairs[pair + 1, 1]
-        anchor, other_anchor = ANCHOR * reach[a] * reach[b], ANCHOR * reach[c] * reach[d]
+        a = pairs[pair, 0]
+        b = pairs[pair, 1]
+        c = pairs[pair + 1, 0]
+        d = pairs[pair + 1, 1]
+        anchor = ANCHOR * reach[a] * reach[b]
+        other_anchor = ANCHOR * reach[c] * reach[d]
         has_low_parts = (has_low[a] | has_low[b] | has_low[c] | has_low[d]) != 0
         coarse = fine = other_coarse = other_fine = 0.0
         for at in strips(width):
@@ -148,7 +153,9 @@ def gram_matrix(
     step = tile_width(1, count)  # as wide as can be, for there is much to do per pair and tile
     term_high, term_low = new_tile(terms, step), new_tile(terms, step)
     high, low = (new_tile(size, step), new_tile(size, step)) if combined else (term_high, term_low)
-    sums, reach, has_low = new_tile(2 * len(pairs), LANES), np.ones(size), np.ones(size, np.int64)
+    sums = new_tile(2 * len(pairs), LANES)
+    reach = np.ones(size)
+    has_low = np.ones(size, np.int64)
     # Plain terms are at most 1, and most first powers are exact: see `choose_frame`.
     are_plain, first = not (combined or len(weight)), 1
     for column in range(len(degrees) + 1 if are_plain else 0):

@@ -17,7 +17,7 @@ from curvesmith.kernels.lanes import LANES
 types: Any = numba_types  # its stubs leave out most of it
 
 DOUBLE, INT, INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
-DOUBLES, INTS = ir.VectorType(DOUBLE, LANES), ir.VectorType(INT, LANES)
+DOUBLES = ir.VectorType(DOUBLE, LANES)
 ROWS_AHEAD = 256
 
 

@@ -78,7 +78,8 @@ def _orthonormalise(
     A row with nothing left, and the last row, are not normalised.
     """
     size = len(gram)
-    lower, mixing = np.zeros((size, size), np.complex128), np.zeros((size, size), np.complex128)
+    lower = np.zeros((size, size), np.complex128)
+    mixing = np.zeros((size, size), np.complex128)
     result, remaining = rows.copy(), gram.copy()
     lengths, squares = np.empty(size), np.zeros(size)
     in_doubt = False
@@ -191,7 +192,8 @@ def solve_groups(
     """What `solve` returns, stacked, for the groups of rows between consecutive `ends`."""
     groups, size = len(ends) - 1, len(shape.selected) + 1
     results = np.empty((groups, size, count_terms(shape.degrees)), np.complex128)
-    frames, raws = np.empty((groups, 2, len(x) + 1)), np.empty((groups, size, size - 1))
+    frames = np.empty((groups, 2, len(x) + 1))
+    raws = np.empty((groups, size, size - 1))
     measures = np.empty((groups, IN_DOUBT + size))
     nothing = np.empty((0, 0), np.complex128)
     for group in range(groups):

@@ -111,7 +111,10 @@ def _load_derivative(bench: Bench, register: int, row: int, stop: int) -> tuple[
 @helper
 def project(program: Program, bench: Bench) -> float:
     """Solve for the linear values at the nonlinear ones, and return half the sum of squares."""
-    work, values, overlaps, size = bench.work, bench.values, bench.overlaps, len(bench.values)
+    work = bench.work
+    values = bench.values
+    overlaps = bench.overlaps
+    size = len(bench.values)
     run(program, COLUMNS, values, bench.registers, bench.width)
     for column in range(bench.nonlinear, size):
         _, left = _load_derivative(bench, program.outputs[column], column, column)

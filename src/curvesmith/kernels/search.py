@@ -128,11 +128,9 @@ def _search_rows(
     values: Vector,
 ) -> tuple[float, bool]:
     nonlinear, rows, columns = len(walk.point), len(y), len(x)
-    bench, best, leader = (
-        new_bench(program, nonlinear, x, y, weight),
-        values[:nonlinear],
-        np.zeros(nonlinear),
-    )
+    bench = new_bench(program, nonlinear, x, y, weight)
+    best = values[:nonlinear]
+    leader = np.zeros(nonlinear)
     for lane, row in enumerate((np.argmin(x[0]), np.argmax(x[0]))):
         copy_cells(x[:, row], sampler.probe[:, lane])
         sampler.probe[columns, lane] = y[row]

@@ -180,7 +180,10 @@ def _steepest_edge(
         for way in (1.0, -1.0):
             drop = -way * slope - weight * (below if way > 0 else above) - level
             if drop > steepest * length:
-                best, best_way, best_drop, steepest = place, way, drop, drop / length
+                best = place
+                best_way = way
+                best_drop = drop
+                steepest = drop / length
             if drop > -near_level:
                 for term in range(len(basis)):
                     tilt[term] -= 4 * near_level * way * tableau[TERMS + term, row]
@@ -205,7 +208,9 @@ def walk_vertices(
     slight extra pull under which every level edge leads down.
     """
     size = len(basis)
-    edges, vertex, tilt = _edges_of(tableau, basis), np.zeros((2, size)), np.zeros(size)
+    edges = _edges_of(tableau, basis)
+    vertex = np.zeros((2, size))
+    tilt = np.zeros(size)
     for move in range(moves + 1):
         _interpolate(tableau, TARGET, basis, edges, vertex)
         _interpolate(tableau, JITTER, basis, edges, vertex)

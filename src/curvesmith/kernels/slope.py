@@ -73,7 +73,8 @@ def accumulate(
         run(program, VALUE, values, registers, width)
         costs = squares = weights = y_sum = y_squares = 0.0
         for at in strips(width):
-            target, share = read(y, start, at), read_weights(weight, count, start, at)
+            target = read(y, start, at)
+            share = read_weights(weight, count, start, at)
             cost, slope, curvature, miss = loss_parts(rule, target, registers[fitted, at], share)
             work[size, at], work[size + 1, at] = slope, sqrt(curvature)
             costs, squares, weights = costs + cost, squares + share * miss * miss, weights + share
@@ -87,7 +88,9 @@ def accumulate(
             continue
         run(program, GRADIENT, values, registers, width)
         for parameter in range(size):
-            register, unit, gradient = program.outputs[parameter + 1], units[parameter], 0.0
+            register = program.outputs[parameter + 1]
+            unit = units[parameter]
+            gradient = 0.0
             for at in strips(width):
                 # Where a curve has flattened out, its derivative may come as inf/inf or 0*inf.
                 derivative = finite_or_zero(registers[register, at] * unit)

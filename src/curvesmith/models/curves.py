@@ -48,10 +48,8 @@ class LinearCurve:
         in_raw_terms = np.zeros((1, self.combination.shape[1]), np.complex128)
         in_raw_terms[0, shape.selected] = params
         curve = matmul(in_raw_terms, reframe(self.frame, unframed, shape.degrees))
-        combination, raw = (
-            np.vstack([self.combination[:-1], curve]),
-            np.vstack([self.directions, params]),
-        )
+        combination = np.vstack([self.combination[:-1], curve])
+        raw = np.vstack([self.directions, params])
         return LinearCurve(self.model, self.form, self.frame, combination, raw)
 
     @property

@@ -17,7 +17,9 @@ from curvesmith.solvers.trace import Trace
 
 def as_dict(answers: Answers) -> dict[str, Any]:
     estimate, parameters = answers.estimate, answers.parameters
-    solution, schema, weighting = estimate.solution, estimate.schema, estimate.task.weighting
+    solution = estimate.solution
+    schema = estimate.schema
+    weighting = estimate.task.weighting
     measured, (first, *_) = measures(estimate), schema.predictors
     result: dict[str, Any] = {
         "model": estimate.model.name,

@@ -23,7 +23,8 @@ from curvesmith.report.spelling import exactly, printable
 _RISING_4PL = "top + (bottom - top)/(1 + (x/ec50)^hill)"
 _FALLING_4PL = "bottom + (top - bottom)/(1 + (x/ec50)^-hill)"
 # Spreadsheets count days from the first of these, but agree on dates only from the second.
-_SERIAL_ZERO, _FIRST_AGREED_DATE = np.datetime64("1899-12-30"), np.datetime64("1900-03-01")
+_SERIAL_ZERO = np.datetime64("1899-12-30")
+_FIRST_AGREED_DATE = np.datetime64("1900-03-01")
 
 
 def equation(estimate: Estimate, style: str) -> str:

@@ -50,7 +50,9 @@ def model_facts(name: str, schema: Schema) -> list[Row]:
 
 
 def loss_facts(estimate: Estimate) -> list[Row]:
-    loss, bend, weighting = estimate.task.loss, estimate.solution.bend, estimate.task.weighting
+    loss = estimate.task.loss
+    bend = estimate.solution.bend
+    weighting = estimate.task.weighting
     facts: list[Row] = [("Loss", f"{loss.name}, straight beyond {bend:.4g}" if bend else loss.name)]
     if weighting:
         facts.append(("Sigma" if weighting.is_sigma else "Weights", weighting.text))

@@ -54,8 +54,10 @@ def plain_scenes(estimates: Sequence[Estimate]) -> list[Scene]:
 
 def fitted_scene(estimate: Estimate) -> Scene:
     """Observed against fitted, which lines up along one curve whatever the predictors are."""
-    x, response = _fitted_positions(estimate, _rows(estimate).x), estimate.schema.response.name
-    grid, is_logit = np.linspace(x.min(), x.max(), CURVE_POINTS), estimate.model.is_logit
+    x = _fitted_positions(estimate, _rows(estimate).x)
+    response = estimate.schema.response.name
+    grid = np.linspace(x.min(), x.max(), CURVE_POINTS)
+    is_logit = estimate.model.is_logit
     axis = Axis.named("fitted log odds" if is_logit else f"fitted {response}")
     curve = Dots(grid, estimate.model.to_response(grid) if is_logit else grid)
     scene = _scene(estimate, axis, x, curve)
@@ -84,7 +86,8 @@ def _x_axis(estimate: Estimate, x: Vector) -> Axis:
 def _with_answers(answers: Answers) -> Scene:
     estimate, schema = answers.estimate, answers.estimate.schema
     low, high = estimate.census.bounds[:, 0]
-    axis, marks = _x_axis(estimate, positions(schema, _rows(estimate).x)[0]), _marks(answers)
+    axis = _x_axis(estimate, positions(schema, _rows(estimate).x)[0])
+    marks = _marks(answers)
     if is_continuous(schema.predictors):
         reach = FARTHEST_MARK * (high - low)
         marks = [mark for mark in marks if low - reach <= mark.x <= high + reach]
@@ -124,7 +127,8 @@ def _scene(estimate: Estimate, axis: Axis, x: Vector, curve: Dots) -> Scene:
         scene.series = [series._replace(residuals=_binned(x, misses, evidence.block.weights))]
         return replace(scene, residual_label="binned\nresidual")
     scale = evidence.block.weights ** (-1 / estimate.task.loss.sigma_power)
-    is_sigma, is_plain = bool(weighting and weighting.is_sigma), estimate.model.left == RESPONSE
+    is_sigma = bool(weighting and weighting.is_sigma)
+    is_plain = estimate.model.left == RESPONSE
     sigma = scale if is_sigma and is_plain else None
     scene.series = [series._replace(residuals=Dots(x, evidence.residuals / scale), sigma=sigma)]
     label = "residual / σ" if is_sigma else "weighted\nresidual" if weighting else "residual"
@@ -170,7 +174,9 @@ def _by_label(estimate: Estimate) -> Scene:
     schema = estimate.schema
     labelled = int(bool(schema.predictors[1].levels))
     along = positions(schema, _rows(estimate).x)
-    x, codes, variable = along[1 - labelled], along[labelled], schema.predictors[labelled]
+    x = along[1 - labelled]
+    codes = along[labelled]
+    variable = schema.predictors[labelled]
     axis = Axis(schema.predictors[1 - labelled])
     whole, series = _scene(estimate, axis, x, Dots()), []
     points, residuals = whole.series[0].points, whole.series[0].residuals

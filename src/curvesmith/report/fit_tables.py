@@ -112,7 +112,8 @@ def share_explained(r_squared: float | None) -> str:
 def _gap(estimate: Estimate) -> Table:
     solution, exact, rows = estimate.solution, estimate.solution.exact, []
     if exact is not None:
-        found, best = (*solution.curve.params, solution.cost), (*exact.curve.params, exact.cost)
+        found = (*solution.curve.params, solution.cost)
+        best = (*exact.curve.params, exact.cost)
         rows = [
             (name, figure(ours), figure(theirs), figure(ours - theirs, 3))
             for name, ours, theirs in zip((*estimate.model.free, "cost"), found, best, strict=True)
@@ -165,7 +166,8 @@ def crossing_ends(crossing: Crossing) -> tuple[float, float]:
 
 def inversions_table(answers: Answers) -> Table:
     estimate, rows = answers.estimate, []
-    variable, has_intervals = estimate.schema.predictors[0], estimate.uncertainty.mixing is not None
+    variable = estimate.schema.predictors[0]
+    has_intervals = estimate.uncertainty.mixing is not None
     for y, crossings in answers.inversions:
         if not crossings:
             rows.append((figure(y, 15), "none", "", "the curve never gets there"))

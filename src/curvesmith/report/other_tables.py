@@ -38,7 +38,8 @@ def group_tables(record: GroupTable, most_rows: int | None = None) -> list[Table
     if len(shown) < count:
         remarks.append(f"Showing {len(shown):,} of {count:,} groups; table() has them all.")
     header = (record.by, *headings, *_CLOSING_COLUMNS[:4], "Notes")
-    rows, alignment = [_group_row(row, is_error) for row in shown], f"<{'>' * (len(header) - 2)}<"
+    rows = [_group_row(row, is_error) for row in shown]
+    alignment = f"<{'>' * (len(header) - 2)}<"
     failures = [(group_label(row[0]), row[-1]) for row in shown if row[-1] is not None]
     tables = [
         Table("Fits", (), facts),

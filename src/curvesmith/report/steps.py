@@ -24,7 +24,8 @@ def thinned_steps(trace: Trace, most: int) -> list[int]:
 
 def trace_table(trace: Trace, steps: Sequence[int]) -> Table:
     """The dry run: one row for each of the chosen steps."""
-    is_descent, names = trace.gradients is not None, trace.names[:MOST_TRACED_PARAMETERS]
+    is_descent = trace.gradients is not None
+    names = trace.names[:MOST_TRACED_PARAMETERS]
     gradients = [f"d/d {name}" for name in names] if is_descent else []
     header = ("Epoch" if is_descent else "Improvement", *names, *gradients, "Mean loss")
     rows = [

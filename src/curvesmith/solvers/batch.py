@@ -78,7 +78,9 @@ def _linear(problem: Problem, ends: Indices) -> Batch:
 
 @np.errstate(all="ignore")  # a group whose search failed holds NaN
 def _nonlinear(problem: Problem, ends: Indices) -> Batch:
-    model, plan, block = problem.model, plan_search(problem.model), problem.rows.whole()
+    model = problem.model
+    plan = plan_search(problem.model)
+    block = problem.rows.whole()
     starts = np.full((len(ends) - 1, len(model.free)), np.nan)
     points, _, converged = plan.run(problem, block, ends, starts, NO_CYCLES, plan.effort)
     points = conventional(problem, points)

@@ -29,7 +29,8 @@ def conventional(problem: Problem, points: Matrix) -> Matrix:
     named = problem.model.named
     if named is None or named.conventional is None:
         return points
-    usual, (low, high) = rewritten(problem.model, points, named.conventional), problem.limits()
+    usual = rewritten(problem.model, points, named.conventional)
+    (low, high) = problem.limits()
     return np.where(((low <= usual) & (usual <= high)).all(axis=-1, keepdims=True), usual, points)
 
 
@@ -41,7 +42,8 @@ def with_usual_signs(problem: Problem, point: Vector) -> Problem | None:
     named = problem.model.named
     if not problem.bounds or named is None or named.conventional is None:
         return None
-    usual, narrowed = rewritten(problem.model, point, named.conventional), dict(problem.bounds)
+    usual = rewritten(problem.model, point, named.conventional)
+    narrowed = dict(problem.bounds)
     for name, value, usual_value in zip(problem.model.free, point, usual, strict=True):
         low, high = narrowed.get(name, (-np.inf, np.inf))
         if value == -usual_value != 0 and low < 0 < high:
@@ -51,12 +53,15 @@ def with_usual_signs(problem: Problem, point: Vector) -> Problem | None:
 
 def tidied(problem: Problem, surface: Surface, sample: Block, reading: Reading) -> Vector:
     """The point in conventional form, with zero for a linear parameter that is only rounding."""
-    point, effects, named = reading.point.copy(), reading.effects, problem.model.named
+    point = reading.point.copy()
+    effects = reading.effects
+    named = problem.model.named
     for index in surface.linear:
         if effects[index] < 1e-14 * effects[list(surface.linear)].sum():
             point[index] = np.clip(0, surface.low[index], surface.high[index])
     if named and named.on_even_steps and not problem.bounds and len(sample) >= len(problem.rows):
-        x, unalias = np.unique(sample.x[0]) - problem.model.origin, named.on_even_steps
+        x = np.unique(sample.x[0]) - problem.model.origin
+        unalias = named.on_even_steps
         steps = (x - x[0]) / np.diff(x).min(initial=np.inf)
         if len(x) > 1 and np.abs(steps - np.rint(steps)).max() < 1e-6:
             point = rewritten(

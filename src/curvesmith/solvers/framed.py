@@ -58,7 +58,8 @@ def _program(degrees: tuple[int, ...], chosen: tuple[int, ...], has_offset: bool
             "*", call("-", data(column), parameter(shifts[column])), parameter(scales[column])
         )
         every_term += [power(moved, number(exponent)) for exponent in range(1, degree + 1)]
-    terms, names = [every_term[index] for index in chosen], [f"c{index}" for index in chosen]
+    terms = [every_term[index] for index in chosen]
+    names = [f"c{index}" for index in chosen]
     parts = [multiply(parameter(name), term) for name, term in zip(names, terms, strict=True)]
     value = sum_of(parts + [data(len(degrees))] * has_offset)
     return assemble([[value], terms], len(degrees) + has_offset, [*names, *shifts, *scales])

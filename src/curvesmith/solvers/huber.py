@@ -100,7 +100,8 @@ class _Scale:
             low, high = (_quantile(sizes, weights, 0.5 + side * margin) for side in (-1, 1))
             parts = self.rows.map(partial(_between, partial(self.sizes, point), low, high))
             belows, wholes, values, shares = zip(*parts, strict=True)
-            wanted, inside = math.fsum(wholes) / 2 - math.fsum(belows), np.concatenate(shares)
+            wanted = math.fsum(wholes) / 2 - math.fsum(belows)
+            inside = np.concatenate(shares)
             if 0 < wanted < inside.sum():
                 return _quantile(np.concatenate(values), inside, wanted / inside.sum())
             margin *= 3

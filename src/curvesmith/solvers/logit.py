@@ -31,7 +31,8 @@ def solve(problem: Problem) -> Solution:
     framed = Framed(problem, pilot)
     # A step with the sample's curvature needs only the gradient, which costs half as much.
     reading = framed.surface.read(problem.loss, framed.point(), GRADIENT)
-    directions, share = framed.directions(), pilot.total_weight / reading.sums[WEIGHT]
+    directions = framed.directions()
+    share = pilot.total_weight / reading.sums[WEIGHT]
     start = reading.point - share * (directions @ (reading.gradient / reading.units)) @ directions
     reading, converged = framed.surface.minimise(problem.loss, start, tolerance=1e-8, steps=60)
     if np.abs(reading.newton_step()).sum() > NEGLIGIBLE_STEP:
@@ -83,7 +84,8 @@ def _finished(
 
 def null_cost(reading: Reading) -> float:
     """The cost of giving every row the same probability."""
-    weight, yes = float(reading.sums[WEIGHT]), float(reading.sums[Y_SUM] / reading.sums[WEIGHT])
+    weight = float(reading.sums[WEIGHT])
+    yes = float(reading.sums[Y_SUM] / reading.sums[WEIGHT])
     return -weight * (yes * math.log(yes) + (1 - yes) * math.log1p(-yes)) if 0 < yes < 1 else 0.0
 
 
@@ -109,10 +111,8 @@ def _separation_message(problem: Problem, framed: Framed, reading: Reading, step
     varies = np.minimum(low_no, low_yes) < np.maximum(high_no, high_yes)
     gaps = np.maximum(low_yes - high_no, low_no - high_yes)
     if (alone := np.flatnonzero(varies & (gaps >= 0))).size:
-        culprits, is_complete = (
-            " and by ".join(names[column] for column in alone),
-            gaps[alone].max() > 0,
-        )
+        culprits = " and by ".join(names[column] for column in alone)
+        is_complete = gaps[alone].max() > 0
     else:
         is_complete = reading.cost < 1e-6 * reading.sums[WEIGHT]
         drift = np.abs(reading.point if is_complete or not step.any() else step)

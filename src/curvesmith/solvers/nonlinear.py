@@ -80,7 +80,8 @@ def _solve(problem: Problem, sample: Block) -> Solution:
         elif from_start is None or _is_worse_elsewhere(from_start, best):
             notes.append(START_OVERRULED)
 
-    reading, y_length = best.reading, np.abs(sample.y).max() * math.sqrt(best.reading.spreads[2])
+    reading = best.reading
+    y_length = np.abs(sample.y).max() * math.sqrt(best.reading.spreads[2])
     is_at_limit = origin.is_at_limit(problem, sample, reading.point)
     converged = bool(
         best.converged and not plan.runs_off(reading.effects, y_length) and not is_at_limit

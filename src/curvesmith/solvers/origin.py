@@ -39,7 +39,9 @@ def moved_near(problem: Problem, low: float, high: float) -> Problem | None:
 
 def moved_back(problem: Problem, moved: Solution, centre: float) -> Solution:
     """The solution with x measured from zero, if float64 can hold that."""
-    model, origin, params = problem.model, moved.curve.model.origin, moved.curve.params
+    model = problem.model
+    origin = moved.curve.model.origin
+    params = moved.curve.params
     assert model.named is not None and model.named.from_zero is not None
     from_zero = model.named.from_zero
     with np.errstate(all="ignore"):

@@ -57,7 +57,8 @@ def _root_of_gram(surface: Surface, curve: LinearCurve) -> Matrix:
 
 @lru_cache(maxsize=32)
 def _weighted_sum(size: int) -> Program:
-    names, columns = [f"c{index}" for index in range(size)], [data(index) for index in range(size)]
+    names = [f"c{index}" for index in range(size)]
+    columns = [data(index) for index in range(size)]
     value = sum_of(
         [call("*", parameter(name), column) for name, column in zip(names, columns, strict=True)]
     )
@@ -70,10 +71,8 @@ def rough_start(problem: Problem) -> Vector:
         return np.clip(problem.starting_point(0.0), *problem.limits())
     plan = plan_search(problem.model)
     effort = UNPOLISHED._replace(chains=0) if problem.start else UNPOLISHED
-    drawn, given = (
-        search(problem, plan, problem.rows.sample(plan.sample_rows), effort)[0],
-        problem.starting_point(np.nan),
-    )
+    drawn = search(problem, plan, problem.rows.sample(plan.sample_rows), effort)[0]
+    given = problem.starting_point(np.nan)
     return np.clip(np.where(np.isnan(given), drawn, given), *problem.limits())
 
 

@@ -52,7 +52,8 @@ def _bins(ends: Vector, block: Block) -> Indices:
 
 def _by_bin(surface: Surface, point: Vector, ends: Vector, block: Block) -> Matrix:
     """For each bin, its rows' number, and the sum of their residuals and of the squares."""
-    bins, residuals = _bins(ends, block), surface.residuals(point, block) * np.sqrt(block.weights)
+    bins = _bins(ends, block)
+    residuals = surface.residuals(point, block) * np.sqrt(block.weights)
     return np.array([np.bincount(bins, each, BINS) for each in (None, residuals, residuals**2)])
 
 

@@ -162,7 +162,8 @@ def search(
 def _sweep(
     problem: Problem, plan: Plan, sample: Block, effort: Effort, cycles: Vector
 ) -> tuple[Vector, float]:
-    ends, start = np.array([0, len(sample)]), problem.starting_point(np.nan)[np.newaxis]
+    ends = np.array([0, len(sample)])
+    start = problem.starting_point(np.nan)[np.newaxis]
     points, costs, _ = plan.run(problem, sample, ends, start, cycles, effort)
     stale = seed = 0
     while effort == plan.effort and stale < plan.sweeps and seed < 6 * plan.sweeps:

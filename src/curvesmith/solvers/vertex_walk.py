@@ -93,7 +93,9 @@ class Walk:
 
     def run(self) -> bool:
         """Walk to the optimum. False if there is none, since too many rows were replaced."""
-        space, block, (curve, moved, jitter_curve) = self.space, self.kept.block, self.position
+        space = self.space
+        block = self.kept.block
+        (curve, moved, jitter_curve) = self.position
         for _ in range(MOST_ROUNDS):
             self.rows[TARGET] = space.without_rounding(block, self.residuals)
             status, vertex, edges, self.tilt = self._simplex(self.basis, self.kept.pull)

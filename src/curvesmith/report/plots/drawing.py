@@ -32,7 +32,8 @@ def draw(ax: Axes, scene: Scene, size: tuple[float, float]) -> Key:
     dress(ax, scene.x_axis, scene.y_axis, size)
     key: Key = {}
     for place, series in enumerate(scene.series):
-        points, curve = _points(ax, scene, series, place), _curve(ax, scene, series, place)
+        points = _points(ax, scene, series, place)
+        curve = _curve(ax, scene, series, place)
         data_label = "data" if series.sigma is None else "data ± σ"
         entries = (
             {series.label: points + curve}
@@ -61,7 +62,8 @@ def _dots(ax: Axes, scene: Scene, dots: Dots, place: int) -> list[Any]:
     """The more there are, the smaller and fainter."""
     if not (count := len(dots.x)):
         return []
-    crowding, is_labelled = np.log10(max(count / 30, 1)), bool(scene.series[place].label)
+    crowding = np.log10(max(count / 30, 1))
+    is_labelled = bool(scene.series[place].label)
     return ax.plot(
         shown(scene.x_axis, dots.x),
         dots.y,

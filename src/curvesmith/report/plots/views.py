@@ -47,7 +47,9 @@ def plot_fit(
     answers: Answers, path: PathLike | None = None, ax: Axes | None = None, width: float = WIDTH
 ) -> Figure:
     estimate, scenes = answers.estimate, fit_scenes(answers)
-    model, loss, converged = estimate.model, estimate.task.loss, estimate.solution.converged
+    model = estimate.model
+    loss = estimate.task.loss
+    converged = estimate.solution.converged
     title, _, remark = equation(estimate, "text").rpartition("  # ")
     explained = measures(estimate)["pseudo_r_squared" if model.is_logit else "r_squared"]
     facts = (
@@ -65,7 +67,8 @@ def plot_fit(
 
 
 def plot_points(points: Points, path: PathLike | None = None, ax: Axes | None = None) -> Figure:
-    scenes, caption = points_scenes(points), rows_shown(points.owned, points.census.used)
+    scenes = points_scenes(points)
+    caption = rows_shown(points.owned, points.census.used)
     if (most := MOST_PANELS if ax is None else 1) < len(scenes):
         caption += f" · the first {most} of {len(scenes):,} predictors"
     heading = Heading(columns_used(points.schema), caption)

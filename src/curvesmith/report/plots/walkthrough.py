@@ -142,7 +142,8 @@ def _landscape(estimate: Estimate, trace: Trace, steps: list[int]) -> Panel:
         y, caption = trace.losses, "The mean loss at each value of the parameter."
         ax.plot(ranges[0], losses, color=BLUE, linewidth=1.6)
     else:
-        y, caption = trace.points[:, chosen[1]], "Contours of the loss; + is the exact optimum."
+        y = trace.points[:, chosen[1]]
+        caption = "Contours of the loss; + is the exact optimum."
         _contours(ax, ranges, losses)
         ax.plot(x, y, color=BLUE, linewidth=1.2)
         ax.plot(*best[chosen], "+", color="black", markersize=11)
