@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -48,24 +49,13 @@ class Answers:
     inversions: tuple[Inversion, ...]
     notes: tuple[Note, ...]  # the fit's own, and those about the questions
 
-    @property
+    @cached_property
     def parameters(self) -> list[Quantity]:
-        estimate = self.estimate
-        errors = self.estimate.stderr
-        dated = _slopes_by_date(self.estimate)
+        estimate, errors = self.estimate, self.estimate.stderr
         quantities = []
         for name, value in estimate.params.items():
-            remark = (
-                "fixed"
-                if name not in estimate.model.free
-                else "not determined"
-                if name in estimate.solution.unidentified
-                else "per day"
-                if name in dated
-                else ""
-            )
             ends = None if errors[name] is None else interval(estimate, name, self.level)
-            quantities.append(Quantity(name, value, errors[name], ends, remark))
+            quantities.append(Quantity(name, value, errors[name], ends, _remark(estimate, name)))
         return quantities
 
     @property
@@ -107,6 +97,14 @@ class Answers:
                 ends = (-math.inf if low is None else low, math.inf if high is None else high)
                 found.append(Quantity(estimate.model.predictors[0], x, None, ends, "50% point"))
         return found
+
+
+def _remark(estimate: Estimate, parameter: str) -> str:
+    if parameter not in estimate.model.free:
+        return "fixed"
+    if parameter in estimate.solution.unidentified:
+        return "not determined"
+    return "per day" if parameter in _slopes_by_date(estimate) else ""
 
 
 def _odds(log_odds: float) -> float:

@@ -93,7 +93,7 @@ def _interval_of(estimate: Estimate, tree: Node, text: str, level: float) -> tup
     reach = estimate.uncertainty.multiplier(level) * error
     if is_profiled:
         along = np.tile(point, (33, 1))
-        (low, high) = profile(estimate, used[0], level)
+        low, high = profile(estimate, used[0], level)
         along[:, free.index(used[0])] = np.linspace(max(low, -1e300), min(high, 1e300), len(along))
         values = np.array([evaluate(program, each, NO_DATA)[0, 0] for each in along])
         if (values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all():

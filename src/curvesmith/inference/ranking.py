@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -76,12 +75,7 @@ def cross_validated_error(estimate: Estimate) -> float | None:
     folds = np.random.default_rng(0).permutation(count) % (
         count if count <= LEAVE_ONE_OUT_UP_TO else FOLDS
     )
-    task = replace(
-        estimate.task,
-        model=model,
-        start=dict(zip(model.free, estimate.curve.params, strict=True)),
-        is_warm=True,
-    )
+    task = estimate.task.warm_from(estimate.curve)
     predicted = np.empty(count)
     for fold in range(folds.max() + 1 if count > 1 else 0):
         try:

@@ -89,11 +89,20 @@ class FormulaCurve:
 
     def values(self, x: Columns) -> Vector:
         """The right side of the model at each row."""
-        return evaluate(self.model.value_program, self.params, x)[0]  # type: ignore[no-any-return]
+        return right_side(self.model, self.params, x)
 
     def sensitivities(self, x: Columns) -> Matrix:
         """How far each direction moves the curve at each row."""
         return self.directions @ jacobian(self.model, self.params, x)
+
+
+def stepped(combination: WideMatrix, step: Vector) -> WideMatrix:
+    """The curve in the last row, moved by `step` along the directions in the rows above it."""
+    return matmul(np.append(step, 1).astype(np.complex128)[np.newaxis], combination)
+
+
+def right_side(model: Model, params: Vector, x: Columns) -> Vector:
+    return evaluate(model.value_program, params, x)[0]  # type: ignore[no-any-return]
 
 
 def jacobian(model: Model, params: Vector, x: Columns) -> Matrix:

@@ -7,8 +7,7 @@ import numpy as np
 
 from curvesmith.errors import FitError
 from curvesmith.kernels.runtime import Matrix, Vector
-from curvesmith.kernels.wide import matmul
-from curvesmith.models.curves import LinearCurve
+from curvesmith.models.curves import LinearCurve, stepped
 from curvesmith.solvers import logit, nonlinear
 from curvesmith.solvers.measured import solution_at
 from curvesmith.solvers.problem import Problem, Solution
@@ -47,8 +46,7 @@ def _nearest_squares(free: Solution, low: Vector, high: Vector) -> Solution | No
     ):
         return None
     move, held = found
-    amounts = np.append(move, 1).astype(np.complex128)[np.newaxis]
-    combination = np.vstack([curve.combination[:-1], matmul(amounts, curve.combination)])
+    combination = np.vstack([curve.combination[:-1], stepped(curve.combination, move)])
     moved = LinearCurve.of(curve.model, curve.form, curve.frame, combination)
     moved.raw[-1] = np.where(np.isnan(held), moved.params, held)
     cost = free.cost + float(move @ move)

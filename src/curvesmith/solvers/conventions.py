@@ -8,7 +8,7 @@ import numpy as np
 from curvesmith.data.block import Block
 from curvesmith.kernels.runtime import Matrix, Vector
 from curvesmith.models.catalogue import Values
-from curvesmith.models.curves import FormulaCurve
+from curvesmith.models.curves import right_side
 from curvesmith.models.model import Model
 from curvesmith.solvers.problem import Problem
 from curvesmith.solvers.search import Plan, search
@@ -30,7 +30,7 @@ def conventional(problem: Problem, points: Matrix) -> Matrix:
     if named is None or named.conventional is None:
         return points
     usual = rewritten(problem.model, points, named.conventional)
-    (low, high) = problem.limits()
+    low, high = problem.limits()
     return np.where(((low <= usual) & (usual <= high)).all(axis=-1, keepdims=True), usual, points)
 
 
@@ -77,7 +77,7 @@ def plainest(
 ) -> Vector:
     """The same curve, with undetermined parameters at 0 or 1 if the others can make up for it."""
     model, (low, high) = problem.model, problem.limits()
-    fitted = FormulaCurve(model, point, np.empty((0, 0))).values(sample.x)
+    fitted = right_side(model, point, sample.x)
     exact, held = sample.having(y=fitted), dict(problem.bounds)
     for index in plan.order[: plan.nonlinear]:
         name = model.free[index]

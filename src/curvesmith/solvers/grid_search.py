@@ -15,7 +15,7 @@ from curvesmith.kernels import boxes as kernels
 from curvesmith.kernels.loss import Rule, loss_parts
 from curvesmith.kernels.machine import Program, evaluate
 from curvesmith.kernels.runtime import IndexTable, Indices, Matrix, Vector
-from curvesmith.kernels.slope import COST, VALUE
+from curvesmith.kernels.slope import COST
 from curvesmith.losses import SQUARES
 from curvesmith.progress import advance
 from curvesmith.solvers.axis import Axis, round_step
@@ -121,9 +121,7 @@ class GridSearch:
             values = (table[kernels.FIRST] + indices * table[kernels.STRIDE]) / table[
                 kernels.DIVISOR
             ]
-            costs = self.surface.read_many(self.problem.loss, values, values[:, :0].copy(), VALUE)[
-                0
-            ][:, COST]
+            costs = self.surface.sums_at(self.problem.loss, values)[:, COST]
             records = np.fmin.accumulate(np.append(cost, costs))
             for index in np.flatnonzero(records[1:] < records[:-1]):
                 if costs[index] * (1 + kernels.TIE) + self.noise < cost:

@@ -150,8 +150,7 @@ def _from_start(
     problem: Problem, plan: Plan, surface: Surface, sample: Block, found: Vector
 ) -> _Polished | None:
     """Where the starting values lead on all rows, with those not given taken from `found`."""
-    given = problem.starting_point(np.nan)
-    point = np.where(np.isnan(given), found, given)
+    point = problem.completed_start(found)
     if problem.loss.is_squared and len(sample) >= len(problem.rows):
         point = search(problem, plan, sample, LOCAL)[0]
     try:

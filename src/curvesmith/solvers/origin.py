@@ -10,7 +10,7 @@ from curvesmith.data.block import Block
 from curvesmith.errors import InputError
 from curvesmith.formula.tree import has, walk
 from curvesmith.kernels.runtime import Matrix, Vector
-from curvesmith.models.curves import FormulaCurve
+from curvesmith.models.curves import right_side
 from curvesmith.solvers.conventions import conventional, rewritten
 from curvesmith.solvers.measured import solution_at
 from curvesmith.solvers.problem import Problem, Solution
@@ -96,7 +96,7 @@ def refuse_if_out_of_range(problem: Problem, plan: Plan, sample: Block) -> None:
     point, nearer_cost = search(
         replace(problem, start={}), plan, sample.having(x=sample.x - offsets[:, np.newaxis])
     )
-    here = FormulaCurve(model, point, np.empty((0, 0))).values(sample.x)
+    here = right_side(model, point, sample.x)
     overflows = not (np.isfinite(here).all() and np.ptp(here) > 0)
     if overflows and nearer_cost < search(problem, plan, sample)[1] * (1 - 1e-6):
         column = int(np.flatnonzero(offsets)[0])

@@ -35,6 +35,11 @@ class Problem:
     def starting_at(self, point: Vector) -> "Problem":
         return replace(self, start=dict(zip(self.model.free, point.tolist(), strict=True)))
 
+    def completed_start(self, found: Vector) -> Vector:
+        """The starting values, with those not given taken from `found`."""
+        given = self.starting_point(np.nan)
+        return np.where(np.isnan(given), found, given)
+
     def starting_point(self, otherwise: float) -> Vector:
         return np.array([self.start.get(name, otherwise) for name in self.model.free], np.float64)
 

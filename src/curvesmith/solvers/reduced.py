@@ -72,8 +72,7 @@ def rough_start(problem: Problem) -> Vector:
     plan = plan_search(problem.model)
     effort = UNPOLISHED._replace(chains=0) if problem.start else UNPOLISHED
     drawn = search(problem, plan, problem.rows.sample(plan.sample_rows), effort)[0]
-    given = problem.starting_point(np.nan)
-    return np.clip(np.where(np.isnan(given), drawn, given), *problem.limits())
+    return np.clip(problem.completed_start(drawn), *problem.limits())
 
 
 def measured_against(

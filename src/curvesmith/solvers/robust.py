@@ -67,7 +67,7 @@ def _through_few_rows(
         0
     ]
     points = np.clip(points, surface.low, surface.high)
-    costs = surface.read_many(loss, points, points[:, :0].copy(), VALUE)[0][:, COST]
+    costs = surface.sums_at(loss, points)[:, COST]
     improved = (
         _linear_programs(surface, loss, points[index], 6)[0] for index in np.argsort(costs)[:3]
     )

@@ -88,7 +88,7 @@ class Surface:
 
     def read(self, loss: Loss, point: Vector, depth: int = CURVATURE) -> Reading:
         units = units_for(point)
-        sums, triangles = self.read_many(loss, point[np.newaxis], units[np.newaxis], depth)
+        sums, triangles = self._read_many(loss, point[np.newaxis], units[np.newaxis], depth)
         return Reading(point.copy(), units, sums[0], triangles[0])
 
     def cost(self, loss: Loss, point: Vector) -> float:
@@ -96,7 +96,11 @@ class Surface:
         cost = self.read(loss, point, VALUE).cost
         return cost if cost < np.inf else np.inf
 
-    def read_many(
+    def sums_at(self, loss: Loss, points: Matrix) -> Matrix:
+        """Each point's cost and weight, in one pass and with no slopes."""
+        return self._read_many(loss, points, np.empty((len(points), 0)), VALUE)[0]
+
+    def _read_many(
         self, loss: Loss, points: Matrix, units: Matrix, depth: int
     ) -> tuple[Matrix, Matrix]:
         values = (

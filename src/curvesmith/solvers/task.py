@@ -53,6 +53,11 @@ class Task:
             and not (self.solver or reweights or self.bounds or self.model.linear.has_offset)
         )
 
+    def warm_from(self, curve: Curve) -> "Task":
+        """For rows or weights so like those behind `curve` that no wide search is needed."""
+        start = dict(zip(curve.model.free, curve.params, strict=True))
+        return replace(self, model=curve.model, start=start, is_warm=True)
+
     def solve(self, rows: Rows) -> Solution:
         check_outcomes(self.model, rows)
         if self.weighting is None or not self.weighting.uses_response:
@@ -77,9 +82,8 @@ class Task:
         ):
             # The solver saw y less the offset, but R² is about y itself.
             surface = Surface.of(problem, float(problem.rows.sample(1000).y[0]))
-            solution.total_squares = surface.read(self.loss, solution.curve.params, VALUE).spreads[
-                1
-            ]
+            reading = surface.read(self.loss, solution.curve.params, VALUE)
+            solution.total_squares = reading.spreads[1]
         return solution
 
     def problem(self, rows: Rows, curve: Curve | None) -> Problem:
@@ -100,14 +104,8 @@ class Task:
         x = sample.x
         fitted = solution.curve.values(x)
         for _ in range(MOST_REWEIGHTINGS):
-            model, before = solution.curve.model, fitted
-            warm = replace(
-                self,
-                model=model,
-                start=dict(zip(model.free, solution.curve.params, strict=True)),
-                is_warm=True,
-            )
-            solution = exact.solve(warm.problem(rows, solution.curve))
+            curve, before = solution.curve, fitted
+            solution = exact.solve(self.warm_from(curve).problem(rows, curve))
             fitted = solution.curve.values(x)
             if (
                 np.abs(fitted - before) <= 1e-10 * np.abs(fitted) + 1e-13 * np.abs(fitted).max()
@@ -116,7 +114,7 @@ class Task:
         else:
             return _unsettled(solution)
         # A curve that has dived towards zero gives some rows all the weight.
-        has_dived = (np.abs(sample.y) > 1e4 * np.abs(model.to_response(fitted))).any()
+        has_dived = (np.abs(sample.y) > 1e4 * np.abs(curve.model.to_response(fitted))).any()
         return _unsettled(solution) if has_dived else solution
 
 

@@ -15,7 +15,7 @@ from curvesmith.kernels.runtime import Indices, Matrix, Vector, WideMatrix
 from curvesmith.kernels.screen import scatter, slack
 from curvesmith.kernels.simplex import JITTER, REACH, TARGET, TERMS, WEIGHT
 from curvesmith.kernels.terms import combine
-from curvesmith.kernels.wide import matmul
+from curvesmith.models.curves import stepped
 from curvesmith.solvers.least_squares import with_residual
 
 MOST_ROUNDS = 8
@@ -64,8 +64,7 @@ class Space:
         return residuals * (np.abs(residuals) > slack(block.y, *self.slacks))  # type: ignore[no-any-return]
 
     def stepped(self, curve: WideMatrix, step: Vector) -> WideMatrix:
-        amounts = np.append(step, 1).astype(np.complex128)[np.newaxis]
-        return matmul(amounts, np.concatenate([self.whitening, curve]))
+        return stepped(np.concatenate([self.whitening, curve]), step)
 
     def scaled_to(self, block: Block) -> "Space":
         """With the slacks that suit these rows' y."""
@@ -95,7 +94,7 @@ class Walk:
         """Walk to the optimum. False if there is none, since too many rows were replaced."""
         space = self.space
         block = self.kept.block
-        (curve, moved, jitter_curve) = self.position
+        curve, moved, jitter_curve = self.position
         for _ in range(MOST_ROUNDS):
             self.rows[TARGET] = space.without_rounding(block, self.residuals)
             status, vertex, edges, self.tilt = self._simplex(self.basis, self.kept.pull)

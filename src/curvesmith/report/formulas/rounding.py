@@ -14,9 +14,8 @@ import numpy as np
 
 from curvesmith.formula.tree import Node, number, parameter, replace
 from curvesmith.inference.estimate import Estimate
-from curvesmith.kernels.machine import evaluate
 from curvesmith.kernels.runtime import Matrix, Vector
-from curvesmith.models.curves import LinearCurve, jacobian
+from curvesmith.models.curves import LinearCurve, jacobian, right_side
 from curvesmith.report.formulas.shifting import shifted
 from curvesmith.report.spelling import rounded, significant_digits
 
@@ -48,7 +47,7 @@ def rounded_curve(estimate: Estimate, written: Node) -> Node:
                 (
                     trial
                     for trial in _ever_longer(curve.params, reaches)
-                    if (abs(evaluate(model.value_program, trial, probes) - fitted) <= allowed).all()
+                    if (abs(right_side(model, trial, probes) - fitted) <= allowed).all()
                 ),
                 curve.params,
             )

@@ -14,10 +14,9 @@ from matplotlib.figure import Figure
 
 from curvesmith.data.block import Block
 from curvesmith.inference.estimate import Estimate
-from curvesmith.kernels.machine import evaluate
 from curvesmith.kernels.runtime import Matrix, Vector
-from curvesmith.kernels.slope import COST, VALUE, WEIGHT
-from curvesmith.models.curves import jacobian
+from curvesmith.kernels.slope import COST, WEIGHT
+from curvesmith.models.curves import jacobian, right_side
 from curvesmith.report.axis import WIDE_RATIO, Axis
 from curvesmith.report.fit_scenes import fitted_scene, plain_scenes
 from curvesmith.report.plots.axes import GREY, dress, shown
@@ -90,7 +89,7 @@ def _over_the_data(estimate: Estimate, points: Matrix) -> Panel:
     along = series.curve.x if is_curve else series.points.x
     some = np.unique(np.linspace(0, len(along) - 1, MOVING_POINTS).astype(int))
     x = along[np.newaxis, some] if is_curve else estimate.owned.x[:, some]
-    values = [model.to_response(evaluate(model.value_program, each, x)[0]) for each in points]
+    values = [model.to_response(right_side(model, each, x)) for each in points]
 
     ax = _new_axes()
     draw(ax, replace(scene, series=[series._replace(curve=Dots())], shares=Dots()), PLOT_SIZE)
@@ -164,7 +163,7 @@ def _around(values: Vector) -> Vector:
 
 def _mean_losses(estimate: Estimate, points: Matrix) -> Vector:
     problem = estimate.problem
-    sums = Surface.of(problem).read_many(problem.loss, points, np.ones_like(points), VALUE)[0]
+    sums = Surface.of(problem).sums_at(problem.loss, points)
     losses = sums[:, COST] / sums[:, WEIGHT]
     return np.where(np.isfinite(losses), losses, np.nan)
 
