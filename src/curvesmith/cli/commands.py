@@ -20,7 +20,7 @@ from curvesmith.report.as_dict import as_dict
 
 @click.group(
     commands=[fit],
-    context_settings={"help_option_names": ["-h", "--help"], ("max_content_width"): 100},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(curvesmith.__version__, message="%(prog)s %(version)s")
 def app() -> None:

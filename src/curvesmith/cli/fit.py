@@ -33,7 +33,7 @@ class Wishes(NamedTuple):
         return {
             "predict": arguments.new_values(self.predict, schema),
             "invert": self.invert or None,
-            ("level"): self.level,
+            "level": self.level,
         }
 
 
@@ -61,7 +61,7 @@ def fit(file: str, read: ReadOptions, by: str | None, **given: Any) -> None:
     )
     request = {name: given[name] for name in ("x", "y", "model", "loss", "weights", "sigma")} | {
         "solver": arguments.choose_solver(
-            given["solver"], given["rate"], given["epochs"], given[("grid")]
+            given["solver"], given["rate"], given["epochs"], given["grid"]
         ),
         "start": arguments.values_by_name(given["start"], "--start"),
         "fix": arguments.values_by_name(given["fix"], "--fix"),

@@ -31,10 +31,8 @@ class GroupedRows:
         for chunk in chunks:
             advance("Reading", chunk.fraction_read)
             keys, local = factorise(chunk.columns[-1])
-            groups = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)[
-                local
-            ]
-            self._add(chunk, groups, len(numbers), schema)
+            numbered = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
+            self._add(chunk, numbered[local], len(numbers), schema)
         self.keys = list(numbers)
         # Labels become numbers only if that loses nothing: 007 and 1.10 stay as they are.
         if is_file and all(as_number(key) is not None for key in numbers if isinstance(key, str)):
@@ -134,9 +132,8 @@ def factorise(column: Column) -> tuple[list[Any], NDArray[np.integer]]:
     ):
         offsets = values.astype(np.int64, copy=False) - values.min().astype(np.int64)
         is_present = np.bincount(offsets) > 0
-        return (np.flatnonzero(is_present) + int(values.min())).tolist(), (is_present.cumsum() - 1)[
-            offsets
-        ]
+        present = np.flatnonzero(is_present) + int(values.min())
+        return present.tolist(), (is_present.cumsum() - 1)[offsets]
     if (
         values.dtype.kind == "f"
         and np.abs(values).max(initial=0) < 2**53

@@ -25,16 +25,7 @@ def encode_inputs(schema: Schema, x: Any) -> tuple[Columns, tuple[int, ...]]:
         )
         return encoded, encoded.shape[1:]
     if len(predictors) == 1:
-        is_grid = isinstance(x, np.ndarray) and x.ndim > 1 and x.shape[1:] != (1,)
-        column = as_column(
-            [x] if _is_scalar(x) else x.ravel() if is_grid else x,
-            predictors[0].name,
-            predictors[0].kind,
-        )
-        return schema.encode_predictors([column], strict=True), () if _is_scalar(
-            x
-        ) else x.shape if is_grid else (len(column),)
-
+        return _encode_lone(schema, x)
     if hasattr(x, "keys"):  # one row of a frame
         return encode_inputs(schema, {name: x[name] for name in x.keys()})  # noqa: SIM118
     rows = x if isinstance(x, np.ndarray) else np.array(x, dtype=object)
@@ -55,6 +46,19 @@ def encode_inputs(schema: Schema, x: Any) -> tuple[Columns, tuple[int, ...]]:
         for each, values in zip(predictors, np.atleast_2d(rows).T, strict=True)
     ]
     return schema.encode_predictors(columns, strict=True), rows.shape[:-1]
+
+
+def _encode_lone(schema: Schema, x: Any) -> tuple[Columns, tuple[int, ...]]:
+    """Values of the only predictor: a scalar, a column, or an array of any shape."""
+    (only,) = schema.predictors
+    shape: tuple[int, ...] | None = None
+    if _is_scalar(x):
+        x, shape = [x], ()
+    elif isinstance(x, np.ndarray) and x.ndim > 1 and x.shape[1:] != (1,):
+        x, shape = x.ravel(), x.shape
+    column = as_column(x, only.name, only.kind)
+    encoded = schema.encode_predictors([column], strict=True)
+    return encoded, (len(column),) if shape is None else shape
 
 
 def encode_questions(

@@ -96,9 +96,8 @@ def check_residuals(
     along = block.x[0] if len(block.x) == 1 else evidence.fitted
     # In rows that were sorted by y, neighbours are alike whatever the noise.
     is_sorted_by_y = _is_sorted(block.y) and not _is_sorted(along)
-    neighbours = np.flatnonzero(np.diff(place_array(block.places)) == 1)[
-        : 0 if is_sorted_by_y else None
-    ]
+    is_followed = np.diff(place_array(block.places)) == 1
+    neighbours = np.flatnonzero(is_followed & (not is_sorted_by_y))
     notes = _pattern_and_correlation(
         scores - basis @ scores @ basis, basis, along, roots, neighbours
     )

@@ -83,9 +83,8 @@ def estimate_uncertainty(
         method += f", from {len(rows_seen.block):,} of the rows"
     standardised = rows_seen.residuals * rows_seen.block.weights ** (1 / loss.sigma_power)
     if loss.is_pinball:  # the rows that the curve passes through say nothing about the scatter
-        standardised = standardised[
-            np.argsort(np.abs(standardised))[len(solution.curve.directions) :]
-        ]
+        by_size = np.argsort(np.abs(standardised))
+        standardised = standardised[by_size[len(solution.curve.directions) :]]
     centre = float(np.median(standardised)) if loss.is_pinball and loss.quantile != 0.5 else 0.0
     noise = float(np.median(np.abs(standardised - centre))) / MEDIAN_OF_NORMAL_SIZE
     # As it will be when loaded, since the order in memory decides how a product is rounded.

@@ -103,9 +103,8 @@ class GridSearch:
             pieces, cost = kernels.branch(
                 boxes, sums, table, influence, order, self.noise, best, cost
             )
-            waiting += [pieces[first : first + batch] for first in range(0, len(pieces), batch)][
-                ::-1
-            ]
+            firsts = reversed(range(0, len(pieces), batch))
+            waiting += [pieces[first : first + batch] for first in firsts]
             if cost < math.inf:
                 yield best, cost
 
@@ -118,9 +117,8 @@ class GridSearch:
             indices.T[order] = np.unravel_index(
                 np.arange(first, first + len(indices)), sizes[order]
             )
-            values = (table[kernels.FIRST] + indices * table[kernels.STRIDE]) / table[
-                kernels.DIVISOR
-            ]
+            numerators = table[kernels.FIRST] + indices * table[kernels.STRIDE]
+            values = numerators / table[kernels.DIVISOR]
             costs = self.surface.sums_at(self.problem.loss, values)[:, COST]
             records = np.fmin.accumulate(np.append(cost, costs))
             for index in np.flatnonzero(records[1:] < records[:-1]):

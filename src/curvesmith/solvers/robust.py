@@ -63,9 +63,8 @@ def _through_few_rows(
     picks = generator.random((SUBSETS, len(sample))).argsort(axis=1)[:, : len(start)]
     ends, starts = np.arange(SUBSETS + 1) * len(start), np.tile(start, (SUBSETS, 1))
     effort = squares.LOCAL._replace(final_steps=12)
-    points = plan.run(problem, sample.take(picks.ravel()), ends, starts, squares.NO_CYCLES, effort)[
-        0
-    ]
+    subsets = sample.take(picks.ravel())
+    points = plan.run(problem, subsets, ends, starts, squares.NO_CYCLES, effort)[0]
     points = np.clip(points, surface.low, surface.high)
     costs = surface.sums_at(loss, points)[:, COST]
     improved = (
