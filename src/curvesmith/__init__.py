@@ -8,11 +8,11 @@
 from curvesmith.api.comparison import Comparison, compare
 from curvesmith.api.groups import GroupFits, fit_groups
 from curvesmith.api.single import fit, load, plot
-from curvesmith.data.tables import ReadOptions
 from curvesmith.errors import FitError, FitWarning, InputError, Note
+from curvesmith.io import ReadOptions
 from curvesmith.result import Fit
-from curvesmith.solvers.descent import GradientDescent
-from curvesmith.solvers.grid import Grid
+from curvesmith.solvers.teaching.descent import GradientDescent
+from curvesmith.solvers.teaching.grid import Grid
 
 __version__ = "0.1.0"
 __all__ = [

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
 from curvesmith.data.inputs import encode_inputs, encode_questions
 from curvesmith.errors import InputError, Note
 from curvesmith.files import PathLike
-from curvesmith.inference import answers, bands, intervals, inverse, measures
+from curvesmith.inference import answers, measures
 from curvesmith.inference.estimate import Estimate
-from curvesmith.inference.inverse import Crossing
-from curvesmith.kernels.runtime import Vector
-from curvesmith.report.as_dict import as_dict, origin_of
-from curvesmith.report.equation import equation
+from curvesmith.inference.intervals import bands, inverse, parameters
+from curvesmith.inference.intervals.inverse import Crossing
+from curvesmith.kernels.arrays import Vector
+from curvesmith.report.equations.equation import equation
+from curvesmith.report.render.as_dict import as_dict, origin_of
 from curvesmith.report.spelling import printable
-from curvesmith.solvers.trace import Trace
+from curvesmith.solvers.teaching.trace import Trace
 from curvesmith.store import save
 
 if TYPE_CHECKING:
@@ -108,7 +109,7 @@ class Fit:
     @property
     def interval_method(self) -> str:
         """How `interval` works for this fit: by Student's t, by profile, or from the covariance."""
-        return intervals.interval_method(self._estimate)
+        return parameters.interval_method(self._estimate)
 
     def predict(self, x: Any) -> Any:
         """The curve at x: an array, or a float for a scalar. For a logit, probabilities.
@@ -128,7 +129,7 @@ class Fit:
 
     def interval(self, name: str, level: float = 0.95) -> tuple[float, float]:
         """(low, high), possibly infinite, for a parameter or an expression such as "log(2)/k"."""
-        return intervals.interval(self._estimate, name, level)
+        return parameters.interval(self._estimate, name, level)
 
     def invert(self, y: float, level: float = 0.95, replicates: int | None = 1) -> list[Crossing]:
         """Each x at which the curve reaches y, a mean of `replicates`; None takes y as exact."""
@@ -148,7 +149,7 @@ class Fit:
 
     def summary(self, *, predict: Any = None, invert: Any = None, level: float = 0.95) -> str:
         """What `print` shows, with any predictions and inversions asked for."""
-        from curvesmith.report.text import fit_text
+        from curvesmith.report.render.text import fit_text
 
         return fit_text(self._answers(predict, invert, level))
 
@@ -168,7 +169,7 @@ class Fit:
         level: float = 0.95,
     ) -> "Figure":
         """Draw the points, curve, band and residuals, to a PNG, SVG or PDF file or onto `ax`."""
-        from curvesmith.report.plots import plot_fit
+        from curvesmith.report.render.plots import plot_fit
 
         return plot_fit(self._answers(predict, invert, level), path, ax)
 
@@ -176,7 +177,7 @@ class Fit:
         self, path: PathLike, *, predict: Any = None, invert: Any = None, level: float = 0.95
     ) -> None:
         """Write one self-contained HTML page."""
-        from curvesmith.report.page import write_report
+        from curvesmith.report.render.page import write_report
 
         write_report(self._answers(predict, invert, level), path)
 
@@ -197,7 +198,7 @@ class Fit:
         return f"<Fit {printable(self.equation())}>"
 
     def _repr_html_(self) -> str:
-        from curvesmith.report.page import fit_html
+        from curvesmith.report.render.page import fit_html
 
         return fit_html(self._answers())
 

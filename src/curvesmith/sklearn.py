@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from curvesmith.api.request import Bounds, Numbers
 from curvesmith.api.single import fit
-from curvesmith.kernels.runtime import Vector
+from curvesmith.api.spec import Bounds, Numbers
+from curvesmith.kernels.arrays import Vector
 
 
 class CurveRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]

@@ -18,19 +18,19 @@ from curvesmith.data.census import Census
 from curvesmith.data.schema import Schema, Variable
 from curvesmith.errors import InputError, Note
 from curvesmith.files import PathLike, replacing
+from curvesmith.fitting.plan import Task
+from curvesmith.inference.covariance.uncertainty import Uncertainty
+from curvesmith.inference.covariance.weight_profile import WeightProfile
 from curvesmith.inference.estimate import Estimate, Remembered
-from curvesmith.inference.intervals import SAVED_LEVEL, profile, uses_profile
-from curvesmith.inference.uncertainty import Uncertainty
-from curvesmith.inference.weight_profile import WeightProfile
-from curvesmith.kernels.runtime import Matrix
-from curvesmith.kernels.terms import count_terms
+from curvesmith.inference.intervals.parameters import SAVED_LEVEL, profile, uses_profile
+from curvesmith.kernels.arrays import Matrix
+from curvesmith.kernels.linalg.terms import count_terms
 from curvesmith.losses import named_loss
 from curvesmith.models.build import build_model
 from curvesmith.models.curves import Curve, FormulaCurve, LinearCurve
 from curvesmith.models.model import Model
 from curvesmith.models.weighting import Weighting
 from curvesmith.solvers.problem import Solution
-from curvesmith.solvers.task import Task
 
 FORMAT = "curvesmith model"
 VERSION = 1

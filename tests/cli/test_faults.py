@@ -22,7 +22,7 @@ COMMAND = [sys.executable, "-m", "curvesmith"]
 FALLING = Path(__file__).resolve().parents[2] / "examples" / "falling.csv"
 COMPILE_ONE_KERNEL = """
 import numpy as np
-from curvesmith.kernels.survey import survey
+from curvesmith.kernels.evaluate.survey import survey
 survey.compile()
 print(survey(np.array([[3.0, 1.0]]), np.zeros(2))[0][:, 0].tolist())
 """

@@ -9,7 +9,7 @@ from scipy.special import expit
 from support import values
 
 import curvesmith as cs
-from curvesmith.data.tables import limits
+from curvesmith.io import limits
 
 ROWS = 120_000
 REQUESTS = [

@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from curvesmith.kernels import elementary, lanes
+from curvesmith.kernels.simd import elementary, lanes
 
 # One fit for each kernel, printed to the last bit.
 EVERY_KERNEL = """

@@ -5,7 +5,7 @@ import pytest
 
 import curvesmith as cs
 from curvesmith.api.single import points
-from curvesmith.report.terminal_plot import fit_sketch, points_sketch
+from curvesmith.report.render.terminal_plot import fit_sketch, points_sketch
 
 BRAILLE = re.compile("[\u2801-\u28ff]")
 

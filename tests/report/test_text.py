@@ -12,8 +12,9 @@ import pytest
 import curvesmith as cs
 from curvesmith.api.single import points
 from curvesmith.models.catalogue import CURVES, FAMILIES
-from curvesmith.report import spelling, text
-from curvesmith.report.terminal_plot import fit_sketch, points_sketch
+from curvesmith.report import spelling
+from curvesmith.report.render import text
+from curvesmith.report.render.terminal_plot import fit_sketch, points_sketch
 
 STORED = Path(__file__).parent / "stored"
 X, Y = [1, 2, 3, 4, 5, 6, 7], [20, 19, 17, 18, 15, 13, 5]

@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, overload
 
-from curvesmith.api.request import Data, choose_loss, is_logit, make_task, model_texts, prepare
-from curvesmith.api.selection import select
+from curvesmith.api.columns import select
+from curvesmith.api.spec import Data, choose_loss, is_logit, make_task, model_texts, prepare
 from curvesmith.data.source import Source
-from curvesmith.data.tables import ReadOptions
 from curvesmith.errors import FitError, InputError
 from curvesmith.files import PathLike
+from curvesmith.fitting.plan import Task
+from curvesmith.fitting.validate import other_than_yes_or_no
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.measures import r_squared
 from curvesmith.inference.ranking import Standing, rank
+from curvesmith.io import ReadOptions
 from curvesmith.losses import LOG, Loss
 from curvesmith.models.catalogue import CURVES
 from curvesmith.models.model import RESPONSE
 from curvesmith.progress import advance
-from curvesmith.report.as_dict import strict
-from curvesmith.report.equation import equation
+from curvesmith.report.equations.equation import equation
+from curvesmith.report.render.as_dict import strict
 from curvesmith.result import Fit
-from curvesmith.solvers.outcomes import other_than_yes_or_no
-from curvesmith.solvers.task import Task
 
 if TYPE_CHECKING:
     import polars
@@ -78,12 +78,12 @@ class Comparison(Sequence[Fit]):
 
     def plot(self, path: PathLike | None = None, ax: "Axes | None" = None) -> "Figure":
         """Draw the best curves over the points, to a PNG, SVG or PDF file or onto `ax`."""
-        from curvesmith.report.plots import plot_comparison
+        from curvesmith.report.render.plots import plot_comparison
 
         return plot_comparison(self._standings, path, ax)
 
     def __str__(self) -> str:
-        from curvesmith.report.text import comparison_text
+        from curvesmith.report.render.text import comparison_text
 
         return comparison_text(self._standings)
 
@@ -91,7 +91,7 @@ class Comparison(Sequence[Fit]):
         return f"<Comparison: {', '.join(fit.model for fit in self) or 'nothing ranked'}>"
 
     def _repr_html_(self) -> str:
-        from curvesmith.report.page import comparison_html
+        from curvesmith.report.render.page import comparison_html
 
         return comparison_html(self._standings)
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from curvesmith.api.request import (
+from curvesmith.api.columns import select, with_column
+from curvesmith.api.spec import (
     Bounds,
     Data,
     Numbers,
@@ -17,25 +18,24 @@ from curvesmith.api.request import (
     prepare,
     warn,
 )
-from curvesmith.api.selection import select, with_column
 from curvesmith.data.census import census_of, owned_rows
 from curvesmith.data.grouped import GroupedRows, as_number, group_labels
 from curvesmith.data.inputs import encode_questions
 from curvesmith.data.source import HeldChunks, StreamedChunks
-from curvesmith.data.tables import ReadOptions, Table, open_table
-from curvesmith.data.tables.table import unique_names
 from curvesmith.errors import InputError, Note
 from curvesmith.files import PathLike
+from curvesmith.fitting.groups import GroupSolutions
+from curvesmith.fitting.plan import Task
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.group_table import CLOSING_COLUMNS, tabulate, tabulate_answers
+from curvesmith.io import ReadOptions, Table, open_table
+from curvesmith.io.table import unique_names
 from curvesmith.models.curves import Curve
-from curvesmith.report.as_dict import groups_as_dict
-from curvesmith.report.records import GroupTable
+from curvesmith.report.render.as_dict import groups_as_dict
+from curvesmith.report.summary.records import GroupTable
 from curvesmith.result import Fit
-from curvesmith.solvers.descent import GradientDescent
-from curvesmith.solvers.grid import Grid
-from curvesmith.solvers.groups import GroupSolutions
-from curvesmith.solvers.task import Task
+from curvesmith.solvers.teaching.descent import GradientDescent
+from curvesmith.solvers.teaching.grid import Grid
 
 if TYPE_CHECKING:
     import polars
@@ -159,18 +159,18 @@ class GroupFits(Mapping[Hashable, Fit]):
 
     def plot(self, path: PathLike | None = None, ax: "Axes | None" = None) -> "Figure":
         """Draw each group's points and curve, to a PNG, SVG or PDF file or onto `ax`."""
-        from curvesmith.report.plots import plot_groups
+        from curvesmith.report.render.plots import plot_groups
 
         return plot_groups(self._record(), path, ax)
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page."""
-        from curvesmith.report.page import write_groups_report
+        from curvesmith.report.render.page import write_groups_report
 
         write_groups_report(self._record(), path)
 
     def __str__(self) -> str:
-        from curvesmith.report.text import groups_text
+        from curvesmith.report.render.text import groups_text
 
         return groups_text(self._record())
 
@@ -181,7 +181,7 @@ class GroupFits(Mapping[Hashable, Fit]):
         )
 
     def _repr_html_(self) -> str:
-        from curvesmith.report.page import groups_html
+        from curvesmith.report.render.page import groups_html
 
         return groups_html(self._record())
 

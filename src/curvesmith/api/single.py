@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from curvesmith import store
-from curvesmith.api.request import (
+from curvesmith.api.columns import select
+from curvesmith.api.spec import (
     Bounds,
     Numbers,
     choose_loss,
@@ -13,16 +14,15 @@ from curvesmith.api.request import (
     prepare,
     warn,
 )
-from curvesmith.api.selection import select
 from curvesmith.data.source import Source
-from curvesmith.data.tables import ReadOptions
 from curvesmith.files import PathLike
 from curvesmith.inference.estimate import Estimate
+from curvesmith.io import ReadOptions
 from curvesmith.losses import SQUARES
-from curvesmith.report.records import Points
+from curvesmith.report.summary.records import Points
 from curvesmith.result import Fit
-from curvesmith.solvers.descent import GradientDescent
-from curvesmith.solvers.grid import Grid
+from curvesmith.solvers.teaching.descent import GradientDescent
+from curvesmith.solvers.teaching.grid import Grid
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -89,7 +89,7 @@ def plot(
     read: ReadOptions | None = None,
 ) -> "Figure":
     """Draw the points alone, before any model is chosen, to a PNG, SVG or PDF file or onto `ax`."""
-    from curvesmith.report.plots import plot_points
+    from curvesmith.report.render.plots import plot_points
 
     return plot_points(points(x, y, data, read), path, ax)
 

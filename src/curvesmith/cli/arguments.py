@@ -9,8 +9,8 @@ from typing import Any
 
 from curvesmith.data.schema import Schema
 from curvesmith.errors import InputError
-from curvesmith.solvers.descent import GradientDescent
-from curvesmith.solvers.grid import Grid
+from curvesmith.solvers.teaching.descent import GradientDescent
+from curvesmith.solvers.teaching.grid import Grid
 
 
 def _numbers(
@@ -111,7 +111,7 @@ def check_outputs(file: str, **outputs: str | None) -> None:
         if (other := written.setdefault(path.resolve(), option)) != option:
             raise InputError(f"--{option} and --{other} name the same file. Give each its own.")
     if (plot := outputs.get("plot")) is not None:
-        from curvesmith.report.plots import check_plot_path
+        from curvesmith.report.render.plots import check_plot_path
 
         check_plot_path(plot)
     if Path(outputs.get("residuals") or "").suffix.lower() in (

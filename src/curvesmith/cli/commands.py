@@ -12,10 +12,10 @@ from curvesmith.cli import options, rows, terminal
 from curvesmith.cli.arguments import check_outputs, new_values
 from curvesmith.cli.fit import fit
 from curvesmith.cli.terminal import progress_bar, show, show_json
-from curvesmith.data.tables import ReadOptions, open_table
 from curvesmith.errors import InputError, Note
-from curvesmith.report import text
-from curvesmith.report.as_dict import as_dict
+from curvesmith.io import ReadOptions, open_table
+from curvesmith.report.render import text
+from curvesmith.report.render.as_dict import as_dict
 
 
 @click.group(
@@ -101,11 +101,11 @@ def plot(file: str, x: Sequence[str], y: str | None, plot: str | None, read: Rea
         points = single.points(x, y, file, read)
     show(text.points_text(points, width := terminal.width()))
     if plot:
-        from curvesmith.report.plots import plot_points
+        from curvesmith.report.render.plots import plot_points
 
         plot_points(points, plot, None)
     else:
-        from curvesmith.report.terminal_plot import points_sketch
+        from curvesmith.report.render.terminal_plot import points_sketch
 
         show(points_sketch(points, width or 80, bool(width) and terminal.wants_colour()))
 

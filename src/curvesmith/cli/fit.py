@@ -9,11 +9,11 @@ from curvesmith.api import groups, single
 from curvesmith.cli import arguments, options, rows, terminal
 from curvesmith.cli.terminal import progress_bar, show, show_json
 from curvesmith.data.schema import Schema
-from curvesmith.data.tables import ReadOptions, open_table
 from curvesmith.errors import FitError, InputError
 from curvesmith.files import replacing
-from curvesmith.report import text
-from curvesmith.report.as_dict import as_dict, groups_as_dict, trace_as_list
+from curvesmith.io import ReadOptions, open_table
+from curvesmith.report.render import text
+from curvesmith.report.render.as_dict import as_dict, groups_as_dict, trace_as_list
 
 
 class Wishes(NamedTuple):
@@ -97,7 +97,7 @@ def _fit_all_rows(file: str, read: ReadOptions, request: dict[str, Any], wishes:
         return
     show(text.fit_text(answers, trace=wishes.trace, width=terminal.width()))
     if width := terminal.width():
-        from curvesmith.report.terminal_plot import fit_sketch
+        from curvesmith.report.render.terminal_plot import fit_sketch
 
         if sketch := fit_sketch(answers, width, terminal.wants_colour()):
             show(f"\n{sketch}")

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from curvesmith.data.tables import ReadOptions
+from curvesmith.io import ReadOptions
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]

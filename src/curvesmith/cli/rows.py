@@ -10,13 +10,13 @@ from curvesmith.api.groups import GroupFits
 from curvesmith.data.grouped import factorise
 from curvesmith.data.inputs import wanted_from
 from curvesmith.data.schema import Schema, slice_chunk
-from curvesmith.data.tables import Chunk, Column, Kind, Labels, Table, Wanted
-from curvesmith.data.tables.table import unique_names
 from curvesmith.errors import Note
 from curvesmith.inference.answers import band_kinds
-from curvesmith.inference.bands import band, extrapolation_note
 from curvesmith.inference.estimate import Estimate
-from curvesmith.kernels.runtime import Columns, Vector
+from curvesmith.inference.intervals.bands import band, extrapolation_note
+from curvesmith.io import Chunk, Column, Kind, Labels, Table, Wanted
+from curvesmith.io.table import unique_names
+from curvesmith.kernels.arrays import Columns, Vector
 from curvesmith.progress import advance
 
 ROWS_AT_ONCE = 2**18

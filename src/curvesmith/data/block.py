@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from curvesmith.data.tables.table import Places
-from curvesmith.kernels.runtime import Column, Columns, Matrix
-from curvesmith.kernels.survey import survey
+from curvesmith.io.table import Places
+from curvesmith.kernels.arrays import Column, Columns, Matrix
+from curvesmith.kernels.evaluate.survey import survey
 
 UNWEIGHTED = np.empty(0)
 # A block is small enough to stay in the last cache, and large enough that Python's share is small.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from curvesmith.data.block import Block, join, place_array
 from curvesmith.data.rows import Rows
 from curvesmith.data.schema import SKIPS_LISTED, Cleaned
-from curvesmith.kernels.runtime import Matrix
+from curvesmith.kernels.arrays import Matrix
 
 OWNED_ROWS = 10_000
 # Rows are kept in runs, so that neighbours can still be compared.

@@ -7,8 +7,8 @@ import numpy as np
 
 from curvesmith.data.schema import Schema, Variable
 from curvesmith.data.source import Chunks
-from curvesmith.data.tables import Chunk, Labels
 from curvesmith.errors import InputError
+from curvesmith.io import Chunk, Labels
 
 MOST_LEVELS = 500
 # Of two labels for an outcome, one of these is modelled. Otherwise it is the later in the alphabet.

@@ -11,8 +11,8 @@ from curvesmith.data.block import Block, join
 from curvesmith.data.rows import MemoryRows, Rows, Summary
 from curvesmith.data.schema import Schema
 from curvesmith.data.spool import Spool
-from curvesmith.data.tables import Chunk, Column, Labels, Table
-from curvesmith.kernels.runtime import Indices
+from curvesmith.io import Chunk, Column, Labels, Table
+from curvesmith.kernels.arrays import Indices
 from curvesmith.progress import advance
 
 

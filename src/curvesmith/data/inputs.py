@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from curvesmith.data.schema import Schema
-from curvesmith.data.tables import Table, Wanted, as_column, open_table
 from curvesmith.errors import InputError
-from curvesmith.kernels.runtime import Columns
+from curvesmith.io import Table, Wanted, as_column, open_table
+from curvesmith.kernels.arrays import Columns
 
 
 def encode_inputs(schema: Schema, x: Any) -> tuple[Columns, tuple[int, ...]]:

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curvesmith.data.block import UNWEIGHTED, Block, take_places
-from curvesmith.data.tables import Chunk, Column, Kind, Labels
 from curvesmith.errors import InputError
-from curvesmith.kernels.runtime import Columns, Matrix, Vector
-from curvesmith.kernels.survey import survey
+from curvesmith.io import Chunk, Column, Kind, Labels
+from curvesmith.kernels.arrays import Columns, Matrix, Vector
+from curvesmith.kernels.evaluate.survey import survey
 
 DAY = np.timedelta64(86_400_000_000, "us")
 SKIPS_LISTED = 10

@@ -9,8 +9,8 @@ from curvesmith.data.census import OWNED_ROWS, Census, owned_rows, runs_of, spre
 from curvesmith.data.rows import MemoryRows, Rows, Summary
 from curvesmith.data.schema import Schema, slice_chunk
 from curvesmith.data.spool import Spool
-from curvesmith.data.tables import Chunk, Table, Wanted
 from curvesmith.errors import InputError
+from curvesmith.io import Chunk, Table, Wanted
 from curvesmith.progress import advance
 from curvesmith.threads import map_in_order
 

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from curvesmith.formula.tree import ONE, Node, call, has, multiply
-from curvesmith.kernels.machine import OPERATIONS, Program, evaluate
-from curvesmith.kernels.runtime import Columns, Matrix
+from curvesmith.kernels.arrays import Columns, Matrix
+from curvesmith.kernels.evaluate.machine import OPERATIONS, Program, evaluate
 
 HIGHEST_MULTIPLIED_POWER = 1024
 NO_VALUES = np.empty(0)

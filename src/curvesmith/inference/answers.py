@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from curvesmith.errors import Note
-from curvesmith.inference.bands import band, extrapolation_note
 from curvesmith.inference.estimate import Estimate
-from curvesmith.inference.intervals import interval
-from curvesmith.inference.inverse import Crossing, invert
-from curvesmith.kernels.runtime import Columns
+from curvesmith.inference.intervals.bands import band, extrapolation_note
+from curvesmith.inference.intervals.inverse import Crossing, invert
+from curvesmith.inference.intervals.parameters import interval
+from curvesmith.kernels.arrays import Columns
 
 DAYS_PER_YEAR = 365.25
 Interval = tuple[float, float]

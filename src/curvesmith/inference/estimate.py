@@ -12,15 +12,20 @@ from curvesmith.data.census import Census
 from curvesmith.data.rows import MemoryRows
 from curvesmith.data.schema import Schema
 from curvesmith.errors import Note
-from curvesmith.inference.checks import check_residuals, formula_notes, plateau_notes, skipped_note
+from curvesmith.fitting.plan import Task
+from curvesmith.inference.covariance.uncertainty import Uncertainty, estimate_uncertainty
+from curvesmith.inference.covariance.weight_profile import WeightProfile
+from curvesmith.inference.diagnostics import (
+    check_residuals,
+    formula_notes,
+    plateau_notes,
+    skipped_note,
+)
 from curvesmith.inference.evidence import Evidence
-from curvesmith.inference.uncertainty import Uncertainty, estimate_uncertainty
-from curvesmith.inference.weight_profile import WeightProfile
-from curvesmith.kernels.runtime import Columns, Vector
+from curvesmith.kernels.arrays import Columns, Vector
 from curvesmith.models.curves import Curve
 from curvesmith.models.model import Model
 from curvesmith.solvers.problem import Problem, Solution
-from curvesmith.solvers.task import Task
 from curvesmith.threads import by_stretches
 
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from curvesmith.data.block import Block
-from curvesmith.kernels.runtime import Matrix, Vector
+from curvesmith.kernels.arrays import Matrix, Vector
 
 
 class Evidence(NamedTuple):

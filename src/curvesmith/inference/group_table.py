@@ -7,13 +7,13 @@ import numpy as np
 
 from curvesmith.data.grouped import GroupedRows
 from curvesmith.data.schema import Schema
+from curvesmith.fitting.groups import GroupSolutions
+from curvesmith.fitting.plan import Task
 from curvesmith.inference.answers import predictions
 from curvesmith.inference.estimate import Estimate
-from curvesmith.inference.inverse import invert
+from curvesmith.inference.intervals.inverse import invert
 from curvesmith.inference.measures import r_squared
-from curvesmith.kernels.runtime import Columns
-from curvesmith.solvers.groups import GroupSolutions
-from curvesmith.solvers.task import Task
+from curvesmith.kernels.arrays import Columns
 
 CLOSING_COLUMNS = 7  # from r_squared to error
 

@@ -13,7 +13,7 @@ from typing import Any, get_args, get_type_hints
 import numba
 from numba.extending import register_jitable
 
-from curvesmith.kernels import native_lanes  # noqa: F401  (teaches Numba the vector types)
+from curvesmith.kernels.simd import native_lanes  # noqa: F401  (teaches Numba the vector types)
 
 # Fast-math would cancel the error terms that extended precision is made of.
 OPTIONS = {"error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
@@ -61,5 +61,5 @@ def _numba_type(annotation: Any) -> Any:
 
 @functools.cache
 def _digest_of_kernels() -> str:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]

@@ -8,32 +8,14 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from typing import Annotated, Any, Generic, Literal, NamedTuple, ParamSpec, TypeAlias, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-class Layout(NamedTuple):
-    """The one array type that a kernel is compiled for."""
-
-    dtype: str
-    ndim: int
-    order: Literal["C", "A"] = "C"
-
-
-Vector: TypeAlias = Annotated[NDArray[np.float64], Layout("float64", 1)]
-Matrix: TypeAlias = Annotated[NDArray[np.float64], Layout("float64", 2)]
-Indices: TypeAlias = Annotated[NDArray[np.int64], Layout("int64", 1)]
-IndexTable: TypeAlias = Annotated[NDArray[np.int64], Layout("int64", 2)]
-WideMatrix: TypeAlias = Annotated[NDArray[np.complex128], Layout("complex128", 2)]
-# The caller's own memory: any strides, never written. `Columns` is columns by rows.
-Column: TypeAlias = Annotated[NDArray[np.float64], Layout("float64", 1, "A")]
-Columns: TypeAlias = Annotated[NDArray[np.float64], Layout("float64", 2, "A")]
 
 PATIENCE_SECONDS = 0.4
 

@@ -10,11 +10,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from curvesmith.kernels.machine import evaluate
-from curvesmith.kernels.normal_equations import express
-from curvesmith.kernels.runtime import Columns, Matrix, Vector, WideMatrix
-from curvesmith.kernels.terms import combine, reframe
-from curvesmith.kernels.wide import matmul
+from curvesmith.kernels.arrays import Columns, Matrix, Vector, WideMatrix
+from curvesmith.kernels.evaluate.machine import evaluate
+from curvesmith.kernels.linalg.double_double import matmul
+from curvesmith.kernels.linalg.normal_equations import express
+from curvesmith.kernels.linalg.terms import combine, reframe
 from curvesmith.models.linear_form import LinearForm
 from curvesmith.models.model import Model
 

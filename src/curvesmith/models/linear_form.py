@@ -9,8 +9,8 @@ import numpy as np
 from curvesmith.formula.assemble import function_of_data
 from curvesmith.formula.calculus import derivative, is_linear
 from curvesmith.formula.tree import ONE, ZERO, Node, call, data, parameter, replace, simplify
-from curvesmith.kernels.normal_equations import Shape
-from curvesmith.kernels.runtime import Columns, Matrix
+from curvesmith.kernels.arrays import Columns, Matrix
+from curvesmith.kernels.linalg.normal_equations import Shape
 
 HIGHEST_DEGREE = 40
 

@@ -9,8 +9,8 @@ import numpy as np
 from curvesmith.formula.assemble import assemble, function_of_data
 from curvesmith.formula.calculus import derivative, expand, inverse
 from curvesmith.formula.tree import Node, call, data, leaves, number, parameter, replace
-from curvesmith.kernels.machine import Program
-from curvesmith.kernels.runtime import Column, Columns, Matrix, Vector
+from curvesmith.kernels.arrays import Column, Columns, Matrix, Vector
+from curvesmith.kernels.evaluate.machine import Program
 from curvesmith.models.catalogue import CURVES, NamedCurve
 from curvesmith.models.linear_form import LinearForm, linear_form
 

@@ -12,7 +12,7 @@ from curvesmith.formula.assemble import function_of_data
 from curvesmith.formula.calculus import expand
 from curvesmith.formula.parse import parse
 from curvesmith.formula.tree import Node, data, leaves, variables
-from curvesmith.kernels.runtime import Column, Columns, Matrix, Vector
+from curvesmith.kernels.arrays import Column, Columns, Matrix, Vector
 from curvesmith.models.build import bind, column_symbols
 from curvesmith.models.curves import Curve
 

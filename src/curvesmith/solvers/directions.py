@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from curvesmith.kernels.runtime import Matrix
+from curvesmith.kernels.arrays import Matrix
 
 # Singular values below this share of the largest are rounding, once the columns have unit length.
 RANK_TOLERANCE = 1e-11

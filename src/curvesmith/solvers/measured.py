@@ -4,11 +4,11 @@ import numpy as np
 
 from curvesmith import losses
 from curvesmith.errors import FitError
-from curvesmith.kernels.runtime import Vector
+from curvesmith.kernels.arrays import Vector
 from curvesmith.models.curves import FormulaCurve
 from curvesmith.solvers.directions import uncorrelated
+from curvesmith.solvers.objective import Reading, Surface
 from curvesmith.solvers.problem import Problem, Solution, unidentified_note
-from curvesmith.solvers.smooth import Reading, Surface
 
 UNDEFINED = (
     "The formula has no value for some rows, at any values of its parameters that were tried. "

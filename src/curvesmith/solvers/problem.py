@@ -7,11 +7,11 @@ import numpy as np
 
 from curvesmith.data.rows import Rows
 from curvesmith.errors import Note
-from curvesmith.kernels.runtime import Vector
+from curvesmith.kernels.arrays import Vector
 from curvesmith.losses import Loss
 from curvesmith.models.curves import Curve
 from curvesmith.models.model import Model
-from curvesmith.solvers.trace import Trace
+from curvesmith.solvers.teaching.trace import Trace
 
 
 @dataclass(slots=True)

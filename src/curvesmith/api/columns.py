@@ -1,0 +1,260 @@
+"""Which columns of the user's data are x, y, the weights and the groups."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from curvesmith.data.discover import discover
+from curvesmith.data.inputs import find_if_there, is_table
+from curvesmith.data.schema import Schema, Variable, WeightColumns
+from curvesmith.data.source import Chunks, HeldChunks, StreamedChunks
+from curvesmith.errors import InputError
+from curvesmith.fitting.validate import YES_OR_NO
+from curvesmith.formula.parse import parse
+from curvesmith.formula.tree import leaves
+from curvesmith.io import Chunk, Column, Kind, ReadOptions, Table, as_column, kind_of, open_table
+from curvesmith.models.build import TAKES_CATEGORIES, model_name
+
+
+@dataclass(slots=True)
+class Selection:
+    """The chosen columns, not yet read. Without a table, `arrays` holds them in the same order."""
+
+    predictors: tuple[Variable, ...]
+    response: Variable
+    table: Table | None
+    arrays: tuple[Column, ...] = ()
+
+    def read(
+        self, weights: WeightColumns | None, weight_array: Column | None
+    ) -> tuple[Schema, Chunks]:
+        table = self.table
+        schema = Schema(
+            self.predictors, self.response, weights, table.place_word if table else "row"
+        )
+        if table is not None and not table.fits_in_memory:
+            if weight_array is not None:
+                raise InputError(
+                    "Data this large is read in pieces, so its weights must be a column or a "
+                    "formula."
+                )
+            chunks: Chunks = StreamedChunks(table, schema.wanted)
+        else:
+            wanted = schema.wanted[: None if weight_array is None else -1] if table else []
+            whole = (
+                next(table.chunks(wanted))
+                if table
+                else Chunk(self.arrays, range(1, len(self.arrays[-1]) + 1))
+            )
+            if weight_array is not None:
+                whole = with_column(whole, weight_array, "the weights")
+            chunks = HeldChunks(whole, len(self.predictors))
+        return discover(schema, chunks), chunks
+
+
+def with_column(chunk: Chunk, column: Column, what: str) -> Chunk:
+    if len(column) != len(chunk.places):
+        raise InputError(
+            f"There are {len(chunk.places):,} rows but {what} have {len(column):,} values. Give "
+            "one for each row."
+        )
+    return replace(chunk, columns=(*chunk.columns, column))
+
+
+def select(
+    x: Any,
+    y: Any,
+    models: Sequence[str],
+    data: Any,
+    read: ReadOptions | None,
+    reserved: Sequence[Any] = (),
+) -> Selection:
+    """The columns for the given models. Those `reserved` for other roles are never a default."""
+    names = [model_name(model) for model in models]
+    formulas = [model for model, name in zip(models, names, strict=True) if name is None]
+    if data is not None:
+        table = open_table(data, read or ReadOptions())
+        taken = {find_if_there(table, name) for name in reserved if isinstance(name, str)}
+        return _from_table(table, x, y, formulas, names, taken)
+    if x is None or y is None or isinstance(x, str) or isinstance(y, str):
+        raise InputError(
+            "Give x and y as lists or arrays, or give data= with the names of its columns."
+        )
+    return _from_arrays(x, y, formulas, names)
+
+
+def _predictor_kind(found: Kind, names: Sequence[str | None], count: int) -> Kind:
+    takes_text = all(name in TAKES_CATEGORIES for name in names) if names else count > 1
+    return found if found == "date" or (found == "text" and takes_text) else "number"
+
+
+def _response_kind(found: Kind, names: Sequence[str | None]) -> Kind:
+    if found == "text" and "logistic" in names:
+        raise InputError(YES_OR_NO)
+    return "text" if found == "text" and "logit" in names else "number"
+
+
+def _from_arrays(x: Any, y: Any, formulas: list[str], names: Sequence[str | None]) -> Selection:
+    columns, variables = _predictor_arrays(x, names)
+    # A series' name is only a label, and takes no name from a parameter.
+    used = {name for text in formulas for name in leaves(parse(text).right, "name")}
+    label = "y" if _label(y, "y") in used else _label(y, "y")
+    if "x" in used and len(variables) == 1 and variables[0].name in used:
+        variables = (variables[0]._replace(name="x"),)
+    response = as_column(y, label)
+    if kind_of(response) != "number":
+        response = as_column(y, label, _response_kind(kind_of(response), names))
+    if len(columns[0]) != len(response):
+        hint = (
+            " Several predictors go in columns, so transpose x."
+            if len(variables) == len(response) > 1
+            else ""
+        )
+        raise InputError(
+            f"x has {len(columns[0]):,} rows but y has {len(response):,}. They must have the same "
+            f"length.{hint}"
+        )
+    if len(variables) == 1 and variables[0].name == label:
+        variables, label = (variables[0]._replace(name="x"),), "y"
+    return Selection(variables, Variable(label, kind_of(response)), None, (*columns, response))
+
+
+def _predictor_arrays(
+    x: Any, names: Sequence[str | None]
+) -> tuple[tuple[Column, ...], tuple[Variable, ...]]:
+    if is_table(x):
+        table = open_table(x)
+        if not table.fits_in_memory:
+            raise InputError(
+                "Pass a table this large as data=, with the names of its columns as x and y."
+            )
+        variables = tuple(
+            Variable(name, _predictor_kind(table.kind(name), names, len(table.names)))
+            for name in table.names
+        )
+        return next(table.chunks([variable[:2] for variable in variables])).columns, variables
+    if isinstance(x, list | tuple) and x and isinstance(x[0], list | tuple | np.ndarray):
+        if len({len(row) if isinstance(row, list | tuple | np.ndarray) else -1 for row in x}) > 1:
+            raise InputError(
+                "The rows of x have different lengths. Give each row a value for every predictor."
+            )
+        plain = np.array(x)
+        x = plain if plain.dtype.kind in "fiub" else np.array(x, dtype=object)
+    if (
+        isinstance(x, np.ndarray)
+        and x.ndim == 2
+        and x.shape[1]
+        and (x.shape[1] > 1 or any(name in TAKES_CATEGORIES for name in names))
+    ):
+        named = [(f"x{place}", column) for place, column in enumerate(x.T, 1)]
+        if type(x) is np.ndarray and x.dtype.kind in "fiub":
+            return (x,), tuple(Variable(name) for name, _ in named)
+    else:
+        named = [(_label(x, "x"), x)]
+    columns = []
+    for name, values in named:
+        column = as_column(values, name)
+        if kind_of(column) == "text":
+            column = as_column(values, name, _predictor_kind("text", names, len(named)))
+        columns.append(column)
+    return tuple(columns), tuple(
+        Variable(name, kind_of(column)) for (name, _), column in zip(named, columns, strict=True)
+    )
+
+
+def _label(values: Any, default: str) -> str:
+    name = getattr(values, "name", None)
+    return name if isinstance(name, str) and name else default
+
+
+def _from_table(
+    table: Table,
+    x: Any,
+    y: Any,
+    formulas: list[str],
+    names: Sequence[str | None],
+    taken: set[str | None],
+) -> Selection:
+    asked = list(x) if isinstance(x, list | tuple) else [] if x is None else [x]
+    if not all(
+        isinstance(each, str | int | np.integer) for each in (*asked, "" if y is None else y)
+    ):
+        raise InputError(
+            "With data=, x and y are the names or positions of its columns, not arrays."
+        )
+    predictors = [table.find(each) for each in asked]
+    response = None if y is None else table.find(y)
+    named_by_formula: list[str] = []
+    for left, right in map(parse, formulas):
+        for name in leaves(left, "name") if left else ():
+            if name in table.names and response not in (None, name):
+                raise InputError(
+                    f"The formula's left side is {name!r} but y is {response!r}. Give just one of "
+                    "them."
+                )
+            if name in table.names or (response is None and name not in ("y", "pi", "e")):
+                response = table.find(name)
+        named_by_formula += leaves(right, "name")
+    response = response or find_if_there(table, "y")
+    if not predictors:
+        predictors = [
+            name
+            for name in dict.fromkeys(named_by_formula)
+            if name in table.names and name != response
+        ]
+        if (
+            predictors
+            and "x" in named_by_formula
+            and "x" not in predictors
+            and find_if_there(table, "x")
+        ):
+            predictors.insert(0, table.find("x"))
+    if not predictors or response is None:
+        takes_all = (
+            y is not None and bool(names) and all(name in TAKES_CATEGORIES for name in names)
+        )
+        predictors, response = _defaults(table, predictors, response, taken, takes_all)
+    if response in predictors:
+        raise InputError(f"{response!r} is both x and y. Choose different columns.")
+    variables = tuple(
+        Variable(name, _predictor_kind(table.kind(name), names, len(predictors)))
+        for name in predictors
+    )
+    return Selection(
+        variables, Variable(response, _response_kind(table.kind(response), names)), table
+    )
+
+
+def _defaults(
+    table: Table,
+    predictors: list[str],
+    response: str | None,
+    taken: set[str | None],
+    takes_all: bool,
+) -> tuple[list[str], str]:
+    if not predictors:
+        numbered = [name for name in table.names if re.fullmatch(r"x\d+", name.strip().lower())]
+        lone = find_if_there(table, "x")
+        predictors = [name for name in ([lone] if lone else numbered) if name != response]
+    if predictors and response:
+        return predictors, response
+    spare = [
+        name
+        for name in table.names
+        if name not in {*predictors, response, *taken} and table.kind(name) in ("number", "date")
+    ]
+    if response and (len(spare) == 1 or (spare and takes_all)):
+        return spare, response
+    if not response and len(spare) == (1 if predictors else 2):
+        spare.sort(key=lambda name: table.kind(name) != "date")  # a date can only be x
+        return predictors or spare[:1], spare[-1]
+    if all(table.kind(name) == "empty" for name in table.names):
+        raise InputError("There are no rows below the columns' names, so there is nothing to fit.")
+    listed = ", ".join(f"{name!r} ({table.kind(name)})" for name in table.names[:40])
+    raise InputError(
+        f"Cannot tell which columns to fit. Name them with -x and -y (in Python, x and y). "
+        f"The columns are {listed}{', ...' if len(table.names) > 40 else ''}."
+    )

@@ -1,0 +1,1 @@
+"""The covariance of the estimates, and the scatter of a new row."""

@@ -1,0 +1,1 @@
+"""Intervals for parameters, for the curve, and for an x read off it."""

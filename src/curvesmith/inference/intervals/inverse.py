@@ -1,0 +1,175 @@
+"""Inverse prediction: each x at which the curve reaches a measured y, and how sure that is.
+
+The interval is Fieller's: all nearby x whose prediction band holds the measurement.
+"""
+
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from curvesmith.errors import InputError
+from curvesmith.formula.tree import has, walk
+from curvesmith.inference.estimate import Estimate
+from curvesmith.inference.intervals.bands import spread
+from curvesmith.kernels.arrays import Matrix, Vector
+
+SECTIONS = 128
+ZOOMS = 4
+FRACTIONS = np.linspace(0, 1, SECTIONS + 1)
+OUTWARD = np.geomspace(1e-3, 1e15, 300)  # in spans of the data
+INWARD = np.geomspace(1e-15, 1, 300)
+FIRST_DATE = np.datetime64("0001-01-02", "us")
+LAST_DATE = np.datetime64("9999-12-30", "us")
+
+
+class Crossing(NamedTuple):
+    """An x at which the curve reaches a y. An end of its interval is None if it is unbounded."""
+
+    x: Any
+    low: Any
+    high: Any
+
+
+def invert(estimate: Estimate, y: float, level: float, replicates: float | None) -> list[Crossing]:
+    """In ascending order, with x as the curve sees it: days, for dates."""
+    if len(estimate.schema.encoded_names) > 1 or estimate.schema.predictors[0].kind == "text":
+        raise InputError(
+            "Inverse prediction needs a single numeric predictor. Fit one, or use predict over a "
+            "range."
+        )
+    if replicates is not None and not (isinstance(replicates, Real) and not replicates < 1):
+        raise InputError(
+            f"replicates must be 1 or more, or None for an exact y, not {replicates!r}."
+        )
+    if not np.isfinite(y):
+        raise InputError(f"Cannot invert {y}. Give a finite value of the response.")
+    with np.errstate(all="ignore"):
+        target = (
+            np.log(np.float64(y) / (1 - y))
+            if estimate.model.is_logit
+            else estimate.model.to_fitted_scale(np.array([y]))[0]
+        )
+        return (
+            _crossings(estimate, target, level, None if estimate.model.is_logit else replicates)
+            if np.isfinite(target)
+            else []
+        )
+
+
+def _crossings(
+    estimate: Estimate, target: float, level: float, replicates: float | None
+) -> list[Crossing]:
+    def miss(x: Vector) -> Vector:
+        return estimate.curve.values(x[np.newaxis]) - target
+
+    def beyond_band(x: Vector) -> Vector:
+        centre, reach = spread(estimate, x[np.newaxis], miss(x) + target, level, replicates)
+        return np.abs(centre - target) - reach
+
+    low, high = estimate.census.bounds[:, 0]
+    roots, grid = _roots(
+        miss,
+        _grid(estimate),
+        low,
+        high,
+        abs(target) + np.nanmax(np.abs(miss(np.linspace(low, high, 9))), initial=0),
+    )
+    if estimate.uncertainty.mixing is None or not roots:
+        return [Crossing(root, None, None) for root in roots]
+    excluded = grid[beyond_band(grid) > 0]
+    # A quantile's band need not hold its curve, and an exact fit's has no width.
+    inside = np.repeat(roots, 2)
+    beside = np.searchsorted(excluded, inside) + np.tile([0, 1], len(roots))
+    outside = np.concatenate([[np.nan], excluded, [np.nan]])[beside]
+    edges = np.where(beyond_band(inside) < 0, _zero_between(beyond_band, inside, outside), inside)
+    ends = [
+        None if np.isnan(far) else edge for edge, far in zip(edges.tolist(), outside, strict=True)
+    ]
+    return list(map(Crossing, roots, ends[::2], ends[1::2]))
+
+
+def _grid(estimate: Estimate) -> Vector:
+    """Fine across the data and ever coarser away from it, except that a wave is not followed."""
+    low, high = estimate.census.bounds[:, 0]
+    span = high - low or abs(low) or 1.0
+    if any(node.op in ("sin", "cos") and has(node, "data") for node in walk(estimate.model.curve)):
+        return np.linspace(low, high, int(np.clip(10 * estimate.census.used, 2001, 10**6)))
+    parts = [np.linspace(low, high, 801), low - span * OUTWARD, high + span * OUTWARD]
+    if low >= 0:
+        parts += [INWARD * high, INWARD[::10] * low]
+    grid = np.unique(np.concatenate(parts))
+    if (origin := estimate.schema.predictors[0].origin) is not None:
+        first, last = ((date - origin) / np.timedelta64(1, "D") for date in (FIRST_DATE, LAST_DATE))
+        grid = grid[(first < grid) & (grid < last)]
+    return grid
+
+
+def _roots(
+    miss: Callable[[Vector], Vector], grid: Vector, low: float, high: float, size: float
+) -> tuple[list[float], Vector]:
+    """The zeros, and the grid, on the unbroken stretch of the curve that the data lie on.
+
+    `size` is that of the curve's values, against which a miss counts as none.
+    """
+    values = miss(grid)
+    slopes = np.diff(values)
+    turns = np.flatnonzero(
+        (slopes[:-1] * slopes[1:] < 0)
+        & (np.abs(values[1:-1]) < 10 * (np.abs(slopes[:-1]) + np.abs(slopes[1:])))
+    )
+    if len(turns):  # two crossings, or a touch, can hide between the points around a turn
+        signs = -np.sign(slopes[turns])[:, np.newaxis]
+        extremes = _zoom(
+            miss, grid[turns], grid[turns + 2], lambda tried: _around_least(signs * tried)
+        )[0]
+        grid = np.union1d(grid, extremes)
+        values = miss(grid)
+        values[np.isin(grid, extremes) & (np.abs(values) <= 1e-13 * size)] = 0
+
+    changes = np.flatnonzero(np.sign(values[:-1]) * np.sign(values[1:]) < 0)
+    found = _zero_between(miss, grid[changes], grid[changes + 1])
+    is_pole = ~(np.abs(miss(found)) <= 1e-4 * size)
+    breaks = np.concatenate([found[is_pole], grid[np.isnan(values)]])
+    first = breaks[breaks < low].max(initial=-np.inf)
+    last = breaks[breaks > high].min(initial=np.inf)
+    # A run of zeros is a plateau that rounding has reached, not the curve.
+    is_zero = np.concatenate([[False], values == 0, [False]])
+    roots = np.sort(
+        np.concatenate([found[~is_pole], grid[is_zero[1:-1] & ~is_zero[:-2] & ~is_zero[2:]]])
+    )
+    return roots[(first < roots) & (roots < last)].tolist(), grid[(first < grid) & (grid < last)]
+
+
+def _zero_between(function: Callable[[Vector], Vector], start: Vector, end: Vector) -> Vector:
+    start, end, at_start, at_end = _zoom(function, start, end, _around_change)
+    share = at_start / (at_start - at_end)
+    return start + (end - start) * np.where((share >= 0) & (share <= 1), share, 0.5)
+
+
+def _zoom(
+    function: Callable[[Vector], Vector],
+    start: Vector,
+    end: Vector,
+    choose: Callable[[Matrix], tuple[Any, Any]],
+) -> tuple[Vector, Vector, Vector, Vector]:
+    """Narrow many brackets at once to the sections that `choose` picks: their ends and values."""
+    rows = np.arange(len(start))
+    for _ in range(ZOOMS):
+        points = start[:, np.newaxis] + (end - start)[:, np.newaxis] * FRACTIONS
+        points[:, -1] = end
+        values = function(points.ravel()).reshape(points.shape)
+        first, last = choose(values)
+        start, end = points[rows, first], points[rows, last]
+    return start, end, values[rows, first], values[rows, last]
+
+
+def _around_change(values: Matrix) -> tuple[Any, Any]:
+    changed = np.maximum((np.sign(values) != np.sign(values[:, :1])).argmax(axis=1), 1)
+    return changed - 1, changed
+
+
+def _around_least(values: Matrix) -> tuple[Any, Any]:
+    least = np.clip(np.nan_to_num(values, nan=np.inf).argmin(axis=1), 1, SECTIONS - 1)
+    return least - 1, least + 1

@@ -1,0 +1,122 @@
+"""Cells as the kind of column that was asked for."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from curvesmith.errors import InputError
+from curvesmith.io.cells.dates import MOMENT, DateReader
+from curvesmith.io.cells.kinds import kind_of_cells
+from curvesmith.io.cells.numbers import NumberReader, parse_numeral
+from curvesmith.io.cells.raw import (
+    DASHES,
+    MISSING_LABELS,
+    Cells,
+    Texts,
+    Where,
+    distinct,
+    first,
+    texts_of,
+)
+from curvesmith.io.frames.arrays import as_cells
+from curvesmith.io.options import AUTOMATIC, ReadOptions
+from curvesmith.io.table import Column, Kind, Labels, kind_of
+
+_WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0")
+
+
+def as_column(values: Any, name: str, kind: Kind | None = None) -> Column:
+    """A list, array or series as a column of `kind`, or of the kind that it mostly holds."""
+    is_vector = type(values) is np.ndarray and values.ndim == 1
+    if is_vector and values.dtype.kind in "fiu" and (kind is None or kind == "number"):
+        numbers: Column = values
+        return numbers
+    cells = as_cells(values, name)
+    if not isinstance(cells, Texts) and kind in (None, kind_of(cells)):
+        return cells
+    reader = ColumnReader(kind or kind_of_cells(cells, AUTOMATIC), AUTOMATIC)
+    return reader.read(cells, Where(name, range(1, len(cells) + 1)))
+
+
+class ColumnReader:
+    """Converts one column, run after run."""
+
+    def __init__(self, kind: Kind, options: ReadOptions) -> None:
+        self._kind = "number" if kind == "empty" else kind
+        self._options = options
+        self._text_reader = DateReader(options) if kind == "date" else NumberReader(options)
+        # A code such as -999 is missing however it is written.
+        numerals = filter(None, map(parse_numeral, options.missing))
+        self._missing_numbers = [next(iter(numeral.values.values())) for numeral in numerals]
+
+    def learn(self, cells: Cells) -> bool:
+        """Take what these cells show of the column's conventions, and say if all is settled."""
+        return isinstance(cells, Texts) and self._text_reader.learn(cells)
+
+    def read(self, cells: Cells, where: Where) -> Column:
+        if self._kind == "written":
+            return cells.strings.to_numpy() if isinstance(cells, Texts) else cells
+        if self._kind == "text":
+            return _labels(cells, self._options)
+        if self._kind == "date" and self._options.date_format and _holds_numbers(cells):
+            labels = _labels(cells, self._options)
+            cells = texts_of(np.array([*labels.levels, None])[labels.codes].tolist())
+        values = self._text_reader.read(cells, where) if isinstance(cells, Texts) else cells
+        if kind_of(values) != self._kind:
+            return self._all_missing(values, where)
+        if self._missing_numbers and self._kind == "number":
+            return np.where(np.isin(values, self._missing_numbers), np.nan, values)
+        return values
+
+    def _all_missing(self, values: NDArray[Any], where: Where) -> Column:
+        """A column of the other kind can be read only if there is nothing in it."""
+        if (is_present := ~np.isnan(values)).any():
+            row = first(is_present)
+            raise InputError(
+                f"{where.describe(row, values[row])} is a {kind_of(values)}, "
+                f"but a {self._kind} is needed here."
+            )
+        return np.full(len(values), None, MOMENT if self._kind == "date" else np.float64)
+
+
+def _holds_numbers(cells: Cells) -> bool:
+    return not isinstance(cells, Texts) and kind_of(cells) == "number"
+
+
+def _labels(cells: Cells, options: ReadOptions) -> Labels:
+    if isinstance(cells, Texts):
+        spellings, codes = distinct(cells.strings.str.strip_chars())
+    else:
+        values, first_rows, codes = np.unique(cells, return_index=True, return_inverse=True)
+        order = np.argsort(first_rows)
+        codes = np.argsort(order)[codes]
+        values = values[order]
+        written = np.datetime_as_string(values, "auto") if values.dtype.kind == "M" else values
+        spellings = [str(value) for value in written]
+    # Beside a plus, a dash is the other group and not a gap.
+    markers = MISSING_LABELS.difference(DASHES if "+" in spellings else ()).union(options.missing)
+    names = [match[1] if (match := _WHOLE_NUMBER.fullmatch(text)) else text for text in spellings]
+    levels: dict[str, int] = {}
+    recoded = _recode(codes, [None if name in markers else name for name in names], levels)
+    return Labels(recoded, tuple(levels))
+
+
+def _recode(
+    codes: NDArray[np.integer], names: Sequence[str | None], levels: dict[str, int]
+) -> NDArray[np.int32]:
+    """Codes into `names` as codes into `levels`, which gains the names that it lacks."""
+    new_codes = [-1 if name is None else levels.setdefault(name, len(levels)) for name in names]
+    return np.array([*new_codes, -1], np.int32).take(codes)
+
+
+def concatenate(runs: Sequence[Column]) -> Column:
+    """Consecutive runs of one column as a whole."""
+    arrays = [run for run in runs if not isinstance(run, Labels)]
+    if arrays:
+        return np.concatenate(arrays)
+    levels: dict[str, int] = {}
+    codes = [_recode(run.codes, run.levels, levels) for run in runs if isinstance(run, Labels)]
+    return Labels(np.concatenate(codes), tuple(levels))

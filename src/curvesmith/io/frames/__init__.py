@@ -1,0 +1,1 @@
+"""Tables that are already typed: arrays, data frames, Parquet and Dask."""

@@ -1,0 +1,1 @@
+"""A grid of typed-in cells: where its table starts and ends, and workbooks."""

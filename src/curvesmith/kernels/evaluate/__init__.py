@@ -1,0 +1,1 @@
+"""Formulas and losses over rows: values, gradients and curvature."""

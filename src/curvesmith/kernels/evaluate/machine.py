@@ -1,0 +1,164 @@
+"""A register machine that evaluates any formula, so that none needs compiling.
+
+Each register is a row of a tile and each instruction sweeps a whole row, which makes the cost of
+decoding it negligible. The first registers hold the columns of data.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from curvesmith.kernels.arrays import Columns, IndexTable, Indices, Matrix, Vector
+from curvesmith.kernels.runtime import helper, inline, kernel
+from curvesmith.kernels.simd.elementary import EXP_OVERFLOW, exp, log, sign, sine
+from curvesmith.kernels.simd.lanes import (
+    LANES,
+    fill,
+    new_tile,
+    padded,
+    read,
+    sqrt,
+    strips,
+    tile_width,
+    where,
+)
+
+OPERATIONS = (
+    *("number", "parameter", "+", "-", "*", "/", "max", "neg", "abs", "sign", "sqrt"),
+    *("exp", "log", "sin", "cos", "atan", "asinh", "tanh", "erf", "erfc", "expm1", "log1p"),
+)
+NUMBER, PARAMETER, ADD, SUBTRACT, MULTIPLY, DIVIDE, MAX, NEGATE, ABS, SIGN, SQRT = range(11)
+EXP, LOG, SIN, COS, ATAN, ASINH, TANH, ERF, ERFC, EXPM1, LOG1P = range(11, len(OPERATIONS))
+
+
+class Program(NamedTuple):
+    """Instructions in segments, each of which may use the results of those before it."""
+
+    code: IndexTable  # operation, target, two operands, and whether all rows get the same result
+    numbers: Vector
+    cuts: Indices  # segment i is code[cuts[i]:cuts[i + 1]]
+    outputs: Indices  # the registers that hold the requested expressions
+    registers: int
+
+
+@inline
+def _rare_function(operation: int, value: float) -> float:
+    if operation == ATAN:
+        return math.atan(value)
+    if operation == ASINH:
+        return math.asinh(value)
+    if operation == TANH:
+        return math.tanh(value)
+    if operation == ERF:
+        return math.erf(value)
+    if operation == ERFC:
+        return math.erfc(value)
+    if operation == EXPM1:
+        return np.inf if value > EXP_OVERFLOW else math.expm1(value)
+    return math.log1p(value) if value > -1 else (-np.inf if value == -1 else np.nan)
+
+
+@inline
+def _apply(operation: int, tile: Matrix, out: int, a: int, b: int, width: int) -> None:
+    if operation == MULTIPLY:
+        for at in strips(width):
+            tile[out, at] = tile[a, at] * tile[b, at]
+    elif operation == ADD:
+        for at in strips(width):
+            tile[out, at] = tile[a, at] + tile[b, at]
+    elif operation == SUBTRACT:
+        for at in strips(width):
+            tile[out, at] = tile[a, at] - tile[b, at]
+    elif operation == DIVIDE:
+        for at in strips(width):
+            tile[out, at] = tile[a, at] / tile[b, at]
+    elif operation == MAX:
+        for at in strips(width):
+            left, right = tile[a, at], tile[b, at]
+            tile[out, at] = where(left > right, left, where(left <= right, right, np.nan))
+    elif operation == NEGATE:
+        for at in strips(width):
+            tile[out, at] = -tile[a, at]
+    elif operation == ABS:
+        for at in strips(width):
+            tile[out, at] = abs(tile[a, at])
+    elif operation == SIGN:
+        for at in strips(width):
+            tile[out, at] = sign(tile[a, at])
+    elif operation == SQRT:
+        for at in strips(width):
+            tile[out, at] = sqrt(tile[a, at])
+    elif operation == EXP:
+        for at in strips(width):
+            tile[out, at] = exp(tile[a, at])
+    elif operation == LOG:
+        for at in strips(width):
+            tile[out, at] = log(tile[a, at])
+    elif operation <= COS:
+        for at in strips(width):
+            tile[out, at] = sine(tile[a, at], 0.5 if operation == COS else 0.0)
+    else:
+        for cell in range(width):
+            tile[out, cell] = _rare_function(operation, tile[a, cell])
+
+
+@helper
+def _execute(
+    code: IndexTable,
+    numbers: Vector,
+    first: int,
+    stop: int,
+    values: Vector,
+    tile: Matrix,
+    width: int,
+) -> None:
+    for line in range(first, stop):
+        operation = code[line, 0]
+        out = code[line, 1]
+        a = code[line, 2]
+        uniform = code[line, 4]
+        if operation <= PARAMETER:
+            fill(tile, out, numbers[a] if operation == NUMBER else values[a], width)
+        else:
+            _apply(operation, tile, out, a, code[line, 3], LANES if uniform else width)
+            if uniform:
+                fill(tile, out, tile[out, 0], width)
+
+
+@inline
+def run(program: Program, segment: int, values: Vector, tile: Matrix, width: int) -> None:
+    first, stop = program.cuts[segment], program.cuts[segment + 1]
+    _execute(program.code, program.numbers, first, stop, values, tile, width)
+
+
+@helper
+def load_columns(x: Columns, start: int, tile: Matrix, width: int) -> None:
+    for column in range(len(x)):
+        values = x[column]
+        for at in strips(width):
+            tile[column, at] = read(values, start, at)
+
+
+def program_seconds(program: Program, rows: int) -> float:
+    return len(program.code) * (1e-5 + 4e-8 * rows)
+
+
+@kernel(lambda program, values, x: program_seconds(program, x.shape[1]))
+def evaluate(program: Program, values: Vector, x: Columns) -> Matrix:
+    """Each of a program's outputs at each row of data. Its first segment must use no data."""
+    count = x.shape[1]
+    result = np.empty((len(program.outputs), count))
+    step = tile_width(program.registers, max(count, 1))
+    tile = new_tile(program.registers, step)
+    run(program, 0, values, tile, step)
+    for start in range(0, count, step):
+        taken = min(step, count - start)
+        load_columns(x, start, tile, padded(taken))
+        for segment in range(1, len(program.cuts) - 1):
+            run(program, segment, values, tile, padded(taken))
+        for row, register in enumerate(program.outputs):
+            source, target = tile[register], result[row, start:]
+            for index in range(taken):
+                target[index] = source[index]
+    return result

@@ -1,0 +1,1 @@
+"""Gram matrices, least squares and R factors, in double-double where digits matter."""

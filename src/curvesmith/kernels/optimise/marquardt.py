@@ -1,0 +1,127 @@
+"""Levenberg-Marquardt with bounds, as two moves that any caller can alternate.
+
+`judge` takes the cost at the trial point and accepts or refuses it. After an acceptance the caller
+stores the triangle and gradient there. `propose` then sets the next trial point, or ends the walk.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from curvesmith.kernels.arrays import Matrix, Vector
+from curvesmith.kernels.linalg.householder import absorb, solve_normal
+from curvesmith.kernels.runtime import allocating, helper, inline, kernel
+from curvesmith.kernels.simd.lanes import copy_cells, fill, new_tile, padded, sqrt
+
+WALKING, CONVERGED, STUCK = range(3)
+# A walk's state. NOISE is the rounding error of the cost; GAIN is what an undamped step promised.
+COST, NOISE, DAMPING, PROMISE, GAIN = range(5)
+
+FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1e-4, 1e-22, 1e12
+FROZEN = 1e30
+ROUGH_TOLERANCE, FINE_TOLERANCE = 1e-8, 1e-21
+# A walk that cannot go on still counts as converged if it could gain no more than this share.
+NEGLIGIBLE_GAIN = 1e-10
+
+
+class Walk(NamedTuple):
+    point: Vector
+    trial: Vector
+    low: Vector
+    high: Vector
+    units: Vector  # what one unit of each column of the triangle and gradient stands for
+    gradient: Vector
+    triangle: Matrix
+    state: Vector
+    step: Vector
+    damped: Matrix
+    tile: Matrix
+
+
+@allocating
+def new_walk(low: Vector, high: Vector) -> Walk:
+    size = len(low)
+    vectors, squares = np.zeros((5, size)), np.zeros((2, size, size))
+    point = vectors[0]
+    trial = vectors[1]
+    units = vectors[2]
+    gradient = vectors[3]
+    step = vectors[4]
+    tile = new_tile(size, padded(size))
+    return Walk(
+        point, trial, low, high, units, gradient, squares[0], np.zeros(5), step, squares[1], tile
+    )
+
+
+@inline
+def restart(walk: Walk) -> None:
+    walk.state[COST], walk.state[NOISE], walk.state[GAIN] = np.inf, 0.0, np.inf
+    walk.state[DAMPING], walk.state[PROMISE] = FIRST_DAMPING, 0.0
+
+
+@inline
+def judge(walk: Walk, cost: float) -> bool:
+    """Move to the trial point unless it is worse, and adapt the damping to how it went."""
+    state = walk.state
+    if not (cost < np.inf and cost <= state[COST] + state[NOISE]):
+        state[DAMPING] = max(8 * state[DAMPING], 1e4 * LEAST_DAMPING)
+        return False
+    kept_promise = state[COST] - cost + state[NOISE] > 0.25 * state[PROMISE]
+    state[DAMPING] = max(state[DAMPING] * (0.1 if kept_promise else 4.0), LEAST_DAMPING)
+    state[COST] = cost
+    copy_cells(walk.trial, walk.point)
+    return True
+
+
+@helper
+def _damped_step(walk: Walk, damping: float) -> float:
+    """Store the step, and return the least that it promises to gain."""
+    size = len(walk.point)
+    copy_cells(walk.triangle, walk.damped)
+    for column in range(size):
+        square = 0.0
+        for row in range(column + 1):
+            square += walk.triangle[row, column] * walk.triangle[row, column]
+        slope, value = walk.gradient[column], walk.point[column]
+        at_bound = value <= walk.low[column] if slope > 0 else value >= walk.high[column]
+        held = at_bound or square == 0
+        fill(walk.tile, column, 0.0, padded(size))
+        walk.tile[column, column] = FROZEN * (sqrt(square) + 1) if held else sqrt(damping * square)
+        walk.step[column] = 0.0 if held else -slope
+    absorb(walk.damped, walk.tile, padded(size))
+    return solve_normal(walk.damped, walk.step) / 2
+
+
+@inline
+def propose(walk: Walk, moved: bool, tolerance: float) -> int:
+    """Set the next trial point. Converged means that under `tolerance` of the cost is left."""
+    state = walk.state
+    if moved:
+        gain = _damped_step(walk, LEAST_DAMPING)
+        # Costs cannot tell steps apart below their noise, but shrinking gains still can.
+        if gain <= tolerance * state[COST] or state[NOISE] >= gain >= 0.9 * state[GAIN]:
+            return CONVERGED
+        state[GAIN] = gain
+    if not (state[DAMPING] < MOST_DAMPING and state[GAIN] < np.inf):
+        return give_up(walk)
+    state[PROMISE] = _damped_step(walk, state[DAMPING])
+    for column in range(len(walk.point)):
+        value = walk.point[column] + walk.step[column] * walk.units[column]
+        walk.trial[column] = min(max(value, walk.low[column]), walk.high[column])
+    return WALKING
+
+
+@inline
+def give_up(walk: Walk) -> int:
+    negligible = NEGLIGIBLE_GAIN * walk.state[COST] + 100 * walk.state[NOISE]
+    return CONVERGED if walk.state[GAIN] <= negligible < np.inf else STUCK
+
+
+@inline
+def rounding_noise(cost: float, size: float) -> float:
+    """The rounding error of a sum of squares whose terms came from values of this total size."""
+    error = 2.2e-16 * size
+    return error * (2 * float(sqrt(abs(cost))) + error) + 1e-15 * abs(cost)
+
+
+next_trial = kernel(lambda walk, *_: 1e-5 * walk.triangle.size)(propose)

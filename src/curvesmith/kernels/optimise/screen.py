@@ -1,0 +1,167 @@
+"""Passes that shrink a pinball problem to a few rows (after Portnoy and Koenker).
+
+A row's *reach* is the length of its whitened terms: when the curve moves by one whitened unit,
+the row's fitted value moves by at most that.
+"""
+
+import numpy as np
+
+from curvesmith.kernels.arrays import Column, Columns, Indices, Matrix, Vector, WideMatrix
+from curvesmith.kernels.evaluate.loss import Rule
+from curvesmith.kernels.linalg.terms import combine_terms, load_terms
+from curvesmith.kernels.optimise.simplex import tie_broken
+from curvesmith.kernels.runtime import allocating, inline, kernel
+from curvesmith.kernels.simd.lanes import (
+    Lanes,
+    dot,
+    larger,
+    nearest_whole,
+    new_tile,
+    padded,
+    positions,
+    read,
+    read_weights,
+    smaller,
+    sqrt,
+    strips,
+    tile_width,
+    where,
+)
+
+
+@inline
+def scatter(index: Lanes) -> Lanes:
+    """A number between -0.5 and 0.5 that looks random in `index`."""
+    turn = index * 0.6180339887498949
+    turn = turn - nearest_whole(turn)
+    turn = (turn * 1013.7 + 1531.3) * (turn * 997.3 + 811.9)
+    return turn - nearest_whole(turn)
+
+
+@inline
+def slack(y: Lanes, typical: float, most: float) -> Lanes:
+    """How near a row must be to the curve to count as on it: about y's own rounding."""
+    return smaller(4.4e-16 * (abs(y) + typical), most)
+
+
+@allocating
+def _new_tiles(combination: WideMatrix, count: int) -> tuple[Matrix, Matrix, Matrix, Matrix]:
+    """The terms' high and low parts, then the combination's, with three spare rows in the high."""
+    height, terms = combination.shape
+    step = tile_width(2 * (terms + height), count)
+    return (
+        new_tile(terms, step),
+        new_tile(terms, step),
+        new_tile(height + 3, step),
+        new_tile(height, step),
+    )
+
+
+@inline
+def _squared_reach(combined: Matrix, size: int, at: slice) -> Lanes:
+    square: Lanes = 0.0
+    for term in range(size):
+        square = square + combined[term, at] * combined[term, at]
+    return square
+
+
+@inline
+def _collect(
+    marks: Vector,
+    values: Vector,
+    start: int,
+    taken: int,
+    kept: Indices,
+    numbers: Vector,
+    found: int,
+) -> int:
+    """Append the rows marked 1. Each is written and only some are kept, which needs no branch."""
+    for row in range(taken):
+        kept[found], numbers[found] = start + row, values[row]
+        found += int(marks[row])
+    return found
+
+
+def _seconds(
+    x: Columns,
+    y: Column,
+    weight: Column,
+    degrees: Indices,
+    frame: Matrix,
+    combination: WideMatrix,
+    *_: object,
+) -> float:
+    return 2e-7 * combination.size * len(y)
+
+
+@kernel(_seconds)
+def draw_sample(
+    x: Columns,
+    y: Column,
+    weight: Column,
+    degrees: Indices,
+    frame: Matrix,
+    whitening: WideMatrix,
+    seed: float,
+    least: float,
+    per_leverage: float,
+) -> tuple[Indices, Vector]:
+    """Some rows, and the chance that each had: the `least`, or more for a row of high leverage."""
+    count, size, found = len(y), len(whitening), 0
+    high, low, out, out_low = _new_tiles(whitening, count)
+    kept, chances = np.empty(count + 1, np.int64), np.empty(count + 1)
+    for start in range(0, count, out.shape[1]):
+        taken = min(out.shape[1], count - start)
+        load_terms(x, y, degrees, frame, start, padded(taken), high, low, True)
+        combine_terms(whitening, high, low, padded(taken), out, out_low)
+        for at in strips(padded(taken)):
+            leverage = read_weights(weight, count, start, at) * _squared_reach(out, size, at)
+            chance = smaller(larger(per_leverage * leverage, least), 1.0)
+            luck = scatter(positions(at) + (seed + start)) + 0.5
+            out[size, at], out[size + 1, at] = where(luck <= chance, 1.0, 0.0), chance
+        found = _collect(out[size], out[size + 1], start, taken, kept, chances, found)
+    return kept[:found].copy(), chances[:found].copy()
+
+
+@kernel(_seconds)
+def screen(
+    x: Columns,
+    y: Column,
+    weight: Column,
+    degrees: Indices,
+    frame: Matrix,
+    combination: WideMatrix,
+    seed: float,
+    jitter_curve: Vector,
+    radius: float,
+    slacks: Vector,
+    rule: Rule,
+) -> tuple[Indices, Vector, Vector, float]:
+    """The rows that a move of `radius` could put on the other side, and their jitters; and the
+    pull and the cost of all the others. The combination ends with the curve's residual."""
+    count, size, found = len(y), len(combination) - 1, 0
+    high, low, out, out_low = _new_tiles(combination, count)
+    is_near, own_jitter, side = size + 1, size + 2, size + 3
+    kept, jitters = np.empty(count + 1, np.int64), np.empty(count + 1)
+    pull, cost = np.zeros(size), 0.0
+    for start in range(0, count, out.shape[1]):
+        taken = min(out.shape[1], count - start)
+        width = padded(taken)
+        load_terms(x, y, degrees, frame, start, width, high, low, True)
+        combine_terms(combination, high, low, width, out, out_low)
+        for at in strips(width):
+            jitter = scatter(positions(at) + (seed + start))
+            out[own_jitter, at] = jitter
+            for term in range(size):
+                jitter = jitter - jitter_curve[term] * out[term, at]
+            key = tie_broken(out[size, at], jitter, slack(read(y, start, at), slacks[0], slacks[1]))
+            near = abs(key) <= radius * sqrt(_squared_reach(out, size, at))
+            slope = read_weights(weight, count, start, at) * where(
+                key > 0.0, -rule.above, rule.below
+            )
+            out[is_near, at], out[side, at] = where(near, 1.0, 0.0), where(near, 0.0, slope)
+        for term in range(size):
+            pull[term] += dot(out, side, term, width)
+        cost -= dot(out, side, size, width)
+        found = _collect(out[is_near], out[own_jitter], start, taken, kept, jitters, found)
+    return kept[:found].copy(), jitters[:found].copy(), pull, cost

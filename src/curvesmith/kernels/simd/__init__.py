@@ -1,0 +1,1 @@
+"""The vocabulary of vector code, and elementary functions written in it."""

@@ -1,0 +1,173 @@
+"""The fitted equation, in four styles that each reproduce the curve when they are pasted."""
+
+import keyword
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from curvesmith.data.schema import DAY, Schema, Variable
+from curvesmith.errors import InputError
+from curvesmith.formula.parse import parse, quoted
+from curvesmith.formula.tree import Node, replace
+from curvesmith.inference.estimate import Estimate
+from curvesmith.models.build import bind
+from curvesmith.models.model import RESPONSE
+from curvesmith.report.equations.notation import Excel, Latex, Notation, Python, latex_name
+from curvesmith.report.equations.rounding import rounded_curve
+from curvesmith.report.equations.tidying import tidy
+from curvesmith.report.spelling import exactly, printable
+
+# The 4pl for a rising and a falling curve, without the division by a zero dose that code refuses.
+_RISING_4PL = "top + (bottom - top)/(1 + (x/ec50)^hill)"
+_FALLING_4PL = "bottom + (top - bottom)/(1 + (x/ec50)^-hill)"
+# Spreadsheets count days from the first of these, but agree on dates only from the second.
+_SERIAL_ZERO = np.datetime64("1899-12-30")
+_FIRST_AGREED_DATE = np.datetime64("1900-03-01")
+
+
+def equation(estimate: Estimate, style: str) -> str:
+    if not isinstance(style, str) or style not in STYLES:
+        raise InputError(f"There is no equation style {style!r}. Use one of {', '.join(STYLES)}.")
+    return STYLES[style](estimate)
+
+
+def modelled_label(schema: Schema) -> str:
+    """The outcome whose probability a logit gives."""
+    return (schema.response.levels or ("0", "1"))[1]
+
+
+def cells(schema: Schema) -> dict[str, str]:
+    """The cell in which the Excel style expects each predictor."""
+    return {each.name: f"{_letters(place)}2" for place, each in enumerate(schema.predictors)}
+
+
+def _text(estimate: Estimate) -> str:
+    model = estimate.model
+    response, *columns = map(quoted, (model.response, *model.predictors))
+    remarks = [f"{name} {remark}" for name, remark in _remarks(estimate, response, columns)]
+    return _commented(_as_fitted(estimate, Notation([response]), Notation(columns)), remarks)
+
+
+def _latex(estimate: Estimate) -> str:
+    model = estimate.model
+    response, *columns = map(latex_name, (model.response, *model.predictors))
+    if model.is_logit:
+        response = f"P({response} = {latex_name(modelled_label(estimate.schema))})"
+    remarks = (rf",\quad {name} \text{{ {since}}}" for name, since in _origins(estimate, columns))
+    return _as_fitted(estimate, Latex([response]), Latex(columns)) + "".join(remarks)
+
+
+def _python(estimate: Estimate) -> str:
+    model, predictors = estimate.model, estimate.schema.predictors
+    has_categories = any(each.levels for each in predictors)
+    names = [each.name for each in predictors] if has_categories else model.predictors
+    *variables, response = identifiers = _identifiers([*names, model.response])
+    columns = [
+        column
+        for variable, predictor in zip(variables, predictors, strict=True)
+        for column in [f"({variable} == {level!r})" for level in predictor.levels[1:]] or [variable]
+    ]
+    renamed = zip(identifiers, [*names, model.response], strict=True)
+    remarks = [f"{identifier} is {name!r}" for identifier, name in renamed if identifier != name]
+    remarks += [f"{name} {remark}" for name, remark in _remarks(estimate, response, columns)]
+    return _commented(f"{response} = {Python(columns).write(_for_code(estimate))}", remarks)
+
+
+def _excel(estimate: Estimate) -> str:
+    places = cells(estimate.schema)
+    columns = [
+        column
+        for predictor in estimate.schema.predictors
+        for column in _in_cell(predictor, places[predictor.name])
+    ]
+    return "=" + Excel(columns).write(_for_code(estimate))
+
+
+STYLES: dict[str, Callable[[Estimate], str]] = {
+    "text": _text,
+    "python": _python,
+    "excel": _excel,
+    "latex": _latex,
+}
+
+
+def _as_fitted(estimate: Estimate, left: Notation, right: Notation) -> str:
+    """With any transform of the response on the left side, where the user wrote it."""
+    model = estimate.model
+    curve = _solved(estimate, model.written) if model.is_logit else _curve(estimate)
+    return f"{left.write(tidy(model.left))} = {right.write(curve)}"
+
+
+def _curve(estimate: Estimate) -> Node:
+    return tidy(rounded_curve(estimate, estimate.model.written))
+
+
+def _solved(estimate: Estimate, written: Node) -> Node:
+    """The response itself, with any transform undone."""
+    assert estimate.model.undone_left is not None
+    return tidy(replace(estimate.model.undone_left, {RESPONSE: rounded_curve(estimate, written)}))
+
+
+def _for_code(estimate: Estimate) -> Node:
+    if estimate.model.name != "4pl":
+        return _solved(estimate, estimate.model.written)
+    formula = _RISING_4PL if estimate.params["hill"] > 0 else _FALLING_4PL
+    return _solved(estimate, bind(parse(formula).right, {"x": 0}))
+
+
+def _origins(estimate: Estimate, columns: Sequence[str]) -> Iterator[tuple[str, str]]:
+    named = dict(zip(estimate.schema.encoded_names, columns, strict=True))
+    for predictor in estimate.schema.predictors:
+        if predictor.origin is not None:
+            moment = re.sub(
+                r"(T00:00:00)?\.0+$", "", str(predictor.origin.astype("datetime64[us]"))
+            )
+            yield named[predictor.name], f"in days since {moment.replace('T', ' ')}"
+
+
+def _remarks(estimate: Estimate, response: str, columns: Sequence[str]) -> list[tuple[str, str]]:
+    remarks = list(_origins(estimate, columns))
+    if estimate.model.is_logit:
+        remarks.append((response, f"is the probability of {modelled_label(estimate.schema)}"))
+    return remarks
+
+
+def _commented(code: str, remarks: Sequence[str]) -> str:
+    return f"{code}  # {printable('; '.join(remarks))}" if remarks else code
+
+
+def _identifiers(names: Sequence[str]) -> list[str]:
+    """Distinct Python names, as like the given ones as they can be."""
+    chosen: dict[str, None] = {}
+    for name in names:
+        word = unicodedata.normalize("NFKC", name)
+        if not word.isidentifier():
+            word = "_".join("".join(c if f"_{c}".isidentifier() else " " for c in word).split())
+            word = word if word.isidentifier() else f"x_{word}"
+        while word in chosen or word in ("np", "scipy") or keyword.iskeyword(word):
+            word += "_"
+        chosen[word] = None
+    return list(chosen)
+
+
+def _letters(column: int) -> str:
+    earlier, last = divmod(column, 26)
+    return (_letters(earlier - 1) if earlier else "") + chr(ord("A") + last)
+
+
+def _in_cell(predictor: Variable, cell: str) -> list[str]:
+    """A predictor's encoded columns, from a cell that holds it as the data did."""
+    if predictor.levels:
+        labels = (level.replace('"', '""') for level in predictor.levels[1:])
+        return [f'EXACT({cell}, "{label}")' for label in labels]
+    if (origin := predictor.origin) is None:
+        return [cell]
+    if origin >= _FIRST_AGREED_DATE and origin == origin.astype("datetime64[D]"):
+        day = predictor.decode(0)
+        return [f"({cell} - DATE({day.year}, {day.month}, {day.day}))"]
+    serial = float((origin - _SERIAL_ZERO) / DAY)
+    if 1 <= serial < 61:  # times of day and durations, which a workbook keeps on its day zero
+        serial -= 1
+    return [f"({cell} {'+' if serial < 0 else '-'} {exactly(abs(serial))})"]

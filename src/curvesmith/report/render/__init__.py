@@ -1,0 +1,1 @@
+"""Summaries and scenes as text, JSON, pages and figures."""

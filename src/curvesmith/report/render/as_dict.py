@@ -1,0 +1,132 @@
+"""A fit as plain data that strict JSON can hold: no NaN, no infinity, and dates in ISO form."""
+
+import math
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from curvesmith.data.schema import Schema
+from curvesmith.inference.answers import Answers, Quantity
+from curvesmith.inference.estimate import Estimate
+from curvesmith.inference.intervals.parameters import interval_method
+from curvesmith.inference.measures import measures
+from curvesmith.report.equations.equation import equation, modelled_label
+from curvesmith.report.summary.records import GroupTable
+from curvesmith.solvers.teaching.trace import Trace
+
+
+def as_dict(answers: Answers) -> dict[str, Any]:
+    estimate, parameters = answers.estimate, answers.parameters
+    solution = estimate.solution
+    schema = estimate.schema
+    weighting = estimate.task.weighting
+    measured, (first, *_) = measures(estimate), schema.predictors
+    result: dict[str, Any] = {
+        "model": estimate.model.name,
+        "equation": equation(estimate, "text"),
+        "x": [each.name for each in schema.predictors],
+        "y": schema.response.name,
+        "loss": estimate.task.loss.name,
+        "solver": solution.method,
+        "params": estimate.params,
+        "stderr": estimate.stderr,
+        "stderr_method": estimate.uncertainty.method,
+        "level": answers.level,
+        "intervals": {each.name: each.interval for each in parameters},
+        "interval_method": interval_method(estimate),
+        "derived": [_derived(schema, each) for each in answers.derived],
+        "cost": solution.cost,
+        **{name: measure.value for name, measure in measured.items()},
+        "absent": {name: measure.reason for name, measure in measured.items() if measure.reason},
+        "origin": origin_of(estimate),
+        "rows_used": estimate.census.used,
+        "rows_skipped": estimate.census.skipped,
+        "converged": solution.converged,
+        "notes": [{"code": note.code, "message": note.message} for note in answers.notes],
+    }
+    if weighting:
+        result["sigma" if weighting.is_sigma else "weights"] = weighting.text
+    if estimate.model.is_logit:
+        result["modelled"] = modelled_label(schema)
+    if baselines := {each.name: each.levels[0] for each in schema.predictors if each.levels}:
+        result["baselines"] = baselines
+    if solution.bend:
+        result["huber_threshold"] = solution.bend
+    if solution.exact:
+        exact = dict(zip(estimate.model.free, solution.exact.curve.params.tolist(), strict=True))
+        result["exact"] = {"params": exact, "cost": solution.exact.cost}
+    if answers.predictions:
+        result["predictions"] = [
+            each._asdict() | {"x": decoded(schema, each.x)} for each in answers.predictions
+        ]
+    if answers.inversions:
+        result["inversions"] = [
+            {
+                "y": y,
+                "solutions": [
+                    {
+                        key: None if value is None else first.decode(value)
+                        for key, value in each._asdict().items()
+                    }
+                    for each in crossings
+                ],
+            }
+            for y, crossings in answers.inversions
+        ]
+    return strict(result)  # type: ignore[no-any-return]
+
+
+def _derived(schema: Schema, quantity: Quantity) -> dict[str, Any]:
+    name, value, stderr, interval, kind = quantity
+    places: list[Any] = [value, *(interval or ())]
+    if kind == "50% point":
+        places = [schema.predictors[0].decode(x) if math.isfinite(x) else None for x in places]
+    return {
+        "name": name,
+        "kind": kind,
+        "value": places[0],
+        "stderr": stderr,
+        "interval": places[1:] or None,
+    }
+
+
+def groups_as_dict(record: GroupTable) -> dict[str, Any]:
+    rows = zip(*record.columns.values(), strict=True)
+    groups = [dict(zip(record.columns, row, strict=True)) for row in rows]
+    return {"model": record.model, "by": record.by, "groups": strict(groups)}
+
+
+def trace_as_list(trace: Trace) -> list[dict[str, Any]]:
+    return [strict(step._asdict()) for step in trace]
+
+
+def origin_of(estimate: Estimate) -> float | datetime:
+    dated = [each for each in estimate.schema.predictors if each.origin is not None]
+    return dated[0].decode(0) if dated else estimate.model.origin or 0
+
+
+def decoded(schema: Schema, encoded: Sequence[float]) -> Any:
+    """A row of encoded predictors as the user gave it: a value, or several by name."""
+    values: dict[str, Any] = {}
+    remaining = iter(encoded)
+    for predictor in schema.predictors:
+        own = [next(remaining) for _ in predictor.encoded_names]
+        if any(map(math.isnan, own)):
+            values[predictor.name] = None
+        elif predictor.levels:
+            values[predictor.name] = predictor.levels[own.index(1) + 1 if 1 in own else 0]
+        else:
+            values[predictor.name] = predictor.decode(own[0])
+    return values if len(values) > 1 else values.popitem()[1]
+
+
+def strict(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: strict(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [strict(each) for each in value]
+    if isinstance(value, datetime):
+        return value.isoformat().removesuffix("T00:00:00")
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    return value

@@ -1,0 +1,161 @@
+"""A scene on a pair of axes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from curvesmith.kernels.arrays import Vector
+from curvesmith.report.render.plots.axes import GREY, dress, shown
+from curvesmith.report.scenes.axis import Axis
+from curvesmith.report.scenes.scene import Dots, Scene, Series
+
+# Okabe and Ito's colours, without the yellow. Markers and dashes repeat what they say.
+BLUE, VERMILION, GREEN, PURPLE = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
+COLOURS = (BLUE, VERMILION, GREEN, PURPLE, "#e69f00", "#56b4e9", "#000000")
+MARKERS = "os^Dv<P"
+DASHES = ("-", "--", "-.", ":")
+INK = "#222222"
+
+MOST_VECTOR_POINTS = 2000  # more are drawn as an image, to keep SVG and PDF files small
+MOST_ERROR_BARS = 500
+MOST_LISTED_MARKS = 4
+MARGIN = 0.05
+
+# What a legend lists: each label's artist, or several drawn over one another.
+Key = dict[str, Any]
+
+
+def draw(ax: Axes, scene: Scene, size: tuple[float, float]) -> Key:
+    earlier = ax.get_ylim() if ax.has_data() else ()
+    dress(ax, scene.x_axis, scene.y_axis, size)
+    key: Key = {}
+    for place, series in enumerate(scene.series):
+        points = _points(ax, scene, series, place)
+        curve = _curve(ax, scene, series, place)
+        data_label = "data" if series.sigma is None else "data ± σ"
+        entries = (
+            {series.label: points + curve}
+            if series.label
+            else {data_label: points, scene.curve_label: curve}
+        )
+        key |= {label: tuple(artists) for label, artists in entries.items() if artists}
+    key |= _bands(ax, scene)
+    if len(scene.shares.x):
+        x, y = shown(scene.x_axis, scene.shares.x), scene.shares.y
+        (key["observed share"],) = ax.plot(x, y, "s", color=PURPLE, markersize=5, zorder=4)
+    limit_y(ax, [scene], earlier)
+    return key | _marks(ax, scene)
+
+
+def draw_residuals(ax: Axes, scene: Scene, size: tuple[float, float]) -> None:
+    dress(ax, scene.x_axis, Axis.named(scene.residual_label), size)
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    for place, series in enumerate(scene.series):
+        _dots(ax, scene, series.residuals, place)
+    reach = max(np.abs(series.residuals.y).max(initial=0) for series in scene.series)
+    ax.set_ylim(-1.2 * (reach or 1), 1.2 * (reach or 1))
+
+
+def _dots(ax: Axes, scene: Scene, dots: Dots, place: int) -> list[Any]:
+    """The more there are, the smaller and fainter."""
+    if not (count := len(dots.x)):
+        return []
+    crowding = np.log10(max(count / 30, 1))
+    is_labelled = bool(scene.series[place].label)
+    return ax.plot(
+        shown(scene.x_axis, dots.x),
+        dots.y,
+        linestyle="none",
+        marker=MARKERS[place if is_labelled else 0],
+        color=COLOURS[place] if is_labelled else INK,
+        markersize=max(5 - 1.3 * crowding, 2),
+        markeredgewidth=0,
+        alpha=max(0.9 - 0.25 * crowding, 0.3),
+        rasterized=count > MOST_VECTOR_POINTS,
+        zorder=2.5 if count < MOST_ERROR_BARS else 1.5,
+    )
+
+
+def _points(ax: Axes, scene: Scene, series: Series, place: int) -> list[Any]:
+    if series.sigma is not None:
+        some = slice(None, None, -(-len(series.sigma) // MOST_ERROR_BARS))
+        x, y = shown(scene.x_axis, series.points.x[some]), series.points.y[some]
+        ax.errorbar(x, y, series.sigma[some], fmt="none", ecolor=GREY, elinewidth=0.8, zorder=1.4)
+    return _dots(ax, scene, series.points, place)
+
+
+def _curve(ax: Axes, scene: Scene, series: Series, place: int) -> list[Any]:
+    if not len(series.curve.x):
+        return []
+    x, y, colour = series.curve.x, _unbroken(series.curve.y, scene), COLOURS[place]
+    if scene.x_axis.variable.levels:
+        return ax.plot(x, y, "_", color=colour, markersize=22, markeredgewidth=2, zorder=3)
+    is_inside = (scene.measured[0] <= x) & (x <= scene.measured[1])
+    if not is_inside.all():
+        ax.plot(shown(scene.x_axis, x), y, ":", color=colour, linewidth=1.8)
+    # Curves without points of their own can be told apart only by their lines.
+    dashes = "-" if len(series.points.x) else DASHES[place % len(DASHES)]
+    inside = shown(scene.x_axis, x[is_inside]), y[is_inside]
+    return ax.plot(*inside, linestyle=dashes, color=colour, linewidth=1.8)
+
+
+def _unbroken(y: Vector, scene: Scene) -> Vector:
+    """With a gap where the curve leaps across a pole, in place of a vertical line."""
+    low, high = scene.y_range()
+    side = (y > high).astype(int) - (y < low)
+    leaps = np.append(side[:-1] * side[1:] < 0, False)
+    return np.where(leaps | ~np.isfinite(y), np.nan, y)
+
+
+def _bands(ax: Axes, scene: Scene) -> Key:
+    key: Key = {}
+    low, high = scene.y_range()
+    for (label, ends), alpha in zip(scene.bands.items(), (0.25, 0.1), strict=False):
+        x = shown(scene.x_axis, scene.series[0].curve.x)
+        # An unbounded end is drawn as running off the picture.
+        below, above = np.clip(ends, low - 10 * (high - low), high + 10 * (high - low))
+        style: dict[str, Any] = {"color": BLUE, "alpha": alpha, "linewidth": 0, "zorder": 1}
+        if scene.x_axis.variable.levels:
+            key[label] = ax.bar(x, above - below, 0.3, below, **style)[0]
+        else:
+            key[label] = ax.fill_between(x, below, above, **style)
+    return key
+
+
+def limit_y(ax: Axes, scenes: Sequence[Scene], earlier: tuple[float, ...] = ()) -> None:
+    """To show all of the scenes, and whatever the axes showed earlier."""
+    ends = [end for scene in scenes for end in scene.y_range()]
+    low, high = min(ends), max(ends)
+    if scenes[0].y_axis.is_log:
+        low, high = low * (low / high) ** MARGIN, high * (high / low) ** MARGIN
+    else:
+        low, high = low - MARGIN * (high - low), high + MARGIN * (high - low)
+    ax.set_ylim(min((low, *earlier)), max((high, *earlier)))
+
+
+def _marks(ax: Axes, scene: Scene) -> Key:
+    """Their values go in the legend, where they cannot cover the data or each other."""
+    key: Key = {}
+    edges = [each.curve.x[[0, -1]] for each in scene.series[:1] if scene.marks]
+    for mark in scene.marks:
+        colour, marker = (GREEN, "s") if mark.is_inversion else (VERMILION, "D")
+        x, y = [mark.x] * 2, [mark.y] * 2
+        if mark.ends and mark.is_inversion:
+            x = np.clip(mark.ends, *edges[0]).tolist()
+        elif mark.ends:
+            y = np.clip(mark.ends, *ax.get_ylim()).tolist()
+        ax.plot(shown(scene.x_axis, x), y, color=colour, linewidth=1.6, zorder=5)
+        is_listed = len(scene.marks) <= MOST_LISTED_MARKS
+        label = mark.label if is_listed else "inversions" if mark.is_inversion else "predictions"
+        (key[label],) = ax.plot(
+            shown(scene.x_axis, [mark.x]),
+            [mark.y],
+            marker,
+            color=colour,
+            mec="white",
+            ms=7,
+            zorder=6,
+        )
+    return key

@@ -1,0 +1,107 @@
+"""Summaries for the terminal, as plain text."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+
+from curvesmith.errors import Note
+from curvesmith.inference.answers import Answers
+from curvesmith.inference.ranking import Standing
+from curvesmith.report.equations.equation import equation
+from curvesmith.report.spelling import columns_taken, printable
+from curvesmith.report.summary.fit_tables import (
+    NOT_CONVERGED,
+    fit_tables,
+    inversions_table,
+    predictions_table,
+)
+from curvesmith.report.summary.other_tables import (
+    comparison_tables,
+    group_tables,
+    models_table,
+    points_tables,
+)
+from curvesmith.report.summary.records import GroupTable, Points
+from curvesmith.report.summary.steps import thinned_steps, trace_table
+from curvesmith.report.summary.tables import Table
+
+USUAL_WIDTH = 80
+# With less room than this, wrapping a column does more harm than running past the edge.
+NARROWEST_WRAPPED = 24
+STEPS_SHOWN = 20
+GUTTER = "  "
+
+
+def fit_text(answers: Answers, *, trace: bool = False, width: int | None = None) -> str:
+    estimate, width = answers.estimate, width or USUAL_WIDTH
+    tables = fit_tables(answers)
+    if trace and (steps := estimate.solution.trace) is not None:
+        tables.append(trace_table(steps, thinned_steps(steps, STEPS_SHOWN)))
+    # The equation is never wrapped, so that it can be copied as one line.
+    opening = [printable(equation(estimate, "text"))]
+    if not estimate.solution.converged:
+        opening += _wrapped(NOT_CONVERGED, width)
+    return _paragraphs(["\n".join(opening), _tables(tables, width), _notes(answers.notes, width)])
+
+
+def predictions_text(answers: Answers, width: int | None = None) -> str:
+    """Only the answers to the questions asked, with the notes that bear on them."""
+    width, tables = width or USUAL_WIDTH, [predictions_table(answers), inversions_table(answers)]
+    return _paragraphs([_tables(tables, width), _notes(answers.notes, width)])
+
+
+def groups_text(record: GroupTable, width: int | None = None) -> str:
+    return _tables(group_tables(record), width or USUAL_WIDTH)
+
+
+def comparison_text(standings: Sequence[Standing], width: int | None = None) -> str:
+    return _tables(comparison_tables(standings), width or USUAL_WIDTH)
+
+
+def points_text(points: Points, width: int | None = None) -> str:
+    return _tables(points_tables(points), width or USUAL_WIDTH)
+
+
+def models_text() -> str:
+    return _tables([models_table()], USUAL_WIDTH)
+
+
+def _paragraphs(parts: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, parts))
+
+
+def _wrapped(text: str, width: int, indent: str = "") -> list[str]:
+    text, width = printable(text), max(width, NARROWEST_WRAPPED)
+    if len(text) <= width:
+        return [text]
+    return textwrap.wrap(
+        text, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def _notes(notes: Sequence[Note], width: int) -> str:
+    lines = [line for note in notes for line in _wrapped(f"- {note.message}", width, "  ")]
+    return "\n".join(["Notes", *lines]) if notes else ""
+
+
+def _tables(tables: Iterable[Table], width: int) -> str:
+    return _paragraphs(_table(table, width) for table in tables if table.rows)
+
+
+def _table(table: Table, width: int) -> str:
+    """Aligned columns. A last column of words wraps within the room that the others leave."""
+    rows = [[printable(cell) for cell in row] for row in (table.header, *table.rows) if row]
+    widths = [max(map(columns_taken, column)) for column in zip(*rows, strict=True)]
+    margin = sum(widths[:-1]) + len(GUTTER) * len(widths[:-1])
+    lines = [table.title] if table.is_titled else []
+    for row in rows:
+        first, *overflow = (
+            _wrapped(row[-1], width - margin) if table.alignment.endswith("<") else row[-1:]
+        )
+        cells = map(_padded, [*row[:-1], first], widths, table.alignment)
+        lines += [GUTTER.join(cells).rstrip(), *(" " * margin + line for line in overflow)]
+    return "\n".join(lines + (_wrapped(" ".join(table.remarks), width) if table.remarks else []))
+
+
+def _padded(cell: str, width: int, side: str) -> str:
+    padding = " " * (width - columns_taken(cell))
+    return padding + cell if side == ">" else cell + padding

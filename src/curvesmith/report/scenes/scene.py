@@ -1,0 +1,110 @@
+"""What a picture shows, apart from how it is drawn: in Matplotlib, or in the terminal."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from curvesmith.data.block import Block
+from curvesmith.data.schema import Variable
+from curvesmith.inference.estimate import Remembered
+from curvesmith.kernels.arrays import Vector
+from curvesmith.report.scenes.axis import Axis, positions
+from curvesmith.report.summary.records import Points
+
+NOTHING = np.empty(0)
+# How far beyond the points a curve or a band may stretch the picture, in the points' own range.
+LEEWAY = 0.7
+
+
+class Dots(NamedTuple):
+    x: Vector = NOTHING
+    y: Vector = NOTHING
+
+
+class Series(NamedTuple):
+    """Points and a curve that belong together. Either may be empty."""
+
+    label: str = ""
+    points: Dots = Dots()
+    curve: Dots = Dots()
+    residuals: Dots = Dots()
+    sigma: Vector | None = None
+
+
+class Mark(NamedTuple):
+    """An answer to a question, with the interval of whichever of x and y was asked for."""
+
+    label: str
+    x: float
+    y: float
+    ends: tuple[float, float] | None
+    is_inversion: bool = False
+
+
+@dataclass
+class Scene:
+    x_axis: Axis
+    y_axis: Axis
+    series: Sequence[Series]
+    curve_label: str = "fit"
+    residual_label: str = "residual"
+    # By label, along the first series' curve, from the narrowest to the widest.
+    bands: Mapping[str, tuple[Vector, Vector]] = field(default_factory=dict)
+    shares: Dots = field(default_factory=Dots)  # of yes among neighbouring rows, for a logit
+    marks: Sequence[Mark] = ()
+    measured: tuple[float, float] = (-np.inf, np.inf)  # outside this the curve is extrapolated
+
+    def y_range(self) -> tuple[float, float]:
+        """Every point and mark. A curve or a band that runs off to a pole is not followed."""
+        intervals = [mark.ends or () for mark in self.marks if not mark.is_inversion]
+        needed = [np.array([mark.y for mark in self.marks]), *map(np.array, intervals)]
+        for each in self.series:
+            reach = 0 if each.sigma is None else each.sigma
+            needed += [each.points.y - reach, each.points.y + reach]
+        curves = [each.curve.y for each in self.series]
+        if not any(len(each.points.y) for each in self.series):
+            needed += curves
+        core = self._visible(needed)
+        if not len(core):
+            return 0.0, 1.0
+        low, high = core.min(), core.max()
+        if high - low <= 1e-12 * abs(high):  # flat, but for rounding
+            core = np.array([low, high]) + 0.05 * (abs(high) or 1) * np.array([-1, 1])
+            low, high = core
+        least, most = low - LEEWAY * (high - low), high + LEEWAY * (high - low)
+        wanted = self._visible([core, *curves, *(end for b in self.bands.values() for end in b)])
+        least = max(least, low / 3) if self.y_axis.is_log else least
+        return float(max(wanted.min(), least)), float(min(wanted.max(), most))
+
+    def _visible(self, parts: Sequence[Vector]) -> Vector:
+        values = np.concatenate(parts)
+        return values[np.isfinite(values) & (values > (0 if self.y_axis.is_log else -np.inf))]
+
+
+def shared_y_axis(scenes: Sequence[Scene]) -> Axis:
+    return scenes[0].y_axis._replace(is_log=all(each.y_axis.is_log for each in scenes))
+
+
+def points_scenes(points: Points) -> list[Scene]:
+    """The response against each predictor."""
+    schema, rows = points.schema, points.owned
+    return [
+        Scene(Axis.suiting(variable, x), Axis(schema.response), [Series(points=Dots(x, rows.y))])
+        for variable, x in zip(schema.predictors, positions(schema, rows.x), strict=True)
+    ]
+
+
+def is_continuous(predictors: Sequence[Variable]) -> bool:
+    """Whether a model of these predictors is one curve over one axis."""
+    return len(predictors) == 1 and not predictors[0].levels
+
+
+def rows_shown(owned: Block | Remembered, used: int) -> str:
+    """Says so if a picture has only some of the rows."""
+    if not isinstance(owned, Block):
+        return f"saved model, fitted to {used:,} rows"
+    return (
+        f"{used:,} rows" if len(owned) == used else f"a sample of {len(owned):,} of {used:,} rows"
+    )

@@ -1,0 +1,1 @@
+"""What a summary says, as plain rows of text."""

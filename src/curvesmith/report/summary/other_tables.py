@@ -1,0 +1,127 @@
+"""The tables for groups, a comparison, bare points and the catalogue of models."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from curvesmith.inference.measures import r_squared
+from curvesmith.inference.ranking import Standing
+from curvesmith.models.catalogue import CURVES, FAMILIES
+from curvesmith.report.equations.equation import equation
+from curvesmith.report.spelling import counted, figure, position
+from curvesmith.report.summary.facts import data_facts, loss_facts, model_facts
+from curvesmith.report.summary.fit_tables import share_explained
+from curvesmith.report.summary.records import GroupTable, Points
+from curvesmith.report.summary.tables import Row, Table
+
+# The tidy table ends with these. Their names there may differ, to keep clear of a parameter's.
+_CLOSING_COLUMNS = ("R²", "Cost", "Rows", "Skipped", "Converged", "Notes", "Error")
+
+
+def group_label(key: Any) -> str:
+    if isinstance(key, datetime):
+        return str(key).removesuffix(" 00:00:00")
+    return "(blank)" if key is None else figure(key, 15) if isinstance(key, float) else str(key)
+
+
+def group_tables(record: GroupTable, most_rows: int | None = None) -> list[Table]:
+    names, columns = list(record.columns), list(record.columns.values())
+    count, errors = len(columns[0]), columns[-1]
+    failed = sum(error is not None for error in errors)
+    facts = data_facts(record.source, record.schema) + model_facts(record.model, record.schema)
+    facts.append(("Groups", f"{count - failed:,} fitted" + f", {failed:,} failed" * bool(failed)))
+    estimated = names[1 : -len(_CLOSING_COLUMNS)]
+    is_error = [name.endswith("_stderr") and name not in record.parameters for name in estimated]
+    headings = ["±" if error else name for name, error in zip(estimated, is_error, strict=True)]
+    shown = list(zip(*(column[:most_rows] for column in columns), strict=True))
+    remarks = ["± is the standard error."]
+    if len(shown) < count:
+        remarks.append(f"Showing {len(shown):,} of {count:,} groups; table() has them all.")
+    header = (record.by, *headings, *_CLOSING_COLUMNS[:4], "Notes")
+    rows = [_group_row(row, is_error) for row in shown]
+    alignment = f"<{'>' * (len(header) - 2)}<"
+    failures = [(group_label(row[0]), row[-1]) for row in shown if row[-1] is not None]
+    tables = [
+        Table("Fits", (), facts),
+        Table("Groups", header, rows, alignment, remarks).without_empty_columns(),
+        Table("Failures", (record.by, "Why it has no fit"), failures),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _group_row(row: Sequence[Any], is_error: Sequence[bool]) -> Row:
+    key, *values, explained, cost, used, skipped, converged, notes, failure = row
+    numbers = [
+        figure(value, 3)
+        if is_error[at]
+        else figure(value, 5, values[at + 1] if any(is_error[at + 1 : at + 2]) else None)
+        for at, value in enumerate(values)
+    ]
+    verdict = "failed" if failure else notes or ("" if converged else "not-converged")
+    counts = (f"{used:,}", f"{skipped:,}" if skipped else "")
+    return (
+        group_label(key),
+        *numbers,
+        share_explained(explained),
+        figure(cost, 4),
+        *counts,
+        verdict,
+    )
+
+
+def comparison_tables(standings: Sequence[Standing]) -> list[Table]:
+    fitted = [(each, each.estimate) for each in standings if each.estimate is not None]
+    facts: list[Row] = []
+    if fitted:
+        best = fitted[0][1]
+        facts = data_facts(best.source, best.schema, best.census) + loss_facts(best)
+    ranking = [
+        (
+            "" if each.aicc is None else str(place),
+            each.model,
+            *("" if value is None else f"{value:.2f}" for value in (each.aicc, each.difference)),
+            figure(each.cross_validated_error, 4),
+            share_explained(r_squared(estimate)),
+        )
+        for place, (each, estimate) in enumerate(fitted, 1)
+    ]
+    header = ("Rank", "Model", "AICc", "Difference", "CV error", "R²")
+    remark = (
+        "Lower AICc is better, and a difference under 2 is no real preference. "
+        "CV error is the root mean square error on rows held out."
+    )
+    equations = [(each.model, equation(estimate, "text")) for each, estimate in fitted]
+    reasons = [(each.model, each.reason) for each in standings if each.reason]
+    tables = [
+        Table("Comparison", (), facts),
+        Table("Ranking", header, ranking, "><>>>>", [remark]).without_empty_columns(),
+        Table("Equations", ("Model", "Equation"), equations, "<="),
+        Table("Not ranked", ("Model", "Why it is not ranked"), reasons),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def points_tables(points: Points) -> list[Table]:
+    schema, ranges = points.schema, []
+    ends = iter(points.census.bounds.T.tolist())
+    for variable in (*schema.predictors, schema.response):
+        own = [next(ends) for _ in variable.encoded_names]
+        if variable.levels:
+            ranges.append((variable.name, counted(len(variable.levels), "label")))
+        else:
+            low, high = own[0]
+            within = None if variable.kind == "date" else high - low
+            extremes = (position(variable, end, within) for end in (low, high))
+            ranges.append((variable.name, " to ".join(extremes)))
+    facts = data_facts(points.source, schema, points.census)
+    return [Table("Points", (), facts), Table("Ranges", ("Column", "Range"), ranges)]
+
+
+def models_table() -> Table:
+    rows = [
+        row
+        for name, curve in {**CURVES, **FAMILIES}.items()
+        for row in ((name, curve.formula), ("", f"  {curve.purpose}"))
+    ]
+    remark = 'Or type any formula, such as "a*exp(b*x) + c". No starting values are needed.'
+    return Table("Models", (), rows, remarks=[remark])

@@ -1,0 +1,159 @@
+"""Linear least squares in one pass, and in more only where digits would be lost."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from curvesmith.data.block import Block
+from curvesmith.data.rows import Rows
+from curvesmith.errors import InputError
+from curvesmith.formula.tree import has
+from curvesmith.kernels.arrays import Matrix, Vector, WideMatrix
+from curvesmith.kernels.linalg import normal_equations
+from curvesmith.kernels.linalg.double_double import matrix_sum
+from curvesmith.kernels.linalg.moments import combined_moments, merge_moments, moments
+from curvesmith.kernels.linalg.normal_equations import IN_DOUBT, RANK, Shape
+from curvesmith.models.curves import LinearCurve
+from curvesmith.models.linear_form import LinearForm
+from curvesmith.models.model import Model
+from curvesmith.solvers.problem import Problem, Solution, unidentified_note
+from curvesmith.solvers.sample_size import require_enough_rows
+
+MOST_REFINEMENTS = 3
+NOTHING = np.empty((0, 0), np.complex128)
+
+
+class Factored(NamedTuple):
+    """What `normal_equations.solve` returns."""
+
+    combination: WideMatrix
+    frame: Matrix
+    raw: Matrix
+    measures: Vector
+
+    @property
+    def is_kept(self) -> np.ndarray:
+        """For each parameter, whether its term adds anything to the ones before it."""
+        return self.measures[IN_DOUBT + 1 :] > 0
+
+    @property
+    def has_full_rank(self) -> bool:
+        return bool(self.measures[RANK] == len(self.raw) - 1)
+
+    def independent(self) -> "Factored":
+        """Without the rows that stand for collinear terms."""
+        rows = np.append(self.is_kept, True)
+        return self._replace(combination=self.combination[rows], raw=self.raw[rows])
+
+
+def solve(problem: Problem) -> Solution:
+    form = problem.model.linear
+    assert form is not None
+    return as_solution(problem, factor(term_rows(problem.rows, form), form.shape))
+
+
+def term_rows(rows: Rows, form: LinearForm) -> Rows:
+    """Rows whose x are the form's bases, and whose y has lost the offset."""
+    return rows if form.derive is None else rows.through(partial(as_terms, form))
+
+
+def as_terms(form: LinearForm, block: Block) -> Block:
+    derived = with_offset(form, block)
+    return block.having(x=derived.x[:-1], y=block.y - derived.x[-1])
+
+
+def with_offset(form: LinearForm, block: Block) -> Block:
+    """A block whose x are the form's bases and then its offset."""
+    assert form.derive is not None
+    derived = form.derive(block.x)
+    if not np.isfinite(derived).all():
+        row = int(np.isfinite(derived).all(axis=0).argmin())
+        raise InputError(
+            f"The model has no value where x is {', '.join(f'{x:g}' for x in block.x[:, row])}, "
+            "as with the log or root of a number that is too low, or a division by zero. "
+            "Leave such rows out, or choose another model."
+        )
+    return block.having(x=derived)
+
+
+def factor(rows: Rows, shape: Shape) -> Factored:
+    gram, bounds = rows.fold(partial(_moments, shape), partial(_merge, shape))
+    result = Factored(*normal_equations.solve(gram, bounds, shape, NOTHING, NOTHING))
+    for _ in range(MOST_REFINEMENTS):
+        if not result.measures[IN_DOUBT]:
+            break
+        earlier = with_residual(result.combination[:-1], result.combination[-1])
+        again = rows.fold(partial(_combined_moments, shape, result.frame, earlier), matrix_sum)
+        result = Factored(*normal_equations.solve(gram, bounds, shape, earlier, again))
+    return result
+
+
+def with_residual(whitening: WideMatrix, curve: WideMatrix) -> WideMatrix:
+    """The whitening, with y minus the curve as a last row."""
+    combination = np.concatenate([whitening, -curve.reshape(1, -1)])
+    combination[-1, -1] = 1
+    return combination
+
+
+def _moments(shape: Shape, block: Block) -> tuple[WideMatrix, Matrix]:
+    bounds = block.bounds
+    return moments(block.x, block.y, block.weight, shape.degrees, shape.may_shift, bounds), bounds
+
+
+def _merge(
+    shape: Shape, a: tuple[WideMatrix, Matrix], b: tuple[WideMatrix, Matrix]
+) -> tuple[WideMatrix, Matrix]:
+    return merge_moments(a[0], a[1], b[0], b[1], shape.degrees, shape.may_shift)
+
+
+def _combined_moments(
+    shape: Shape, frame: Matrix, combination: WideMatrix, block: Block
+) -> WideMatrix:
+    return combined_moments(block.x, block.y, block.weight, shape.degrees, frame, combination)
+
+
+def as_solution(problem: Problem, factored: Factored) -> Solution:
+    unidentified: tuple[str, ...] = ()
+    if not factored.has_full_rank:
+        require_enough_rows(problem)
+        unidentified = _collinear(problem.model, factored)
+        factored = factored.independent()
+    solution = regular_solution(problem.model, factored)
+    if not (solution.total_squares < np.inf and np.isfinite(factored.raw).all()):
+        raise InputError(
+            "The fit leaves the range of float64. Measure x, y or the weights in units nearer "
+            "their size."
+        )
+    if unidentified:
+        solution.unidentified = unidentified
+        solution.notes = unidentified_note(unidentified, "They are collinear: drop one of them.")
+    return solution
+
+
+def regular_solution(model: Model, factored: Factored) -> Solution:
+    assert model.linear is not None
+    combination, frame, raw, measures = factored
+    squares, total_squares, total_weight = measures[:RANK].tolist()
+    curve = LinearCurve(model, model.linear, frame, combination, raw)
+    return Solution(curve, "exact", squares, squares, total_squares, total_weight)
+
+
+def _collinear(model: Model, factored: Factored) -> tuple[str, ...]:
+    """The parameters that take part in some combination of terms that is zero at every row."""
+    assert model.linear is not None
+    shape = model.linear.shape
+    has_predictors = any(has(base, "data") for base in model.linear.bases)
+    if not factored.is_kept[shape.selected >= has_predictors].any():
+        raise InputError("No predictor varies, so no slope can be estimated. Choose other columns.")
+    magnitudes = np.abs(factored.frame[0, :-1]) + 1 / factored.frame[1, :-1]
+    powers = [
+        size**power
+        for size, degree in zip(magnitudes, shape.degrees, strict=True)
+        for power in range(1, degree + 1)
+    ]
+    shares = np.abs(factored.raw[:-1][~factored.is_kept]) * np.array([1, *powers])[shape.selected]
+    involved = (shares > 1e-9 * shares.max(axis=1, keepdims=True)).any(axis=0)
+    return tuple(
+        name for name, is_involved in zip(model.free, involved, strict=True) if is_involved
+    )

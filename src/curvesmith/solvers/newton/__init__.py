@@ -1,0 +1,1 @@
+"""Linear models under smooth losses, by reweighted least-squares steps."""

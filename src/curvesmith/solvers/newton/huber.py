@@ -1,0 +1,143 @@
+"""Huber's loss, with its scale estimated from the residuals' median size, as R's `rlm` does."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from curvesmith.data.block import Block
+from curvesmith.errors import FitError, Note
+from curvesmith.kernels.arrays import Vector
+from curvesmith.kernels.evaluate.loss import HUBER_OF_SIGMAS
+from curvesmith.losses import ABSOLUTE, SQUARES, Loss
+from curvesmith.solvers.linear.framed import Framed
+from curvesmith.solvers.measured import UNDEFINED
+from curvesmith.solvers.objective import Reading, Surface
+from curvesmith.solvers.problem import Problem, Solution
+from curvesmith.solvers.quantile import screening
+
+BEND_IN_SCALES = 1.345  # 95% as efficient as least squares on normal noise
+MEDIAN_OF_NORMAL_SIZE = 0.6744897501960817
+SAMPLE_ROWS = 20_000
+MOST_ROUNDS = 60
+
+NO_SCALE = Note(
+    "no-scale",
+    "At least half of the rows lie exactly on one curve, so Huber's scale is zero and this is the "
+    "absolute fit. Ask for the absolute loss to see its cost.",
+)
+
+
+def solve(problem: Problem) -> Solution:
+    absolute = screening.solve(replace(problem, loss=ABSOLUTE))
+    framed = Framed(problem, absolute)
+    reading, bend, converged = minimise(framed.surface, problem.loss, framed.point())
+    if not bend:
+        notes = (*absolute.notes, NO_SCALE) if absolute.cost else absolute.notes
+        return replace(absolute, cost=0.0, notes=notes)
+    return replace(
+        absolute,
+        curve=framed.curve(reading.point),
+        method="reweighted least squares",
+        cost=reading.cost,
+        squares=reading.spreads[0],
+        converged=converged,
+        bend=bend,
+        notes=tuple(note for note in absolute.notes if note != screening.NOT_UNIQUE),
+    )
+
+
+def minimise(surface: Surface, loss: Loss, point: Vector) -> tuple[Reading, float, bool]:
+    """The fit whose own residuals give its bend; that bend, or zero; and whether it converged."""
+    scale = _Scale(surface, loss, len(point))
+    bend, previous = scale.bend(point), None
+    for _ in range(MOST_ROUNDS):
+        if not bend:
+            return surface.read(SQUARES, point), 0.0, True
+        reading, converged = surface.minimise(loss.bent(bend), point)
+        point, used = reading.point, bend
+        gap = scale.bend(point) - bend
+        if abs(gap) <= 1e-11 * bend + scale.rounding:
+            return reading, used, converged
+        bend, previous = _next_bend(bend, gap, previous), (bend, gap)
+    return reading, used, False
+
+
+def _next_bend(bend: float, gap: float, previous: tuple[float, float] | None) -> float:
+    """The bend that the residuals ask for, or a secant step if that goes the same way."""
+    asked = bend + gap
+    if previous is None or gap == previous[1] or not asked:
+        return asked
+    speed = (previous[0] - bend) / (gap - previous[1])
+    return max(bend + speed * gap, asked / 10) if 0.2 < speed < 50 else asked
+
+
+class _Scale:
+    """The exact median size of the residuals. A sample brackets it, so that few rows travel."""
+
+    def __init__(self, surface: Surface, loss: Loss, parameters: int) -> None:
+        self.rows, self.sample = surface.rows, surface.rows.sample(SAMPLE_ROWS)
+        in_sigmas, weights = loss.rule.kind == HUBER_OF_SIGMAS, self.sample.weights
+        # If a few rows hold most of the weight, the curve runs through them and they say nothing.
+        is_spread = 1 / ((weights / weights.sum()) ** 2).sum() >= 2.5 * parameters
+        self.sizes = partial(_sizes, surface.detached(), in_sigmas, is_spread and not in_sigmas)
+        self.rounding = 1e-14 * float(
+            np.median(np.abs(self.sample.y) * (np.sqrt(weights) if in_sigmas else 1))
+        )
+
+    def bend(self, point: Vector) -> float:
+        size = self._median(point)
+        return BEND_IN_SCALES * size / MEDIAN_OF_NORMAL_SIZE if size > self.rounding else 0.0
+
+    def _median(self, point: Vector) -> float:
+        sizes, weights = self.sizes(point, self.sample)
+        if len(self.sample) >= len(self.rows):
+            return _quantile(sizes, weights, 0.5)
+        margin = 3 / math.sqrt(len(self.sample))
+        while True:  # at the widest, the bracket holds every row
+            low, high = (_quantile(sizes, weights, 0.5 + side * margin) for side in (-1, 1))
+            parts = self.rows.map(partial(_between, partial(self.sizes, point), low, high))
+            belows, wholes, values, shares = zip(*parts, strict=True)
+            wanted = math.fsum(wholes) / 2 - math.fsum(belows)
+            inside = np.concatenate(shares)
+            if 0 < wanted < inside.sum():
+                return _quantile(np.concatenate(values), inside, wanted / inside.sum())
+            margin *= 3
+
+
+def _sizes(
+    surface: Surface, in_sigmas: bool, is_weighted: bool, point: Vector, block: Block
+) -> tuple[Vector, Vector]:
+    """Each residual's size, and how much it counts towards the median."""
+    sizes = np.abs(surface.residuals(point, block))
+    if not sizes.max() < np.inf:
+        raise FitError(UNDEFINED)
+    return sizes * np.sqrt(
+        block.weight
+    ) if in_sigmas else sizes, block.weights if is_weighted else np.ones(len(block))
+
+
+def _between(
+    measure: Callable[[Block], tuple[Vector, Vector]], low: float, high: float, block: Block
+) -> tuple[float, float, Vector, Vector]:
+    """The weight below the bracket and in all, and the values within it and their weights."""
+    sizes, weights = measure(block)
+    is_below = sizes < low
+    inside = np.flatnonzero(~is_below & (sizes <= high))
+    # Rounded data can put millions of rows on one value, which then travels once.
+    distinct, which = np.unique(sizes[inside], return_inverse=True)
+    below = float(np.einsum("i,i", weights, is_below))
+    shares = np.asarray(np.bincount(which, weights[inside], len(distinct)), np.float64)
+    return below, float(weights.sum()), distinct, shares
+
+
+def _quantile(values: Vector, weights: Vector, share: float) -> float:
+    """Where the weights reach a share of their total; halfway on if they do so exactly."""
+    if not 0 < share < 1:
+        return math.copysign(math.inf, share - 0.5)
+    order = np.argsort(values)
+    reached = np.cumsum(weights[order])
+    ends = np.searchsorted(reached, share * reached[-1] * np.array([1 - 1e-12, 1 + 1e-12]))
+    return float(values[order[np.minimum(ends, len(order) - 1)]].mean())

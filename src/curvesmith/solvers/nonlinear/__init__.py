@@ -1,0 +1,1 @@
+"""A global search that needs no starting values."""

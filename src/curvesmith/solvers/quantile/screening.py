@@ -1,0 +1,179 @@
+"""Exact absolute and quantile fits of linear models.
+
+Few rows go straight to the simplex method. For many, a sample gives a pilot curve, and every row
+that is more than some radius from it is replaced by its pull, which is what it contributes while
+it stays on its side. If the optimum of the rest lies within that radius of the pilot, no replaced
+row can have changed sides, so it is the optimum of all rows. If not, it is the next pilot.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from curvesmith.data.block import Block, join
+from curvesmith.data.rows import Rows
+from curvesmith.errors import FitError, Note
+from curvesmith.kernels.arrays import Vector, WideMatrix
+from curvesmith.kernels.evaluate.loss import Rule
+from curvesmith.kernels.linalg.normal_equations import TOTAL_WEIGHT, Shape
+from curvesmith.kernels.optimise.screen import draw_sample, screen
+from curvesmith.models.curves import LinearCurve
+from curvesmith.solvers.linear import least_squares
+from curvesmith.solvers.linear.least_squares import Factored, with_residual
+from curvesmith.solvers.problem import Problem, Solution
+from curvesmith.solvers.quantile.vertex_walk import Kept, Position, Space, Walk
+
+ROWS_SOLVED_WHOLE = 3000
+MOST_RECENTRINGS = 4
+TIE_DISTANCE = 1e-150  # anything nearer is a row on the curve, placed by its jitter alone
+
+NOT_UNIQUE = Note(
+    "not-unique",
+    "The optimum is not unique: other curves have exactly the same cost, and this is one of them. "
+    "Add rows, or use the huber or squared loss, for a single answer.",
+)
+
+
+class Optimum(NamedTuple):
+    curve: WideMatrix  # one row of a combination
+    cost: float
+    distance: float  # from the least-squares curve, in whitened units
+    is_unique: bool
+
+
+def solve(problem: Problem) -> Solution:
+    form = problem.model.linear
+    assert form is not None
+    rows = least_squares.term_rows(problem.rows, form)
+    factored = least_squares.factor(rows, form.shape)
+    solution = least_squares.as_solution(problem, factored)
+    optimum = minimise(rows, form.shape, factored, problem.loss.rule)
+    combination = np.concatenate([factored.independent().combination[:-1], optimum.curve])
+    return replace(
+        solution,
+        curve=LinearCurve.of(problem.model, form, factored.frame, combination),
+        cost=optimum.cost,
+        squares=solution.squares + optimum.distance**2 if optimum.cost else 0.0,
+        notes=solution.notes + (() if optimum.is_unique else (NOT_UNIQUE,)),
+    )
+
+
+def regress(rows: Rows, columns: int, rule: Rule) -> tuple[Vector, float] | None:
+    """The best multiple of each column of x, with no intercept, and the cost; if there is one."""
+    shape = Shape(np.ones(columns, np.int64), np.arange(1, columns + 1), False)
+    factored = least_squares.factor(rows, shape)
+    try:
+        optimum = minimise(rows, shape, factored, rule) if factored.is_kept.any() else None
+    except FitError:
+        return None
+    return optimum and (optimum.curve[0, 1:-1].real * factored.frame[1, :-1], optimum.cost)
+
+
+def minimise(rows: Rows, shape: Shape, factored: Factored, rule: Rule) -> Optimum:
+    combination = factored.independent().combination
+    count, size = len(rows), len(combination) - 1
+    mass = float(factored.measures[TOTAL_WEIGHT])
+    space = Space(shape.degrees, factored.frame, combination[:-1], rule, mass, np.zeros(2))
+    position = Position(combination[-1:], np.zeros(size), np.zeros(size))
+    for sampled, near in _attempts(count, size, rule.above / (rule.above + rule.below)):
+        sample = join(list(rows.map(partial(_sample, space, sampled / count, sampled / size / 3))))
+        pilot = Walk(space.scaled_to(sample), Kept.alone(sample, size), position)
+        if pilot.run():
+            position = pilot.position
+            if optimum := _screened(rows, pilot, near):
+                return optimum
+
+    block = rows.whole()
+    walk = Walk(space.scaled_to(block), Kept.alone(block, size), position)
+    if not walk.run():
+        raise FitError(
+            "The terms are too nearly collinear for an exact robust fit. Use fewer, or a lower "
+            "degree."
+        )
+    return _optimum(walk, is_unique=not walk.can_slide())
+
+
+def _attempts(count: int, size: int, share: float) -> Iterator[tuple[float, float]]:
+    """Ever more rows to sample, and shares of all rows to keep, while that still saves work."""
+    # A pilot from m rows may miss by spread/sqrt(m) of all rows. This m keeps as many as it draws.
+    spread = 2 * (math.sqrt(size) + 1.8) * math.sqrt(size * share * (1 - share))
+    sampled = max((spread * count) ** (2 / 3), 10 * size / min(share, 1 - share))
+    near = spread / math.sqrt(sampled) + 20 * size / count
+    while count > ROWS_SOLVED_WHOLE and sampled / count + near < 0.7:
+        yield sampled, near
+        sampled, near = 1.5 * sampled, 2 * near
+
+
+def _screened(rows: Rows, pilot: Walk, near: float) -> Optimum | None:
+    """The optimum, if keeping this share of the rows, those nearest the curve, proves it."""
+    distances, position = pilot.distances(), pilot.position
+    rank = int(near * len(distances))
+    radius = float(np.partition(distances, rank)[rank])
+    for _ in range(MOST_RECENTRINGS):
+        if radius == math.inf:
+            break
+        walk = Walk(pilot.space, _gather(rows, pilot.space, position, radius), position)
+        if not walk.run():
+            break
+        position = walk.position
+        if math.hypot(*walk.travelled) <= radius:
+            if not walk.can_slide():
+                return _optimum(walk, is_unique=True)
+            if radius > TIE_DISTANCE:
+                return _optimum(walk, is_unique=False)
+        if radius < TIE_DISTANCE:  # the ties that were left out may matter, so keep them all
+            radius = float(distances[distances > TIE_DISTANCE].min(initial=math.inf))
+    return None
+
+
+def _optimum(walk: Walk, is_unique: bool) -> Optimum:
+    return Optimum(walk.position.curve, walk.cost(), math.hypot(*walk.position.moved), is_unique)
+
+
+def _seed(block: Block) -> float:
+    return float(block.places[0] % 2**31)
+
+
+def _sample(space: Space, least: float, per_leverage: float, block: Block) -> Block:
+    """Rows drawn by chance, each weighted to stand for those that were not."""
+    seed = _seed(block) + 0.37  # not the numbers that become the jitters
+    kept, chances = draw_sample(
+        block.x,
+        block.y,
+        block.weight,
+        space.degrees,
+        space.frame,
+        space.whitening,
+        seed,
+        least,
+        per_leverage,
+    )
+    sample = block.take(kept)
+    return sample.having(weight=sample.weights / chances)
+
+
+def _gather(rows: Rows, space: Space, at: Position, radius: float) -> Kept:
+    blocks, jitters, pulls, costs = zip(*rows.map(partial(_near, space, at, radius)), strict=True)
+    return Kept(join(blocks), np.concatenate(jitters), np.sum(pulls, axis=0), math.fsum(costs))
+
+
+def _near(space: Space, at: Position, radius: float, block: Block) -> Kept:
+    combination = with_residual(space.whitening, at.curve)
+    kept, jitters, pull, cost = screen(
+        block.x,
+        block.y,
+        block.weight,
+        space.degrees,
+        space.frame,
+        combination,
+        _seed(block),
+        at.jitter_curve,
+        radius,
+        space.slacks,
+        space.rule,
+    )
+    return Kept(block.take(kept), jitters, pull, cost)

@@ -1,0 +1,1 @@
+"""Gradient descent and grid search, which record their steps."""

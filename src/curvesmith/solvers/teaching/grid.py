@@ -1,0 +1,94 @@
+"""The grid solver as users ask for it: its ranges, and what it says about the point it found."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from curvesmith.errors import InputError, Note
+from curvesmith.models.build import check_names
+from curvesmith.solvers import dispatch
+from curvesmith.solvers.problem import Problem, Solution, listed
+from curvesmith.solvers.teaching.grid_axis import Axis, given_axis
+from curvesmith.solvers.teaching.grid_search import GridSearch, refuse_if_too_large
+from curvesmith.solvers.teaching.reduced import like_exact, measured_against
+
+Range = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Search a grid: (low, high, step) for each parameter by name, or one such range for all.
+
+    Both ends are included. Of equal points the first wins, as in nested loops over the ranges in
+    the order given. With no ranges, the search chooses its own and zooms in.
+    """
+
+    ranges: Mapping[str, Range] | Range | None = None
+    others: Range | None = None  # for the parameters that `ranges` does not name
+
+    @np.errstate(all="ignore")  # a formula need not have a value at every point
+    def solve(self, problem: Problem) -> Solution:
+        has_ranges = bool(self.ranges or self.others)
+        if problem.bounds or (problem.start and has_ranges):
+            raise InputError(
+                "A grid's ranges are its bounds and it needs no start. Give ranges, or use "
+                "another solver."
+            )
+        names = problem.model.free
+        axes = self._axes(problem) if has_ranges else None
+        best = dispatch.solve(problem)
+        problem = like_exact(problem, best)
+        search = GridSearch(problem, best)
+        if axes is None:
+            point, method = search.zoom(), "grid search, zooming in"
+        else:
+            indices = search.best_of(
+                [axes[name] for name in names], [names.index(name) for name in axes]
+            )
+            point = np.array(
+                [axes[name].at(index) for name, index in zip(names, indices, strict=True)]
+            )
+            method = f"grid search of {math.prod(axis.size for axis in axes.values()):,} points"
+        solution = measured_against(problem, best, search.surface, point, method)
+        solution.trace = search.trace()
+        answer = f"The exact answer is {listed(names, best.curve.params)}"
+        if axes is not None:
+            edges = [
+                name
+                for name, index in zip(names, indices, strict=True)
+                if axes[name].size > 1 and index in (0, axes[name].size - 1)
+            ]
+            solution.converged |= best.converged and not edges
+            for name in edges:
+                message = (
+                    f"The best point has {name} = {point[names.index(name)]:g}, on the edge of "
+                    f"its range. Widen the range for {name}. {answer}."
+                )
+                solution.notes += (Note("grid-edge", message),)
+        elif best.converged and not solution.converged:
+            message = (
+                f"Zooming in stopped {solution.cost - best.cost:.3g} above the least cost. "
+                f"{answer}. Give ranges around that, or use the default solver."
+            )
+            solution.notes += (Note("not-converged", message),)
+        return solution
+
+    def _axes(self, problem: Problem) -> dict[str, Axis]:
+        names = problem.model.free
+        named, others = (
+            (self.ranges, self.others)
+            if isinstance(self.ranges, Mapping)
+            else ({}, self.ranges or self.others)
+        )
+        ranges = {**named, **{name: others for name in names if others and name not in named}}
+        check_names(ranges, names, "The grid")
+        if missing := [name for name in names if name not in ranges]:
+            raise InputError(
+                f"The grid has no range for {', '.join(missing)}. Give one for each parameter, or "
+                "fix the others."
+            )
+        axes = {name: given_axis(name, limits) for name, limits in ranges.items()}
+        refuse_if_too_large(problem, math.prod(axis.size for axis in axes.values()))
+        return axes

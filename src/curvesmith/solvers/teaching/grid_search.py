@@ -1,0 +1,180 @@
+"""Grid search: the point that trying every one would find, usually without trying every one."""
+
+import math
+import operator
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from functools import partial
+
+import numpy as np
+
+from curvesmith.data.block import Block
+from curvesmith.data.rows import MemoryRows
+from curvesmith.errors import FitError, InputError
+from curvesmith.kernels.arrays import IndexTable, Indices, Matrix, Vector
+from curvesmith.kernels.evaluate.loss import Rule, loss_parts
+from curvesmith.kernels.evaluate.machine import Program, evaluate
+from curvesmith.kernels.evaluate.objective import COST
+from curvesmith.kernels.optimise import branch_and_bound as kernels
+from curvesmith.losses import SQUARES
+from curvesmith.progress import advance
+from curvesmith.solvers.problem import Problem, Solution
+from curvesmith.solvers.teaching.grid_axis import Axis, round_step
+from curvesmith.solvers.teaching.reduced import reduced_surface, rough_start
+from curvesmith.solvers.teaching.trace import Trace
+
+MOST_PRUNED_POINTS = 10**15
+MOST_EVALUATIONS = 10**11  # points times rows, where none can be pruned
+EVALUATIONS_PER_PASS = 2 * 10**7  # keeps Ctrl-C prompt
+MOST_ZOOMS = 300
+MOST_RECORDED = 10_000
+
+Found = tuple[Indices, float]
+
+
+def refuse_if_too_large(problem: Problem, points: int) -> None:
+    most = (
+        MOST_PRUNED_POINTS
+        if problem.model.linear
+        else MOST_EVALUATIONS // (len(problem.rows) + 100)
+    )
+    if points > most:
+        size = f"{points:,}" if points < 10**30 else f"{Decimal(points):.2e}"
+        raise InputError(
+            f"The grid has {size} points; for this model and data the limit is {most:,}. "
+            "Use larger steps, narrower ranges or fewer parameters, or the default solver."
+        )
+
+
+class GridSearch:
+    """Searches grids for one problem, and remembers each improvement."""
+
+    def __init__(self, problem: Problem, best: Solution) -> None:
+        self.problem, self.best = problem, best
+        self.surface = reduced_surface(problem, best)
+        self.rows = len(self.surface.rows)
+        self.improvements: list[list[float]] = []
+        # Costs that differ by what rounding y would cause are ties.
+        sample = self.surface.rows.sample(1000)
+        rounding = 0.0 if problem.model.is_logit else 1e-14 * np.abs(sample.y).max()
+        with np.errstate(all="ignore"):
+            self.noise = float(
+                loss_parts(
+                    problem.loss.rule, rounding, np.float64(0), sample.weights.mean() * self.rows
+                )[0]
+            ) * bool(rounding)
+        if problem.model.linear:
+            self.terms = self.surface.rows.through(partial(_terms_and_offset, self.surface.program))
+            terms = _terms_and_offset(self.surface.program, sample)
+            self.term_sizes = np.abs(terms.x[:-1]).mean(axis=1) + 1e-300
+            if len(sample) == self.rows:
+                self.terms = MemoryRows([terms])
+
+    def best_of(self, axes: Sequence[Axis], order: Sequence[int]) -> Indices:
+        """The indices of the best point. `order` lists the axes from the outermost loop inward."""
+        table = np.array([axis[:3] for axis in axes], np.float64).T.copy()
+        sizes, found = np.array([axis.size for axis in axes]), None
+        walk = self._pruning if self.problem.model.linear else self._exhausting
+        for found, cost in walk(table, sizes, np.array(order)):
+            if not self.improvements or cost < self.improvements[-1][0]:
+                del self.improvements[MOST_RECORDED - 1 :]
+                self.improvements.append([])
+            elif cost > self.improvements[-1][0]:
+                continue
+            # An equal point that comes earlier in the grid takes the place of the last one.
+            self.improvements[-1] = [cost, *map(Axis.at, axes, found)]
+        if found is None:
+            raise FitError(
+                "The formula has no value at any point of the grid. Choose other ranges."
+            )
+        return found
+
+    def _pruning(self, table: Matrix, sizes: Indices, order: Indices) -> Iterator[Found]:
+        best, cost = sizes.copy(), math.inf
+        influence = self.term_sizes * table[kernels.STRIDE] / table[kernels.DIVISOR]
+        batch = min(max(EVALUATIONS_PER_PASS // self.rows, 8), 4096)
+        waiting = [np.concatenate([0 * sizes, sizes - 1])[np.newaxis]]
+        while waiting:
+            advance("Searching the grid", None)
+            boxes = waiting.pop()
+            sums = self.terms.fold(
+                partial(_assess, boxes, table, self.problem.loss.rule), operator.add
+            )
+            pieces, cost = kernels.branch(
+                boxes, sums, table, influence, order, self.noise, best, cost
+            )
+            firsts = reversed(range(0, len(pieces), batch))
+            waiting += [pieces[first : first + batch] for first in firsts]
+            if cost < math.inf:
+                yield best, cost
+
+    def _exhausting(self, table: Matrix, sizes: Indices, order: Indices) -> Iterator[Found]:
+        points, cost = int(sizes.prod()), math.inf
+        batch = max(EVALUATIONS_PER_PASS // (self.rows + 300), 1)
+        for first in range(0, points, batch):
+            advance("Searching the grid", first / points)
+            indices = np.empty((min(batch, points - first), len(sizes)), np.int64)
+            indices.T[order] = np.unravel_index(
+                np.arange(first, first + len(indices)), sizes[order]
+            )
+            numerators = table[kernels.FIRST] + indices * table[kernels.STRIDE]
+            values = numerators / table[kernels.DIVISOR]
+            costs = self.surface.sums_at(self.problem.loss, values)[:, COST]
+            records = np.fmin.accumulate(np.append(cost, costs))
+            for index in np.flatnonzero(records[1:] < records[:-1]):
+                if costs[index] * (1 + kernels.TIE) + self.noise < cost:
+                    cost = float(costs[index])
+                    yield indices[index], cost
+
+    def zoom(self) -> Vector:
+        """Search around the best point so far, with finer steps once it is no longer at an edge."""
+        problem, point = self.problem, rough_start(self.problem)
+        budget = 10**9 if problem.model.linear else max(3 * 10**6 // (self.rows + 30), 100)
+        reach = int(min(max((budget ** (1 / len(point)) - 1) / 2, 2), 50))
+        refuse_if_too_large(problem, (2 * reach + 1) ** len(point))
+        # No coefficient of a fit to y can be much larger than y's length times its unit error.
+        y_length = math.sqrt(
+            self.surface.cost(SQUARES, 0 * point)
+            if problem.model.linear
+            else self.best.total_squares
+        )
+        spans = (y_length or 1) * np.array(
+            [math.hypot(*column) or 1 for column in self.best.curve.directions.T]
+        )
+        if problem.model.linear is None:
+            spans = np.minimum(spans, np.abs(point) + 1e-3 * spans)
+        finest = 1e-10 * spans
+        for _ in range(MOST_ZOOMS):
+            axes = [
+                Axis.around(centre, round_step(span / reach), reach)
+                for centre, span in zip(point, spans, strict=True)
+            ]
+            before = len(self.improvements)
+            indices = self.best_of(axes, range(len(axes)))
+            point = np.array(self.improvements[-1][1:])
+            if len(self.improvements) == before or np.abs(indices - reach).max() < 0.7 * reach:
+                spans = spans / max(reach / 8, 1.6)
+            if (spans < finest).all():
+                break
+        return point
+
+    def trace(self) -> Trace:
+        steps = np.array(self.improvements)
+        numbers = np.arange(1, len(steps) + 1)
+        return Trace(
+            "grid",
+            self.problem.model.free,
+            numbers,
+            steps[:, 1:],
+            None,
+            steps[:, 0] / self.best.total_weight,
+        )
+
+
+def _terms_and_offset(program: Program, block: Block) -> Block:
+    at_zero = evaluate(program, np.zeros(len(program.outputs) - 1), block.x)
+    return block.having(x=np.concatenate([at_zero[1:], at_zero[:1]]))
+
+
+def _assess(boxes: IndexTable, table: Matrix, rule: Rule, block: Block) -> Matrix:
+    return kernels.assess(boxes, table, rule, block.x, block.y, block.weight)
