@@ -36,6 +36,7 @@ FORMAT = "curvesmith model"
 VERSION = 1
 LARGEST_FILE = 2**28
 SOLUTION_NUMBERS = ("cost", "squares", "total_squares", "total_weight", "bend")
+UNCERTAINTY_FIELDS = ("method", "mixing", "freedom", "noise", "noise_centre")
 
 
 def save(estimate: Estimate, path: PathLike) -> None:
@@ -133,7 +134,7 @@ def _content(estimate: Estimate) -> dict[str, Any]:
         "y_span": np.ptp(estimate.census.bounds[:, -1]),
         "notes": [astuple(note) for note in estimate.notes],
         "intervals": {name: profile(estimate, name, SAVED_LEVEL) for name in profiled},
-        "uncertainty": estimate.uncertainty._asdict(),
+        "uncertainty": dict(zip(UNCERTAINTY_FIELDS, estimate.uncertainty, strict=True)),
         "log_weights": estimate.log_weights,
         "weight_profile": estimate.weight_profile and estimate.weight_profile._asdict(),
         "directions": curve.directions,

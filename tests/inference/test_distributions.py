@@ -1,7 +1,7 @@
 import pytest
 from scipy import stats
 
-from curvesmith.inference.distributions import f_tail, t_reach
+from curvesmith.inference.distributions import f_tail, t_critical
 
 FREEDOMS = [1, 2, 3, 7, 30, 999, 4999, 5000, 9998]
 
@@ -9,7 +9,7 @@ FREEDOMS = [1, 2, 3, 7, 30, 999, 4999, 5000, 9998]
 @pytest.mark.parametrize("freedom", [*FREEDOMS, 1e9, float("inf")])
 def test_t_matches_scipy(freedom):
     for level in (0.01, 0.5, 0.68, 0.95, 0.999, 1 - 1e-9):
-        assert t_reach(level, freedom) == pytest.approx(
+        assert t_critical(level, freedom) == pytest.approx(
             stats.t.isf((1 - level) / 2, freedom), rel=1e-9
         )
 

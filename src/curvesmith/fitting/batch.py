@@ -93,7 +93,7 @@ def _nonlinear(problem: Problem, ends: Indices) -> Batch:
     points, _, converged = plan.run(problem, block, ends, starts, NO_CYCLES, plan.effort)
     points = conventional(problem, points)
     units, ranges = units_for(points), np.column_stack([ends[:-1], ends[1:]])
-    sums, triangles = summarise(
+    sums, r_factors = summarise(
         model.slope_program,
         points,
         units,
@@ -105,7 +105,7 @@ def _nonlinear(problem: Problem, ends: Indices) -> Batch:
         block.y,
         block.weight,
     )
-    directions, is_flat = uncorrelated(triangles / np.sqrt(2), units)
+    directions, is_flat = uncorrelated(r_factors / np.sqrt(2), units)
     total_squares = sums[:, Y_SQUARES] - sums[:, Y_SUM] * (sums[:, Y_SUM] / sums[:, WEIGHT])
     spreads = np.column_stack([sums[:, SQUARES], total_squares, sums[:, WEIGHT]])
 
@@ -116,7 +116,7 @@ def _nonlinear(problem: Problem, ends: Indices) -> Batch:
         & (sums[:, SQUARES] > 1e-20 * total_squares)
     )
     y_lengths = np.maximum.reduceat(np.abs(block.y), ends[:-1]) * np.sqrt(sums[:, WEIGHT])
-    converged &= ~plan.runs_off(effects_of(points, units, triangles), y_lengths)
+    converged &= ~plan.runs_off(effects_of(points, units, r_factors), y_lengths)
     converged &= ~recentre.is_extreme(points).any(axis=1)
     is_yes_or_no = np.logical_and.reduceat((block.y == 0) | (block.y == 1), ends[:-1])
     is_solved = converged & is_plain & ~is_yes_or_no & ~is_flat.any(axis=1) & (total_squares > 0)

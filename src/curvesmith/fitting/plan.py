@@ -18,7 +18,7 @@ from curvesmith.models.curves import Curve
 from curvesmith.models.model import RESPONSE, Model
 from curvesmith.models.weighting import Weighting
 from curvesmith.solvers import dispatch
-from curvesmith.solvers.objective import Surface
+from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import Problem, Solution
 
 MOST_REWEIGHTINGS = 100
@@ -81,9 +81,9 @@ class Task:
             and not self.model.is_logit
         ):
             # The solver saw y less the offset, but R² is about y itself.
-            surface = Surface.of(problem, float(problem.rows.sample(1000).y[0]))
-            reading = surface.read(self.loss, solution.curve.params, VALUE)
-            solution.total_squares = reading.spreads[1]
+            objective = Objective.of(problem, float(problem.rows.sample(1000).y[0]))
+            evaluation = objective.evaluate(self.loss, solution.curve.params, VALUE)
+            solution.total_squares = evaluation.spreads[1]
         return solution
 
     def problem(self, rows: Rows, curve: Curve | None) -> Problem:

@@ -125,7 +125,7 @@ def answer(
     level: float = 0.95,
 ) -> Answers:
     """Predict at encoded `x`, and invert each `measured` y."""
-    estimate.uncertainty.multiplier(level)  # refuses a bad level before any work
+    estimate.uncertainty.critical_value(level)  # refuses a bad level before any work
     inversions = tuple(Inversion(y, invert(estimate, y, level, 1)) for y in measured)
     asked = [] if x is None else [x]
     asked += [

@@ -8,7 +8,7 @@ from curvesmith.data.block import place_array
 from curvesmith.data.census import Census
 from curvesmith.errors import Note
 from curvesmith.formula.tree import Node, walk
-from curvesmith.inference.distributions import NORMAL, f_tail, t_reach
+from curvesmith.inference.distributions import NORMAL, f_tail, t_critical
 from curvesmith.inference.evidence import Evidence
 from curvesmith.kernels.arrays import Indices, Matrix, Vector
 from curvesmith.kernels.evaluate.loss import loss_parts
@@ -80,7 +80,7 @@ def check_residuals(
         or not solution.cost
     ):
         return ()
-    # Each row's pull on the curve, in the units in which the directions are orthonormal.
+    # Each row's score, in the units in which the directions are orthonormal.
     with np.errstate(all="ignore"):
         _, slopes, curvatures, misses = loss_parts(
             loss.bent(solution.bend).rule, block.y, evidence.fitted, block.weights
@@ -121,13 +121,13 @@ def _pattern_and_correlation(
 ) -> tuple[Note, ...]:
     """Test whether a few slow waves along x explain the residuals, and what neighbours share."""
     distinct, ranks = np.unique(along, return_inverse=True)
-    freedom = len(scores) - len(basis)
+    df = len(scores) - len(basis)
     known = len(basis) if len(basis) < 12 else 2
-    count = min(known + min(max(freedom // 4, 1), 5), len(distinct))
+    count = min(known + min(max(df // 4, 1), 5), len(distinct))
     waves = np.cos(np.outer(np.arange(count), np.pi * (ranks + 0.5) / len(distinct))) * roots
     waves = _orthonormal(waves)
     _, strengths, axes = np.linalg.svd(waves - waves @ basis.T @ basis, full_matrices=False)
-    pattern = axes[strengths > 0.5][: freedom - 2]
+    pattern = axes[strengths > 0.5][: df - 2]
     rest = scores - pattern @ scores @ pattern
     explained = float(((pattern @ scores) ** 2).sum())
     unexplained = max(float(rest @ rest), 1e-300)
@@ -137,8 +137,8 @@ def _pattern_and_correlation(
     if len(pattern) and explained > LEAST_PATTERN * (explained + unexplained):
         # Correlated noise makes slow waves by itself, so they must stand out from that.
         inflation = (1 + max(correlation, 0)) / max(1 - max(correlation, 0), 0.1)
-        ratio = explained / len(pattern) / (unexplained / (freedom - len(pattern))) / inflation
-        has_pattern = f_tail(ratio, len(pattern), freedom - len(pattern)) < FALSE_ALARMS
+        ratio = explained / len(pattern) / (unexplained / (df - len(pattern))) / inflation
+        has_pattern = f_tail(ratio, len(pattern), df - len(pattern)) < FALSE_ALARMS
     correlation = correlation if has_pattern else _correlation(scores, neighbours)
 
     notes = []
@@ -179,17 +179,17 @@ def _influence(
     size, count = basis.shape
     if count < evidence.all_rows or not size:
         return ()
-    leverage, freedom = (basis**2).sum(axis=0), count - size
+    leverage, df = (basis**2).sum(axis=0), count - size
     if len(evidence.block.x) == 1 and count >= 4 * size and leverage.max() > 0.9999:
         row = leverage.argmax()
         cause = "lies so far from the others that it alone sets part of the curve"
     else:
         slack = np.maximum(1 - leverage, 1e-12)
         removed, whole = scores**2 / slack, float(scores @ scores)
-        distances = removed / (whole / freedom) * leverage / slack / size
-        surprises = removed * (freedom - 1) / np.maximum(whole - removed, 1e-300 + 1e-16 * whole)
+        distances = removed / (whole / df) * leverage / slack / size
+        surprises = removed * (df - 1) / np.maximum(whole - removed, 1e-300 + 1e-16 * whole)
         # Bonferroni's bound, since any of the rows could have been the odd one.
-        unlikely = t_reach(1 - 2 * FALSE_ALARMS / count, freedom - 1) ** 2
+        unlikely = t_critical(1 - 2 * FALSE_ALARMS / count, df - 1) ** 2
         is_odd = (surprises > unlikely) & (distances > LEAST_COOKS_DISTANCE)
         if not is_odd.any():
             return ()

@@ -9,13 +9,13 @@ NORMAL = NormalDist()
 NEARLY_NORMAL = 5000
 
 
-def f_tail(ratio: float, numerator_freedom: float, freedom: float) -> float:
+def f_tail(ratio: float, numerator_df: float, df: float) -> float:
     """The chance of an F above `ratio`. With 1 in the numerator, that of |t| above its root."""
-    odds = numerator_freedom * ratio / freedom
+    odds = numerator_df * ratio / df
     if not 0 < odds < math.inf:
         return 0.0 if odds == math.inf else 1.0
-    a = freedom / 2
-    b = numerator_freedom / 2
+    a = df / 2
+    b = numerator_df / 2
     x = 1 / (1 + odds)
     rest = odds / (1 + odds)
     front = math.exp(b * math.log(odds) - (a + b) * math.log1p(odds) - _log_beta(a, b))
@@ -25,7 +25,7 @@ def f_tail(ratio: float, numerator_freedom: float, freedom: float) -> float:
 
 
 @lru_cache(maxsize=256)
-def t_reach(level: float, freedom: float) -> float:
+def t_critical(level: float, df: float) -> float:
     """The t that |T| stays below with probability `level`."""
     z = -NORMAL.inv_cdf((1 - level) / 2)
     corrections = (
@@ -33,17 +33,12 @@ def t_reach(level: float, freedom: float) -> float:
         (5 * z**5 + 16 * z**3 + 3 * z) / 96,
         (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
     )
-    t = z + sum(term / freedom**order for order, term in enumerate(corrections, 1))
+    t = z + sum(term / df**order for order, term in enumerate(corrections, 1))
     # Newton's method on the logarithms, in which the tail is concave and nearly straight.
-    for _ in range(50 if freedom < NEARLY_NORMAL and t > 0 else 0):
-        tail = f_tail(t * t, 1, freedom)
-        log_density = -(freedom + 1) / 2 * math.log1p(t * t / freedom) - _log_beta(freedom / 2, 0.5)
-        step = (
-            math.log(tail / (1 - level))
-            * tail
-            * math.sqrt(freedom)
-            / (2 * t * math.exp(log_density))
-        )
+    for _ in range(50 if df < NEARLY_NORMAL and t > 0 else 0):
+        tail = f_tail(t * t, 1, df)
+        log_density = -(df + 1) / 2 * math.log1p(t * t / df) - _log_beta(df / 2, 0.5)
+        step = math.log(tail / (1 - level)) * tail * math.sqrt(df) / (2 * t * math.exp(log_density))
         t *= math.exp(step)
         if abs(step) < 1e-9:
             break

@@ -35,13 +35,11 @@ def tabulate(
     for groups, batch in solved.batches:
         squares, total_squares, _ = batch.spreads.T
         with np.errstate(all="ignore"):
-            freedom = np.where(
-                rows.sizes[groups] > len(free), rows.sizes[groups] - len(free), np.nan
-            )
+            df = np.where(rows.sizes[groups] > len(free), rows.sizes[groups] - len(free), np.nan)
             noise = (
                 np.ones(len(groups))
                 if task.weighting and task.weighting.is_sigma
-                else np.sqrt(squares / freedom)
+                else np.sqrt(squares / df)
             )
             errors[groups] = np.hypot.reduce(batch.directions, axis=1) * noise[:, np.newaxis]
             explained[groups] = np.where(total_squares > 0, 1 - squares / total_squares, np.nan)

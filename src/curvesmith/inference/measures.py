@@ -39,10 +39,10 @@ def measures(estimate: Estimate) -> dict[str, Measure]:
         if plain is None
         else ""
     )
-    no_freedom = "there are no more rows than parameters" if rows <= rank else ""
+    no_df = "there are no more rows than parameters" if rows <= rank else ""
     not_squared = "" if estimate.task.loss.is_squared else "it belongs to least squares"
     no_sigma = "" if weighting and weighting.is_sigma else "it needs sigma"
-    per_freedom = solution.squares / max(rows - rank, 1)
+    mean_square = solution.squares / max(rows - rank, 1)
 
     def unless(reason: str, label: str, value: float) -> Measure:
         return Measure(label, None, reason) if reason else Measure(label, value)
@@ -52,7 +52,7 @@ def measures(estimate: Estimate) -> dict[str, Measure]:
     return {
         "r_squared": unless(no_r_squared, f"{variety}R²", plain or 0.0),
         "adjusted_r_squared": unless(
-            no_r_squared or not_squared or no_freedom, f"adjusted {variety}R²", adjusted
+            no_r_squared or not_squared or no_df, f"adjusted {variety}R²", adjusted
         ),
         "pseudo_r_squared": unless(
             "" if solution.null_cost else "it belongs to a logit",
@@ -61,10 +61,10 @@ def measures(estimate: Estimate) -> dict[str, Measure]:
         ),
         "mse": Measure(f"{weighted}mean squared error", mean_squared_error(estimate)),
         "residual_sd": unless(
-            not_squared or no_freedom, f"{weighted}residual SD", math.sqrt(per_freedom)
+            not_squared or no_df, f"{weighted}residual SD", math.sqrt(mean_square)
         ),
         "reduced_chi_square": unless(
-            not_squared or no_sigma or no_freedom, "reduced chi-square", per_freedom
+            not_squared or no_sigma or no_df, "reduced chi-square", mean_square
         ),
         "aic": Measure("AIC", None, likelihood)
         if isinstance(likelihood, str)

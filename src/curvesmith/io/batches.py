@@ -14,7 +14,7 @@ from curvesmith.io.table import Chunk, Column, Kind, Places, Table, Wanted
 
 
 @dataclass(frozen=True)
-class Batch:
+class RawChunk:
     """Consecutive rows of the wanted columns, not yet converted."""
 
     columns: Sequence[Cells]
@@ -36,7 +36,7 @@ class BatchTable(Table):
     size: int = 0
 
     @abstractmethod
-    def batches(self, wanted: Wanted) -> Iterator[Batch]:
+    def batches(self, wanted: Wanted) -> Iterator[RawChunk]:
         """The rows in order, in at least one batch."""
 
     def chunks(self, wanted: Wanted) -> Iterator[Chunk]:

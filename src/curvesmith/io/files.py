@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from curvesmith.errors import InputError
 from curvesmith.io import limits
-from curvesmith.io.batches import Batch, BatchTable
+from curvesmith.io.batches import BatchTable, RawChunk
 from curvesmith.io.options import ReadOptions
 from curvesmith.io.table import Chunk, Kind, Wanted
 from curvesmith.io.text.delimited import TextTable
-from curvesmith.io.text.source import Source
+from curvesmith.io.text.source import ByteSource
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def open_file(source: Source, options: ReadOptions) -> BatchTable:
+def open_file(source: ByteSource, options: ReadOptions) -> BatchTable:
     """The content decides the format, as instruments often call a text file .xls."""
     signature = source.start(8)
     if signature.startswith(_WORKBOOK_SIGNATURES):
@@ -35,7 +35,7 @@ class JoinedTable(BatchTable):
 
     def __init__(self, paths: Sequence[str], options: ReadOptions) -> None:
         self.options = options
-        self._sources = [Source(path) for path in paths]
+        self._sources = [ByteSource(path) for path in paths]
         self._first = open_file(self._sources[0], options)
         self.names = self._first.names
         self.description = f"{len(paths)} files, {self._first.description}"
@@ -54,7 +54,7 @@ class JoinedTable(BatchTable):
             yield replace(chunk, places=range(start, start + len(chunk.places)))
             start += len(chunk.places)
 
-    def batches(self, wanted: Wanted) -> Iterator[Batch]:
+    def batches(self, wanted: Wanted) -> Iterator[RawChunk]:
         done = 0
         for source, table in zip(self._sources, self._tables(), strict=True):
             for batch in table.batches(wanted):

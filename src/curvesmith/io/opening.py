@@ -19,12 +19,12 @@ def open_table(data: Any, options: ReadOptions = AUTOMATIC) -> Table:
         return data
     if isinstance(data, str | os.PathLike):
         from curvesmith.io.files import JoinedTable, open_file
-        from curvesmith.io.text.source import Source
+        from curvesmith.io.text.source import ByteSource
 
         paths = _expand(os.fsdecode(data))
         if len(paths) > 1:
             return JoinedTable(paths, options)
-        return open_file(Source(paths[0]), options)
+        return open_file(ByteSource(paths[0]), options)
     library = library_of(data)
     if library == "dask" and hasattr(data, "columns"):
         from curvesmith.io.frames.partitions import DaskTable

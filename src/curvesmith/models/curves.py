@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from curvesmith.kernels.arrays import Columns, Matrix, Vector, WideMatrix
+from curvesmith.kernels.arrays import Columns, DoubleDoubleMatrix, Matrix, Vector
 from curvesmith.kernels.evaluate.machine import evaluate
 from curvesmith.kernels.linalg.double_double import matmul
 from curvesmith.kernels.linalg.normal_equations import express
@@ -21,17 +21,17 @@ from curvesmith.models.model import Model
 
 @dataclass(slots=True)
 class LinearCurve:
-    """Kept in the shifted, wide terms that it was fitted in; `raw` is a conversion."""
+    """Kept in the shifted, double-double terms that it was fitted in; `raw` is a conversion."""
 
     model: Model
     form: LinearForm
     frame: Matrix
-    combination: WideMatrix  # the directions and, last, the curve
+    combination: DoubleDoubleMatrix  # the directions and, last, the curve
     raw: Matrix  # the same in the model's parameters
 
     @classmethod
     def of(
-        cls, model: Model, form: LinearForm, frame: Matrix, combination: WideMatrix
+        cls, model: Model, form: LinearForm, frame: Matrix, combination: DoubleDoubleMatrix
     ) -> "LinearCurve":
         # About the curve's length in standard errors, against which dust is judged.
         size = np.abs(combination[-1].real).max() / (
@@ -76,7 +76,7 @@ class LinearCurve:
         derived = self.form.derive(x)
         return derived[:-1], derived[-1]
 
-    def _combined(self, bases: Columns, combination: WideMatrix) -> Matrix:
+    def _combined(self, bases: Columns, combination: DoubleDoubleMatrix) -> Matrix:
         unused_y = bases[0] if len(bases) else np.zeros(bases.shape[1])
         return combine(bases, unused_y, self.form.shape.degrees, self.frame, combination)
 
@@ -96,7 +96,7 @@ class FormulaCurve:
         return self.directions @ jacobian(self.model, self.params, x)
 
 
-def stepped(combination: WideMatrix, step: Vector) -> WideMatrix:
+def stepped(combination: DoubleDoubleMatrix, step: Vector) -> DoubleDoubleMatrix:
     """The curve in the last row, moved by `step` along the directions in the rows above it."""
     return matmul(np.append(step, 1).astype(np.complex128)[np.newaxis], combination)
 

@@ -9,9 +9,9 @@ from curvesmith.kernels.arrays import Matrix
 RANK_TOLERANCE = 1e-11
 
 
-def effects_of(points: Matrix, units: Matrix, triangles: Matrix) -> Matrix:
+def effects_of(points: Matrix, units: Matrix, r_factors: Matrix) -> Matrix:
     """How much each parameter's whole value moves the curve, in the root of the cost."""
-    effects: Matrix = np.abs(points / units) * np.sqrt((triangles * triangles).sum(axis=-2))
+    effects: Matrix = np.abs(points / units) * np.sqrt((r_factors * r_factors).sum(axis=-2))
     return effects
 
 
@@ -21,15 +21,15 @@ def units_for(points: Matrix) -> Matrix:
     return np.where((sizes > 1e60) | ((sizes < 1e-60) & (sizes > 0)), sizes, 1.0)
 
 
-def uncorrelated(triangles: Matrix, units: Matrix) -> tuple[Matrix, NDArray[np.bool_]]:
+def uncorrelated(r_factors: Matrix, units: Matrix) -> tuple[Matrix, NDArray[np.bool_]]:
     """Directions D with D'D the inverse of R'R, and which parameters R leaves undetermined.
 
     A direction in which the cost does not change is a row of zeros.
     """
-    triangles = np.where(np.isfinite(triangles), triangles, 0.0)
-    lengths = np.linalg.norm(triangles, axis=-2, keepdims=True)
+    r_factors = np.where(np.isfinite(r_factors), r_factors, 0.0)
+    lengths = np.linalg.norm(r_factors, axis=-2, keepdims=True)
     lengths[lengths == 0] = 1
-    _, strengths, axes = np.linalg.svd(triangles / lengths, full_matrices=False)
+    _, strengths, axes = np.linalg.svd(r_factors / lengths, full_matrices=False)
     is_flat = (strengths <= RANK_TOLERANCE * strengths[..., :1])[..., np.newaxis]
     directions = axes / np.where(is_flat, np.inf, strengths[..., np.newaxis])
     with np.errstate(over="ignore", invalid="ignore"):

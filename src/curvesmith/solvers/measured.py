@@ -7,7 +7,7 @@ from curvesmith.errors import FitError
 from curvesmith.kernels.arrays import Vector
 from curvesmith.models.curves import FormulaCurve
 from curvesmith.solvers.directions import uncorrelated
-from curvesmith.solvers.objective import Reading, Surface
+from curvesmith.solvers.objective import Evaluation, Objective
 from curvesmith.solvers.problem import Problem, Solution, unidentified_note
 
 UNDEFINED = (
@@ -19,28 +19,28 @@ UNDEFINED = (
 
 def solution_at(
     problem: Problem,
-    surface: Surface,
+    objective: Objective,
     point: Vector,
     method: str,
     converged: bool,
-    known: Reading | None = None,
+    known: Evaluation | None = None,
 ) -> Solution:
-    """Measure a formula at a point. `known` is a reading of the squared loss there."""
+    """Measure a formula at a point. `known` is an evaluation of the squared loss there."""
     model, loss = problem.model, problem.loss
-    reading = known or surface.read(loss if model.is_logit else losses.SQUARES, point)
-    if not reading.cost < np.inf:
+    evaluation = known or objective.evaluate(loss if model.is_logit else losses.SQUARES, point)
+    if not evaluation.cost < np.inf:
         raise FitError(UNDEFINED)
-    cost = reading.cost if loss.is_squared or model.is_logit else surface.cost(loss, point)
+    cost = evaluation.cost if loss.is_squared or model.is_logit else objective.cost(loss, point)
     # The squared loss has curvature 2.
     directions, is_flat = uncorrelated(
-        reading.triangle / (1 if model.is_logit else np.sqrt(2)), reading.units
+        evaluation.r_factor / (1 if model.is_logit else np.sqrt(2)), evaluation.units
     )
     unidentified = tuple(name for name, flat in zip(model.free, is_flat, strict=True) if flat)
     return Solution(
         FormulaCurve(model, point, directions[directions.any(axis=1)]),
         method,
         cost,
-        *reading.spreads,
+        *evaluation.spreads,
         converged,
         unidentified_note(
             unidentified, "Fix or remove a parameter, or measure over a wider range."

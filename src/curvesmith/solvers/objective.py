@@ -30,13 +30,13 @@ from curvesmith.solvers.directions import effects_of, uncorrelated, units_for
 from curvesmith.solvers.problem import Problem
 
 
-class Reading(NamedTuple):
-    """What a pass found at a point. The gradient and triangle are per `units` of each parameter."""
+class Evaluation(NamedTuple):
+    """What a pass found at a point. The gradient and R factor are per `units` of each parameter."""
 
     point: Vector
     units: Vector
     sums: Vector
-    triangle: Matrix
+    r_factor: Matrix
 
     @property
     def cost(self) -> float:
@@ -58,18 +58,18 @@ class Reading(NamedTuple):
 
     @property
     def effects(self) -> Vector:
-        return effects_of(self.point, self.units, self.triangle)
+        return effects_of(self.point, self.units, self.r_factor)
 
     def newton_step(self, among: NDArray[np.intp] | slice = slice(None)) -> Vector:
         """The step to the lowest point of the local parabola, moving only some parameters."""
-        directions = uncorrelated(self.triangle[:, among], np.ones_like(self.units[among]))[0]
+        directions = uncorrelated(self.r_factor[:, among], np.ones_like(self.units[among]))[0]
         step = np.zeros_like(self.point)
         step[among] = -(directions @ self.gradient[among]) @ directions
         return step * self.units
 
 
 @dataclass(frozen=True)
-class Surface:
+class Objective:
     """A formula over rows: with a loss, a cost for each point in the space of its parameters."""
 
     program: Program
@@ -81,26 +81,26 @@ class Surface:
     linear: tuple[int, ...] = ()  # parameters that can be solved for at any value of the others
 
     @classmethod
-    def of(cls, problem: Problem, centre: float = 0.0, linear: tuple[int, ...] = ()) -> "Surface":
+    def of(cls, problem: Problem, centre: float = 0.0, linear: tuple[int, ...] = ()) -> "Objective":
         return cls(
             problem.model.slope_program, problem.rows, *problem.limits(), centre, linear=linear
         )
 
-    def read(self, loss: Loss, point: Vector, depth: int = CURVATURE) -> Reading:
+    def evaluate(self, loss: Loss, point: Vector, depth: int = CURVATURE) -> Evaluation:
         units = units_for(point)
-        sums, triangles = self._read_many(loss, point[np.newaxis], units[np.newaxis], depth)
-        return Reading(point.copy(), units, sums[0], triangles[0])
+        sums, r_factors = self._evaluate_many(loss, point[np.newaxis], units[np.newaxis], depth)
+        return Evaluation(point.copy(), units, sums[0], r_factors[0])
 
     def cost(self, loss: Loss, point: Vector) -> float:
         """Infinite where the formula has no value."""
-        cost = self.read(loss, point, VALUE).cost
+        cost = self.evaluate(loss, point, VALUE).cost
         return cost if cost < np.inf else np.inf
 
     def sums_at(self, loss: Loss, points: Matrix) -> Matrix:
         """Each point's cost and weight, in one pass and with no slopes."""
-        return self._read_many(loss, points, np.empty((len(points), 0)), VALUE)[0]
+        return self._evaluate_many(loss, points, np.empty((len(points), 0)), VALUE)[0]
 
-    def _read_many(
+    def _evaluate_many(
         self, loss: Loss, points: Matrix, units: Matrix, depth: int
     ) -> tuple[Matrix, Matrix]:
         values = (
@@ -113,7 +113,7 @@ class Surface:
             partial(_summarise, self.program, values, units, loss.rule, depth, centres), _merge
         )
 
-    def detached(self) -> "Surface":
+    def detached(self) -> "Objective":
         """Without its rows, so that it can travel to where they are."""
         return replace(self, rows=MemoryRows([]))
 
@@ -125,26 +125,26 @@ class Surface:
 
     def minimise(
         self, loss: Loss, start: Vector, tolerance: float = FINE_TOLERANCE, steps: int = 200
-    ) -> tuple[Reading, bool]:
+    ) -> tuple[Evaluation, bool]:
         """The lowest point near the start, and whether the walk to it converged."""
         walk = marquardt.new_walk(self.low, self.high)
         marquardt.restart(walk)
         walk.trial[:] = np.clip(start, self.low, self.high)
-        best = reading = self.read(loss, walk.trial)
+        best = evaluation = self.evaluate(loss, walk.trial)
         if not len(start):
             return best, True
         for _ in range(steps):
-            if self.linear and walk.state[marquardt.COST] < reading.cost < np.inf:
+            if self.linear and walk.state[marquardt.COST] < evaluation.cost < np.inf:
                 # In a curved valley a good step looks bad until the linear parameters catch up.
-                caught_up = reading.point + reading.newton_step(np.array(self.linear))
+                caught_up = evaluation.point + evaluation.newton_step(np.array(self.linear))
                 walk.trial[:] = np.clip(caught_up, self.low, self.high)
-                reading = self.read(loss, walk.trial)
-            if moved := marquardt.judge(walk, reading.cost):
-                best = reading
-                walk.units[:], walk.gradient[:], walk.triangle[:] = (
+                evaluation = self.evaluate(loss, walk.trial)
+            if moved := marquardt.judge(walk, evaluation.cost):
+                best = evaluation
+                walk.units[:], walk.gradient[:], walk.r_factor[:] = (
                     best.units,
                     best.gradient,
-                    best.triangle,
+                    best.r_factor,
                 )
                 size = (
                     best.effects.sum()
@@ -155,7 +155,7 @@ class Surface:
                 # At the bottom of a kink the slope is never zero, yet no step leads down.
                 has_kinks = status == marquardt.STUCK and SIGN in self.program.code[:, 0]
                 return best, status == marquardt.CONVERGED or (has_kinks and best.cost < np.inf)
-            reading = self.read(loss, walk.trial)
+            evaluation = self.evaluate(loss, walk.trial)
         return best, marquardt.give_up(walk) == marquardt.CONVERGED
 
 
@@ -179,7 +179,7 @@ def _merge(a: tuple[Matrix, Matrix], b: tuple[Matrix, Matrix]) -> tuple[Matrix, 
     with np.errstate(invalid="ignore", over="ignore"):
         if not a[1].size:
             return a[0] + b[0], a[1]
-        triangles = np.linalg.qr(np.concatenate([a[1], b[1]], axis=1), mode="r")
+        r_factors = np.linalg.qr(np.concatenate([a[1], b[1]], axis=1), mode="r")
         # The kernels expect a diagonal that is not negative.
-        signs = np.copysign(1, np.diagonal(triangles, axis1=1, axis2=2))
-        return a[0] + b[0], np.ascontiguousarray(triangles * signs[..., np.newaxis])
+        signs = np.copysign(1, np.diagonal(r_factors, axis1=1, axis2=2))
+        return a[0] + b[0], np.ascontiguousarray(r_factors * signs[..., np.newaxis])

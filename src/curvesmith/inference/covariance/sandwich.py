@@ -25,21 +25,21 @@ def huber_mixing(loss: Loss, bend: float, evidence: Evidence) -> tuple[Matrix | 
     weights, (size, count) = evidence.block.weights, evidence.sensitivities.shape
     in_sigmas = loss.rule.kind == HUBER_OF_SIGMAS
     residuals = evidence.residuals * (np.sqrt(weights) if in_sigmas else 1)
-    is_inside, pulls = np.abs(residuals) <= bend, np.clip(residuals, -bend, bend)
+    is_inside, scores = np.abs(residuals) <= bend, np.clip(residuals, -bend, bend)
     if not is_inside.any():
         return None, "No row is near the curve. Let the solver run until it converges."
     if in_sigmas or weights.min() == weights.max():
         # Huber's (1981) formula, with his correction for few rows.
         inside = is_inside.mean()
         correction = 1 + size * (1 - inside) * count / (count - 1) / (evidence.all_rows * inside)
-        scale = np.sqrt((pulls**2).sum() / (count - size)) * correction / inside
+        scale = np.sqrt((scores**2).sum() / (count - size)) * correction / inside
         return float(scale * (1 if in_sigmas else np.sqrt(weights[0]))), "Huber's formula"
     # Weighted rows differ in scatter, so each speaks for itself.
     columns = evidence.sensitivities
     curvature = (columns * weights * np.where(is_inside, 1, TAIL_CURVATURE)) @ columns.T
     # A row of high leverage draws the curve to itself, and so understates its own scatter (HC3).
     slack = np.maximum(1 - weights * (columns**2).sum(axis=0), 1e-6)
-    mixing = _root_of_gram(columns * weights * pulls / slack) @ np.linalg.pinv(
+    mixing = _root_of_gram(columns * weights * scores / slack) @ np.linalg.pinv(
         curvature, hermitian=True
     )
     return mixing * math.sqrt(count / evidence.all_rows), "sandwich (HC3)"
@@ -118,8 +118,8 @@ def _bootstrap(columns: Matrix, residuals: Vector, share: float) -> Matrix:
             if products is None
             else (weights @ products).reshape(-1, size, size)
         )
-        pulls = (weights * residuals + (2 * share - 1) * draws) @ columns.T
+        scores = (weights * residuals + (2 * share - 1) * draws) @ columns.T
         # Wildly different weights can leave a matrix singular to rounding.
         ridge = 1e-13 * grams * np.eye(size) + 1e-300 * np.eye(size)
-        shifts = np.linalg.solve(grams + ridge, pulls[..., np.newaxis])[..., 0]
+        shifts = np.linalg.solve(grams + ridge, scores[..., np.newaxis])[..., 0]
     return _root_of_gram((shifts - shifts.mean(axis=0)).T) / math.sqrt(RESAMPLES - 1)

@@ -9,7 +9,7 @@ import numpy as np
 from curvesmith.errors import FitError, InputError
 from curvesmith.fitting.plan import Task
 from curvesmith.inference.covariance.sandwich import huber_mixing, pinball_mixing
-from curvesmith.inference.distributions import t_reach
+from curvesmith.inference.distributions import t_critical
 from curvesmith.inference.evidence import Evidence
 from curvesmith.kernels.arrays import Matrix, Vector
 from curvesmith.solvers.newton.huber import MEDIAN_OF_NORMAL_SIZE
@@ -20,7 +20,7 @@ class Uncertainty(NamedTuple):
     method: str  # or, if there is no mixing, the reason
     # Turns a curve's directions into ones that are a standard error long: a factor or a matrix.
     mixing: float | Matrix | None = None
-    freedom: float = math.inf  # of Student's t
+    df: float = math.inf  # of Student's t
     noise: float = 0.0  # the standard deviation of a new row of weight 1
     noise_centre: float = 0.0  # how far its median lies above the curve
 
@@ -41,11 +41,11 @@ class Uncertainty(NamedTuple):
             raise FitError(f"This fit has no intervals. {self.method}")
         return lengths(scaled)
 
-    def multiplier(self, level: float) -> float:
+    def critical_value(self, level: float) -> float:
         """How many standard errors an interval reaches on each side."""
         if not (isinstance(level, float | np.floating) and 0 < level < 1):
             raise InputError(f"The level must lie between 0 and 1, as in 0.95, not {level!r}.")
-        return t_reach(float(level), self.freedom)
+        return t_critical(float(level), self.df)
 
 
 def lengths(columns: Matrix) -> Vector:
@@ -60,19 +60,19 @@ def lengths(columns: Matrix) -> Vector:
 def estimate_uncertainty(
     task: Task, solution: Solution, rows: int, evidence: Callable[[], Evidence]
 ) -> Uncertainty:
-    loss, freedom = task.loss, float(rows - len(solution.curve.directions))
+    loss, df = task.loss, float(rows - len(solution.curve.directions))
     if task.model.is_logit:
         return Uncertainty("Fisher information", 1.0)
     if loss.is_squared and task.weighting is not None and task.weighting.is_sigma:
         return Uncertainty("least squares, with sigma as given", 1.0, noise=1.0)
-    if freedom <= 0:
+    if df <= 0:
         return Uncertainty(
             "There are no more rows than parameters, so nothing shows the scatter. Add rows, or "
             "give sigma."
         )
     if loss.is_squared:
-        noise = math.sqrt(solution.squares / freedom)
-        return Uncertainty("least squares", noise, freedom, noise)
+        noise = math.sqrt(solution.squares / df)
+        return Uncertainty("least squares", noise, df, noise)
     rows_seen = evidence()
     mixing, method = (
         huber_mixing(loss, solution.bend, rows_seen)
@@ -89,4 +89,4 @@ def estimate_uncertainty(
     noise = float(np.median(np.abs(standardised - centre))) / MEDIAN_OF_NORMAL_SIZE
     # As it will be when loaded, since the order in memory decides how a product is rounded.
     mixing = np.ascontiguousarray(mixing) if isinstance(mixing, np.ndarray) else mixing
-    return Uncertainty(method, mixing, freedom, noise, centre)
+    return Uncertainty(method, mixing, df, noise, centre)

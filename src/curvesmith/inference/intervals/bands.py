@@ -24,8 +24,12 @@ def band(estimate: Estimate, x: Columns, kind: str, level: float) -> tuple[Vecto
 
     def ends(part: Columns) -> Matrix:
         fitted = estimate.curve.values(part)
-        centre, reach = spread(estimate, part, fitted, level, 1 if kind == "prediction" else None)
-        return np.array(to_response(estimate.model, fitted, centre - reach, centre + reach))
+        centre, half_width = spread(
+            estimate, part, fitted, level, 1 if kind == "prediction" else None
+        )
+        return np.array(
+            to_response(estimate.model, fitted, centre - half_width, centre + half_width)
+        )
 
     low, high = by_stretches(ends, x)
     return low, high
@@ -45,7 +49,7 @@ def spread(
         scatter = np.full(len(errors), uncertainty.noise * scale / replicates**0.5)
         errors = lengths(np.array([errors, scatter]))
         centre = fitted + uncertainty.noise_centre * scale if uncertainty.noise_centre else fitted
-    return centre, uncertainty.multiplier(level) * errors
+    return centre, uncertainty.critical_value(level) * errors
 
 
 def _weights_at(estimate: Estimate, x: Columns, fitted: Vector) -> Vector:

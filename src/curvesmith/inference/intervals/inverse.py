@@ -65,8 +65,8 @@ def _crossings(
         return estimate.curve.values(x[np.newaxis]) - target
 
     def beyond_band(x: Vector) -> Vector:
-        centre, reach = spread(estimate, x[np.newaxis], miss(x) + target, level, replicates)
-        return np.abs(centre - target) - reach
+        centre, half_width = spread(estimate, x[np.newaxis], miss(x) + target, level, replicates)
+        return np.abs(centre - target) - half_width
 
     low, high = estimate.census.bounds[:, 0]
     roots, grid = _roots(

@@ -38,7 +38,7 @@ def interval_method(estimate: Estimate) -> str:
     if uses_profile(estimate):
         return "profile likelihood" if estimate.model.is_logit else "profile"
     is_exact = estimate.model.linear is not None and estimate.task.loss.is_squared
-    name = "normal" if estimate.uncertainty.freedom == math.inf else "Student's t"
+    name = "normal" if estimate.uncertainty.df == math.inf else "Student's t"
     return name if is_exact else f"{name}, from the covariance"
 
 
@@ -78,19 +78,21 @@ def _interval_of(estimate: Estimate, tree: Node, text: str, level: float) -> tup
     is_profiled = len(used) == 1 and uses_profile(estimate, level)
     if tree.op == "parameter":
         index = free.index(tree.value)
-        multiplier = estimate.uncertainty.multiplier(level)
+        critical_value = estimate.uncertainty.critical_value(level)
         if is_profiled:
             return profile(estimate, tree.value, level)
-        reach = multiplier * estimate.uncertainty.errors(estimate.curve.directions)[index]
+        half_width = critical_value * estimate.uncertainty.errors(estimate.curve.directions)[index]
         low, high = estimate.task.bounds.get(tree.value, (-math.inf, math.inf))
-        return max(float(point[index] - reach), low), min(float(point[index] + reach), high)
+        return max(float(point[index] - half_width), low), min(
+            float(point[index] + half_width), high
+        )
 
     program = assemble([[tree, *(derivative(tree, parameter(name)) for name in free)]], 0, free)
     evaluated = evaluate(program, np.ascontiguousarray(point), NO_DATA)[:, 0]
     if not np.isfinite(evaluated).all():
         raise FitError(f"{text} has no value at the fitted parameters.")
     error = estimate.uncertainty.errors(estimate.curve.directions @ evaluated[1:, np.newaxis])[0]
-    reach = estimate.uncertainty.multiplier(level) * error
+    half_width = estimate.uncertainty.critical_value(level) * error
     if is_profiled:
         along = np.tile(point, (33, 1))
         low, high = profile(estimate, used[0], level)
@@ -98,7 +100,7 @@ def _interval_of(estimate: Estimate, tree: Node, text: str, level: float) -> tup
         values = np.array([evaluate(program, each, NO_DATA)[0, 0] for each in along])
         if (values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all():
             return float(values.min()), float(values.max())
-    return float(evaluated[0] - reach), float(evaluated[0] + reach)
+    return float(evaluated[0] - half_width), float(evaluated[0] + half_width)
 
 
 def _expression(estimate: Estimate, text: str) -> Node:

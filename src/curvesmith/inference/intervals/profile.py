@@ -9,7 +9,7 @@ import numpy as np
 from curvesmith.inference.estimate import Estimate
 from curvesmith.kernels.arrays import Vector
 from curvesmith.solvers.nonlinear.multistart import plan_search
-from curvesmith.solvers.objective import Surface
+from curvesmith.solvers.objective import Objective
 
 MOST_STEPS = 100
 FARTHEST = 1e8  # standard errors, beyond which a profile counts as unbounded
@@ -18,12 +18,12 @@ FARTHEST = 1e8  # standard errors, beyond which a profile counts as unbounded
 @np.errstate(all="ignore")  # trial points may overflow, and are then refused
 def profile_end(estimate: Estimate, index: int, level: float, side: int) -> float:
     """The value, below the estimate or above it, at which the fit is just significantly worse."""
-    path = _Path(estimate, index, side, estimate.uncertainty.multiplier(level))
+    path = _Path(estimate, index, side, estimate.uncertainty.critical_value(level))
     if not (0 < path.error < math.inf and path.unit_cost):
         return path.value_at(path.goal)
-    bound = float((path.surface.low if side < 0 else path.surface.high)[index])
+    bound = float((path.objective.low if side < 0 else path.objective.high)[index])
     room = min(abs(bound - path.value_at(0)) / path.error, FARTHEST)
-    distance = _reach(path.worsening, path.goal, room)
+    distance = _distance_to(path.worsening, path.goal, room)
     return bound if distance == room else path.value_at(distance)
 
 
@@ -34,7 +34,7 @@ class _Path:
         self.estimate, self.index, self.side, self.goal = estimate, index, side, goal
         model, directions = estimate.model, estimate.curve.directions
         linear = () if model.is_logit else plan_search(model).linear
-        self.surface = Surface.of(estimate.problem, linear=tuple(set(linear) - {index}))
+        self.objective = Objective.of(estimate.problem, linear=tuple(set(linear) - {index}))
         self.error = float(estimate.uncertainty.errors(directions)[index])
         self.unit_cost = 0.5 if model.is_logit else estimate.uncertainty.noise**2
         # The other parameters are expected to go on as they last did, at first by the covariance.
@@ -58,15 +58,15 @@ class _Path:
         return worse
 
     def _refit(self, distance: float, start: Vector) -> tuple[float, Vector]:
-        low, high = self.surface.low.copy(), self.surface.high.copy()
+        low, high = self.objective.low.copy(), self.objective.high.copy()
         low[self.index] = high[self.index] = self.value_at(distance)
-        held = replace(self.surface, low=low, high=high)
-        reading = held.minimise(self.estimate.problem.loss, start, 1e-11, steps=50)[0]
-        excess = (reading.cost - self.estimate.solution.cost) / self.unit_cost
-        return math.sqrt(max(excess, 0)) if excess < math.inf else math.inf, reading.point
+        held = replace(self.objective, low=low, high=high)
+        evaluation = held.minimise(self.estimate.problem.loss, start, 1e-11, steps=50)[0]
+        excess = (evaluation.cost - self.estimate.solution.cost) / self.unit_cost
+        return math.sqrt(max(excess, 0)) if excess < math.inf else math.inf, evaluation.point
 
 
-def _reach(rising: Callable[[float], float], goal: float, room: float) -> float:
+def _distance_to(rising: Callable[[float], float], goal: float, room: float) -> float:
     """Where a function that starts out like the identity reaches `goal`, or else `room`."""
     short, far = 0.0, math.inf
     last, last_value, at = 0.0, 0.0, min(goal, room)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from curvesmith.errors import InputError
-from curvesmith.io.batches import Batch, BatchTable
+from curvesmith.io.batches import BatchTable, RawChunk
 from curvesmith.io.cells.kinds import kind_of_cells
 from curvesmith.io.cells.raw import Cells
 from curvesmith.io.frames.arrays import as_cells, column_names, library_of
@@ -31,13 +31,13 @@ class MemoryTable(BatchTable):
     def kind(self, name: str) -> Kind:
         return kind_of_cells(self._cells(self.find(name)), self.options)
 
-    def batches(self, wanted: Wanted) -> Iterator[Batch]:
+    def batches(self, wanted: Wanted) -> Iterator[RawChunk]:
         columns = [self._cells(name) for name, _ in wanted]
         lengths = {name: len(cells) for (name, _), cells in zip(wanted, columns, strict=True)}
         if len(set(lengths.values())) > 1:
             listed = ", ".join(f"{name!r} has {length}" for name, length in lengths.items())
             raise InputError(f"The columns must have the same number of rows, but {listed}.")
-        yield Batch(columns, range(1, max(lengths.values(), default=0) + 1))
+        yield RawChunk(columns, range(1, max(lengths.values(), default=0) + 1))
 
     def _keys(self) -> list[Any]:
         data = self._data

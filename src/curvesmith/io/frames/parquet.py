@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from curvesmith.io import limits
-from curvesmith.io.batches import Batch, BatchTable
+from curvesmith.io.batches import BatchTable, RawChunk
 from curvesmith.io.cells.kinds import kind_of_cells
 from curvesmith.io.cells.raw import Cells
 from curvesmith.io.frames.arrays import as_cells
 from curvesmith.io.options import ReadOptions
 from curvesmith.io.table import Kind, Wanted, unique_names
-from curvesmith.io.text.source import Source, reading
+from curvesmith.io.text.source import ByteSource, reading
 
 # What two columns of a row take in memory, however well the file is compressed.
 _ROW_BYTES = 16
@@ -34,9 +34,9 @@ class LazyTable(BatchTable):
             return kind_of_cells(self._fetch([(name, "text")], 0, None)[0], self.options)
         return kind
 
-    def batches(self, wanted: Wanted) -> Iterator[Batch]:
+    def batches(self, wanted: Wanted) -> Iterator[RawChunk]:
         columns = self._fetch(wanted, 0, None)
-        yield Batch(columns, range(1, len(columns[0]) + 1 if columns else 1))
+        yield RawChunk(columns, range(1, len(columns[0]) + 1 if columns else 1))
 
     def _fetch(self, wanted: Wanted, start: int, length: int | None) -> list[Cells]:
         import polars as pl
@@ -54,7 +54,7 @@ class LazyTable(BatchTable):
 class ParquetTable(LazyTable):
     description = "Parquet"
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
+    def __init__(self, source: ByteSource, options: ReadOptions) -> None:
         import polars as pl
 
         self._file = source
@@ -65,7 +65,7 @@ class ParquetTable(LazyTable):
         self.size = max(source.size, self._rows * _ROW_BYTES)
         self.fits_in_memory = self.size <= limits.LARGE_BYTES
 
-    def batches(self, wanted: Wanted) -> Iterator[Batch]:
+    def batches(self, wanted: Wanted) -> Iterator[RawChunk]:
         step = self._rows + 1 if self.fits_in_memory else limits.SLICE_ROWS
         for start in range(0, max(self._rows, 1), step):
             stop = min(start + step, self._rows)
@@ -73,4 +73,4 @@ class ParquetTable(LazyTable):
             columns = self._fetch(wanted, start, stop - start)
             self._file.require_unchanged()
             fraction = stop / self._rows if self._rows else 1.0
-            yield Batch(columns, range(start + 1, stop + 1), "row", self._source, fraction)
+            yield RawChunk(columns, range(start + 1, stop + 1), "row", self._source, fraction)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from curvesmith.errors import InputError
 from curvesmith.io import limits
-from curvesmith.io.batches import Batch
+from curvesmith.io.batches import RawChunk
 from curvesmith.io.cells.numbers import stated_decimal
 from curvesmith.io.cells.raw import Texts
 from curvesmith.io.options import ReadOptions
@@ -17,7 +17,7 @@ from curvesmith.io.sheet.grid import GridTable, filled_rows, keep_places
 from curvesmith.io.sheet.layout import Row, find_layout
 from curvesmith.io.sheet.totals import Ending
 from curvesmith.io.table import Places, Wanted
-from curvesmith.io.text.source import Source, reading
+from curvesmith.io.text.source import ByteSource, reading
 
 if TYPE_CHECKING:
     import polars as pl
@@ -59,7 +59,7 @@ class _Sheet:
 
 
 class WorkbookTable(GridTable):
-    def __init__(self, source: Source, options: ReadOptions) -> None:
+    def __init__(self, source: ByteSource, options: ReadOptions) -> None:
         import fastexcel
 
         self.options = options
@@ -74,7 +74,7 @@ class WorkbookTable(GridTable):
         self.size = source.size
         self.description = f"sheet {self._sheet.name!r}, {self.layout.describe('row')}"
 
-    def batches(self, wanted: Wanted) -> Iterator[Batch]:
+    def batches(self, wanted: Wanted) -> Iterator[RawChunk]:
         import polars as pl
 
         start = self.layout.first_place - 1
@@ -95,7 +95,7 @@ class WorkbookTable(GridTable):
             # fastexcel's own text for a number is rounded to nine decimals.
             text = stored.cast(pl.String).str.strip_suffix(".0")
             columns.append(Texts(text.fill_null(strings.to_series(position)), stored.to_numpy()))
-        yield Batch(columns, rows, "row", self._source, 1.0)
+        yield RawChunk(columns, rows, "row", self._source, 1.0)
 
     @cached_property
     def _numbers(self) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from curvesmith.errors import InputError
 from curvesmith.io import limits
-from curvesmith.io.text.source import Source
+from curvesmith.io.text.source import ByteSource
 
 # Strictest first. With more candidates, short files are often taken for the wrong one.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
@@ -25,7 +25,7 @@ class Head:
     has_lone_returns: bool
 
 
-def read_head(source: Source, encoding: str | None, line_count: int) -> Head:
+def read_head(source: ByteSource, encoding: str | None, line_count: int) -> Head:
     head = source.start(limits.HEAD_BYTES)
     is_whole = len(head) < limits.HEAD_BYTES
     encoding = encoding or _likeliest_encoding(head if is_whole else _whole_characters(head))
@@ -84,15 +84,15 @@ def line_too_long(source: str, line: int) -> InputError:
 
 
 @dataclass(frozen=True)
-class Block:
+class TextBlock:
     # A line that stands in for the header, then whole records.
     data: bytes
     fraction_read: float
 
 
 def read_blocks(
-    source: Source, head: Head, delimiter: str, first_line: int, header: bytes
-) -> Iterator[Block]:
+    source: ByteSource, head: Head, delimiter: str, first_line: int, header: bytes
+) -> Iterator[TextBlock]:
     """The file from `first_line` on, in at least one block."""
     rest = b""
     is_empty = True
@@ -106,11 +106,11 @@ def read_blocks(
             data, rest = data[:end], data[end:] + rest
         if len(data) > len(header):
             is_empty = False
-            yield Block(data, fraction)
+            yield TextBlock(data, fraction)
         if len(rest) > limits.MAX_LINE_BYTES:
             break  # Whoever splits this last block knows its line, and refuses it.
     if rest or is_empty:
-        yield Block(header + rest.removesuffix(_DOS_END_OF_FILE) + b"\n", 1.0)
+        yield TextBlock(header + rest.removesuffix(_DOS_END_OF_FILE) + b"\n", 1.0)
 
 
 def whole_records(data: bytes, delimiter: str) -> int:
@@ -126,7 +126,7 @@ def unify_line_ends(data: bytes) -> bytes:
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
-def _utf8_pieces(source: Source, head: Head) -> Iterator[tuple[bytes, float]]:
+def _utf8_pieces(source: ByteSource, head: Head) -> Iterator[tuple[bytes, float]]:
     decoder = codecs.getincrementaldecoder(head.encoding)()
     is_first, after_return = True, False
     for piece, fraction in source.pieces(limits.BLOCK_BYTES):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from curvesmith.io import limits
 from curvesmith.io.ahead import map_ahead
-from curvesmith.io.batches import Batch
+from curvesmith.io.batches import RawChunk
 from curvesmith.io.cells.raw import Cells, Texts
 from curvesmith.io.options import DELIMITER_NAMES, ReadOptions
 from curvesmith.io.sheet.grid import GridTable, filled_rows, keep_places
@@ -19,7 +19,7 @@ from curvesmith.io.table import Wanted
 from curvesmith.io.text.blocks import read_blocks, read_head
 from curvesmith.io.text.dialect import find_dialect, find_marks, head_rows
 from curvesmith.io.text.fields import Fields, Splitter
-from curvesmith.io.text.source import Source
+from curvesmith.io.text.source import ByteSource
 
 if TYPE_CHECKING:
     import polars as pl
@@ -31,7 +31,7 @@ _PARSING_THREADS = 2
 class TextTable(GridTable):
     place_word = "line"
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
+    def __init__(self, source: ByteSource, options: ReadOptions) -> None:
         self.options = options
         self._source = source
         line_count = limits.HEAD_ROWS + (options.first_row or options.header or 0)
@@ -49,7 +49,7 @@ class TextTable(GridTable):
         self.fits_in_memory = source.size <= limits.LARGE_BYTES
         self.description = self._describe()
 
-    def batches(self, wanted: Wanted) -> Iterator[Batch]:
+    def batches(self, wanted: Wanted) -> Iterator[RawChunk]:
         source, line = self._source, self.layout.first_place
         positions = [self.names.index(name) for name, _ in wanted]
         splitter = self._splitter(wanted)
@@ -68,7 +68,7 @@ class TextTable(GridTable):
                 frame, lines = frame.filter(keep), keep_places(lines, keep)
             ending.add(frame, lines)
             columns = [self._cells(frame, position) for position in positions]
-            yield Batch(columns, lines, "line", source.name, block.fraction_read)
+            yield RawChunk(columns, lines, "line", source.name, block.fraction_read)
         ending.refuse_totals()
 
     def _find_layout(self) -> Layout:

@@ -31,7 +31,7 @@ def reading(name: str) -> Iterator[None]:
         raise InputError(f"Cannot read {name}: {reason.rstrip('.')}.") from error
 
 
-class Source:
+class ByteSource:
     """A path, or "-" for standard input."""
 
     def __init__(self, path: str) -> None:

@@ -53,9 +53,9 @@ def accumulate(
     weight: Column,
     tiles: tuple[Matrix, Matrix],
     sums: Vector,
-    triangle: Matrix,
+    r_factor: Matrix,
 ) -> None:
-    """Add the rows to `sums` and `triangle`, with each parameter measured in its `units`."""
+    """Add the rows to `sums` and `r_factor`, with each parameter measured in its `units`."""
     (registers, work), count, size = tiles, len(y), len(units)
     step, fitted = registers.shape[1], program.outputs[0]
     run(program, CONSTANTS, values, registers, min(step, padded(count)))
@@ -90,7 +90,7 @@ def accumulate(
                 work[parameter, at] = derivative * work[size + 1, at]
             sums[SUMS + parameter] += total(gradient)
         if depth == CURVATURE:
-            absorb(triangle, work, width)
+            absorb(r_factor, work, width)
 
 
 def _seconds(program: Program, values: Matrix, units: Matrix, *rest: Any) -> float:
@@ -111,15 +111,15 @@ def summarise(
     y: Column,
     weight: Column,
 ) -> tuple[Matrix, Matrix]:
-    """The sums and the triangle for each row of `values`, over its own range of data rows."""
+    """The sums and the R factor for each row of `values`, over its own range of data rows."""
     points, size = units.shape
     sums = np.zeros((points, SUMS + size))
-    triangles = np.zeros((points, size, size) if depth == CURVATURE else (points, 0, 0))
+    r_factors = np.zeros((points, size, size) if depth == CURVATURE else (points, 0, 0))
     tiles = new_tiles(program, len(y))
     for point in range(points):
         rows = slice(ranges[point, 0], ranges[point, 1])
         accumulate(
             program, values[point], units[point], rule, depth, centres[point],
-            x[:, rows], y[rows], weight[rows], tiles, sums[point], triangles[point],
+            x[:, rows], y[rows], weight[rows], tiles, sums[point], r_factors[point],
         )  # fmt: skip
-    return sums, triangles
+    return sums, r_factors

@@ -1,12 +1,12 @@
 """Double-double arithmetic: about 32 digits, as the unevaluated sum of two float64.
 
-A wide number travels in a complex128, NumPy's only pair of floats: `.real` is the value rounded
+Such a number travels in a complex128, NumPy's only pair of floats: `.real` is the value rounded
 to float64 and `.imag` is the remainder. Negation works as usual; everything else is done here.
 """
 
 import numpy as np
 
-from curvesmith.kernels.arrays import WideMatrix
+from curvesmith.kernels.arrays import DoubleDoubleMatrix
 from curvesmith.kernels.runtime import allocating, helper, inline, kernel
 from curvesmith.kernels.simd.lanes import Lanes, fma, sqrt, two_sum
 
@@ -43,7 +43,9 @@ def inverse_root(square: complex) -> complex:
 
 
 @helper
-def add_row(into: WideMatrix, row: int, factor: complex, of: WideMatrix, source: int) -> None:
+def add_row(
+    into: DoubleDoubleMatrix, row: int, factor: complex, of: DoubleDoubleMatrix, source: int
+) -> None:
     """into[row] += factor * of[source]. Zeros at the ends of the source are skipped."""
     if factor.real == 0:
         return
@@ -59,7 +61,7 @@ def add_row(into: WideMatrix, row: int, factor: complex, of: WideMatrix, source:
 
 
 @allocating
-def matrix_product(left: WideMatrix, right: WideMatrix) -> WideMatrix:
+def matrix_product(left: DoubleDoubleMatrix, right: DoubleDoubleMatrix) -> DoubleDoubleMatrix:
     product = np.zeros((left.shape[0], right.shape[1]), np.complex128)
     for row in range(left.shape[0]):
         for inner in range(left.shape[1]):
@@ -71,7 +73,7 @@ matmul = kernel(lambda left, right: 1e-5 * left.size * right.shape[1])(matrix_pr
 
 
 @allocating
-def add_matrices(a: WideMatrix, b: WideMatrix) -> WideMatrix:
+def add_matrices(a: DoubleDoubleMatrix, b: DoubleDoubleMatrix) -> DoubleDoubleMatrix:
     result = a.copy()
     for row in range(len(b)):
         add_row(result, row, 1.0 + 0j, b, row)

@@ -10,11 +10,11 @@ import numpy as np
 from curvesmith.kernels.arrays import (
     Column,
     Columns,
+    DoubleDoubleMatrix,
     IndexTable,
     Indices,
     Matrix,
     Vector,
-    WideMatrix,
 )
 from curvesmith.kernels.linalg.double_double import add, add_matrices, matrix_product, product_parts
 from curvesmith.kernels.linalg.terms import (
@@ -115,7 +115,7 @@ def _add_products(
     high: Matrix,
     low: Matrix,
     pairs: IndexTable,
-    reach: Vector,
+    magnitude: Vector,
     has_low: Indices,
     width: int,
     sums: Matrix,
@@ -126,8 +126,8 @@ def _add_products(
         b = pairs[pair, 1]
         c = pairs[pair + 1, 0]
         d = pairs[pair + 1, 1]
-        anchor = ANCHOR * reach[a] * reach[b]
-        other_anchor = ANCHOR * reach[c] * reach[d]
+        anchor = ANCHOR * magnitude[a] * magnitude[b]
+        other_anchor = ANCHOR * magnitude[c] * magnitude[d]
         has_low_parts = (has_low[a] | has_low[b] | has_low[c] | has_low[d]) != 0
         coarse = fine = other_coarse = other_fine = 0.0
         for at in strips(width):
@@ -141,8 +141,13 @@ def _add_products(
 
 @allocating
 def gram_matrix(
-    x: Columns, y: Column, weight: Column, degrees: Indices, frame: Matrix, combination: WideMatrix
-) -> WideMatrix:
+    x: Columns,
+    y: Column,
+    weight: Column,
+    degrees: Indices,
+    frame: Matrix,
+    combination: DoubleDoubleMatrix,
+) -> DoubleDoubleMatrix:
     """The Gram matrix of a combination's rows or, if it has none, of the terms themselves."""
     count, terms, combined = len(y), count_terms(degrees), len(combination) > 0
     size = len(combination) if combined else terms
@@ -151,7 +156,7 @@ def gram_matrix(
     term_high, term_low = new_tile(terms, step), new_tile(terms, step)
     high, low = (new_tile(size, step), new_tile(size, step)) if combined else (term_high, term_low)
     sums = new_tile(2 * len(pairs), LANES)
-    reach = np.ones(size)
+    magnitude = np.ones(size)
     has_low = np.ones(size, np.int64)
     # Plain terms are at most 1, and most first powers are exact: see `choose_frame`.
     are_plain, first = not (combined or len(weight)), 1
@@ -166,8 +171,10 @@ def gram_matrix(
             combine_terms(combination, term_high, term_low, width, high, low)
         _weigh(weight, count, start, width, high, low)
         for term in range(0 if are_plain else size):
-            reach[term] = power_of_two(binary_exponent(largest_magnitude(high, term, width)) + 1)
-        _add_products(high, low, pairs, reach, has_low, width, sums)
+            magnitude[term] = power_of_two(
+                binary_exponent(largest_magnitude(high, term, width)) + 1
+            )
+        _add_products(high, low, pairs, magnitude, has_low, width, sums)
 
     gram = np.empty((size, size), np.complex128)
     for a in range(size):
@@ -189,7 +196,7 @@ combined_moments = kernel(_gram_seconds)(gram_matrix)
 @allocating
 def moments_in_own_frame(
     x: Columns, y: Column, weight: Column, degrees: Indices, may_shift: bool, bounds: Matrix
-) -> WideMatrix:
+) -> DoubleDoubleMatrix:
     """The Gram matrix of the terms, in the frame that `bounds` implies."""
     frame = choose_frame(bounds, degrees, may_shift)
     return gram_matrix(x, y, weight, degrees, frame, np.empty((0, 0), np.complex128))
@@ -200,13 +207,13 @@ moments = kernel(_gram_seconds)(moments_in_own_frame)
 
 @kernel(lambda gram, *_: 2e-4 * gram.size)
 def merge_moments(
-    gram: WideMatrix,
+    gram: DoubleDoubleMatrix,
     bounds: Matrix,
-    other_gram: WideMatrix,
+    other_gram: DoubleDoubleMatrix,
     other_bounds: Matrix,
     degrees: Indices,
     may_shift: bool,
-) -> tuple[WideMatrix, Matrix]:
+) -> tuple[DoubleDoubleMatrix, Matrix]:
     """The moments and bounds of two sets of rows together.
 
     Each set moves to the wider frame of both, a direction in which no digits are lost.

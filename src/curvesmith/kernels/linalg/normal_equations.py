@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from curvesmith.kernels.arrays import Column, Columns, Indices, Matrix, Vector, WideMatrix
+from curvesmith.kernels.arrays import Column, Columns, DoubleDoubleMatrix, Indices, Matrix, Vector
 from curvesmith.kernels.evaluate.survey import column_bounds
 from curvesmith.kernels.linalg.double_double import (
     add,
@@ -24,7 +24,7 @@ from curvesmith.kernels.linalg.terms import choose_frame, count_terms, reframing
 from curvesmith.kernels.runtime import allocating, inline, kernel
 from curvesmith.kernels.simd.lanes import copy_cells, sqrt
 
-WIDE_NOISE = 1e-27  # of a Gram entry or a combination, with a margin
+DOUBLE_DOUBLE_NOISE = 1e-27  # of a Gram entry or a combination, with a margin
 DATA_NOISE = 1e-15  # of a float64 input that went through a few operations
 TRUSTED_CANCELLATION = 1e13  # leaves 16 of the Gram matrix's 29 digits
 DUST = 1e-24
@@ -43,7 +43,7 @@ class Shape(NamedTuple):
 
 
 @inline
-def _blur(combination: WideMatrix, row: int, sizes: Vector) -> float:
+def _blur(combination: DoubleDoubleMatrix, row: int, sizes: Vector) -> float:
     """The size that a combination's row would have if nothing in it cancelled."""
     size = 0.0
     for term in range(len(sizes)):
@@ -52,11 +52,11 @@ def _blur(combination: WideMatrix, row: int, sizes: Vector) -> float:
 
 
 @allocating
-def _term_noise(gram: WideMatrix, frame: Matrix, degrees: Indices) -> Vector:
+def _term_noise(gram: DoubleDoubleMatrix, frame: Matrix, degrees: Indices) -> Vector:
     """How large each term's rounding errors may be. Within that, columns count as collinear."""
     noise = np.empty(len(gram))
     for term in range(len(gram)):
-        noise[term] = WIDE_NOISE * sqrt(gram[term, term].real)
+        noise[term] = DOUBLE_DOUBLE_NOISE * sqrt(gram[term, term].real)
     first = 1
     for column in range(len(degrees) if len(degrees) > 1 else 0):
         offset = abs(frame[0, column] * frame[1, column]) * sqrt(gram[0, 0].real)
@@ -67,8 +67,8 @@ def _term_noise(gram: WideMatrix, frame: Matrix, degrees: Indices) -> Vector:
 
 @allocating
 def _orthonormalise(
-    gram: WideMatrix, rows: WideMatrix, noise: Vector
-) -> tuple[WideMatrix, Vector, bool]:
+    gram: DoubleDoubleMatrix, rows: DoubleDoubleMatrix, noise: Vector
+) -> tuple[DoubleDoubleMatrix, Vector, bool]:
     """Gram-Schmidt on the combination `rows`, whose Gram matrix is given.
 
     Returns the new rows, the squared length that each had left, and whether too much cancelled.
@@ -88,7 +88,7 @@ def _orthonormalise(
         uncancelled = _blur(mixing, row, lengths) ** 2
         floor = _blur(result, row, noise) ** 2 if row < size - 1 else (noise[-1]) ** 2
         in_doubt = in_doubt or uncancelled > TRUSTED_CANCELLATION * max(square, floor)
-        if not square > max(floor, WIDE_NOISE * uncancelled):
+        if not square > max(floor, DOUBLE_DOUBLE_NOISE * uncancelled):
             continue
         squares[row] = square
         if row == size - 1:
@@ -107,20 +107,22 @@ def _orthonormalise(
 
 
 @allocating
-def in_raw_terms(combination: WideMatrix, frame: Matrix, shape: Shape, size: float) -> Matrix:
+def in_raw_terms(
+    combination: DoubleDoubleMatrix, frame: Matrix, shape: Shape, size: float
+) -> Matrix:
     """A whitening and, in the last row, a curve of the given size, in the user's parameters."""
     unframed = np.zeros_like(frame)
     unframed[1] = 1.0
     wide = matrix_product(combination, reframing(unframed, frame, shape.degrees))
     raw = np.empty((len(wide), len(shape.selected)))
     for parameter, term in enumerate(shape.selected):
-        reach = 0.0
+        magnitude = 0.0
         for row in range(len(wide) - 1):
             raw[row, parameter] = wide[row, term].real
-            reach = max(reach, abs(wide[row, term].real))
+            magnitude = max(magnitude, abs(wide[row, term].real))
         value = wide[-1, term].real
-        raw[-1, parameter] = 0.0 if abs(value) <= DUST * reach * size else value
-        if reach < 1e-305 and combination[:-1, term].real.any():
+        raw[-1, parameter] = 0.0 if abs(value) <= DUST * magnitude * size else value
+        if magnitude < 1e-305 and combination[:-1, term].real.any():
             raw[-1, parameter] = np.nan  # too small for float64, which is not the same as zero
     return raw
 
@@ -130,8 +132,12 @@ express = kernel(lambda combination, *_: 3e-5 * combination.size)(in_raw_terms)
 
 @allocating
 def solve_moments(
-    gram: WideMatrix, bounds: Matrix, shape: Shape, earlier: WideMatrix, earlier_gram: WideMatrix
-) -> tuple[WideMatrix, Matrix, Matrix, Vector]:
+    gram: DoubleDoubleMatrix,
+    bounds: Matrix,
+    shape: Shape,
+    earlier: DoubleDoubleMatrix,
+    earlier_gram: DoubleDoubleMatrix,
+) -> tuple[DoubleDoubleMatrix, Matrix, Matrix, Vector]:
     """Solve least squares, or refine an `earlier` whitening and residual from their Gram matrix.
 
     Returns the whitening with the curve as a last row, its frame (in which y is left as it is),
@@ -169,7 +175,7 @@ def solve_moments(
         if term == 0:
             mean_part = multiply(gram[0, last], inverse_root(gram[0, 0]))
             spread = add(spread, -multiply(mean_part, mean_part))
-    is_flat = spread.real <= WIDE_NOISE * gram[last, last].real
+    is_flat = spread.real <= DOUBLE_DOUBLE_NOISE * gram[last, last].real
     measures[RESIDUAL_SQUARES] = squares[-1] * residual_unit * residual_unit
     measures[TOTAL_SQUARES] = 0.0 if is_flat else spread.real * y_unit * y_unit
     if y_unit < SMALLEST_Y:  # its squares would vanish, and the fit look exact
@@ -185,7 +191,7 @@ solve = kernel(lambda gram, *_: 2e-5 * len(gram) ** 3)(solve_moments)
 @kernel(lambda x, y, weight, ends, shape: len(ends) * 3e-4 * count_terms(shape.degrees) ** 2)
 def solve_groups(
     x: Columns, y: Column, weight: Column, ends: Indices, shape: Shape
-) -> tuple[WideMatrix, Matrix, Matrix, Matrix]:
+) -> tuple[DoubleDoubleMatrix, Matrix, Matrix, Matrix]:
     """What `solve` returns, stacked, for the groups of rows between consecutive `ends`."""
     groups, size = len(ends) - 1, len(shape.selected) + 1
     results = np.empty((groups, size, count_terms(shape.degrees)), np.complex128)

@@ -2,13 +2,13 @@
 
 The terms are 1, then powers 1 to `degrees[j]` of each column j, and last y. Each column is first
 moved into about [-1, 1] by its *frame*: u = (x - frame[0, j]) * frame[1, j]. A *combination* is a
-wide matrix with one weight per term; fitted values, residuals and whitened terms are all rows of
-combinations.
+double-double matrix with one weight per term; fitted values, residuals and whitened terms are all
+rows of combinations.
 """
 
 import numpy as np
 
-from curvesmith.kernels.arrays import Column, Columns, Indices, Matrix, WideMatrix
+from curvesmith.kernels.arrays import Column, Columns, DoubleDoubleMatrix, Indices, Matrix
 from curvesmith.kernels.linalg.double_double import add, multiply, product_parts
 from curvesmith.kernels.runtime import allocating, helper, inline, kernel
 from curvesmith.kernels.simd.lanes import (
@@ -48,14 +48,14 @@ def choose_frame(bounds: Matrix, degrees: Indices, may_shift: bool) -> Matrix:
         subtracts_exactly = (0 < high <= 2 * low) or (2 * high <= low < 0)  # Sterbenz's lemma
         if may_shift and (subtracts_exactly or degree_of(degrees, column) >= ALWAYS_CENTRED):
             frame[0, column] = low + (high / 2 - low / 2)
-        reach = max(abs(low - frame[0, column]), abs(high - frame[0, column]))
-        exponent = min(max(binary_exponent(reach) + 1, -1000.0), 1000.0) if reach else 0.0
+        magnitude = max(abs(low - frame[0, column]), abs(high - frame[0, column]))
+        exponent = min(max(binary_exponent(magnitude) + 1, -1000.0), 1000.0) if magnitude else 0.0
         frame[1, column] = power_of_two(-exponent)
     return frame
 
 
 @allocating
-def reframing(old: Matrix, new: Matrix, degrees: Indices) -> WideMatrix:
+def reframing(old: Matrix, new: Matrix, degrees: Indices) -> DoubleDoubleMatrix:
     """Each term of the new frame, as a combination of the terms of the old one."""
     size = count_terms(degrees)
     change = np.zeros((size, size), np.complex128)
@@ -122,7 +122,12 @@ def load_terms(
 
 @helper
 def combine_terms(
-    combination: WideMatrix, high: Matrix, low: Matrix, width: int, out: Matrix, out_low: Matrix
+    combination: DoubleDoubleMatrix,
+    high: Matrix,
+    low: Matrix,
+    width: int,
+    out: Matrix,
+    out_low: Matrix,
 ) -> None:
     """Apply a combination to tiles of terms, giving the high and low parts of each of its rows."""
     for row in range(combination.shape[0]):
@@ -141,7 +146,7 @@ def combine_terms(
 
 @kernel(lambda x, y, degrees, frame, combination: combination.size * (5e-5 + 2e-7 * len(y)))
 def combine(
-    x: Columns, y: Column, degrees: Indices, frame: Matrix, combination: WideMatrix
+    x: Columns, y: Column, degrees: Indices, frame: Matrix, combination: DoubleDoubleMatrix
 ) -> Matrix:
     """Each row of a combination at each row of data, rounded once."""
     count, (height, size) = len(y), combination.shape

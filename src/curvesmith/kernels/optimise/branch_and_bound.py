@@ -45,25 +45,25 @@ def assess(
     """Sums over the rows for each box. `x` holds each parameter's term, then the offset."""
     size, width = axes.shape[1], padded(len(boxes))
     centres = new_tile(size, width)
-    reaches = new_tile(size, width)
+    radii = new_tile(size, width)
     sums = np.zeros((GRADIENT + size, width))
     for box in range(len(boxes)):
         for axis in range(size):
             whole = axes[FIRST, axis] + _centre(boxes, box, axis) * axes[STRIDE, axis]
             centres[axis, box] = whole / axes[DIVISOR, axis]
-            reaches[axis, box] = (
+            radii[axis, box] = (
                 (_width(boxes, box, axis) + 1) // 2 * axes[STRIDE, axis] / axes[DIVISOR, axis]
             )
     for row in range(len(y)):
         share = weight[row] if len(weight) else 1.0
         ideal = (np.inf if y[row] else -np.inf) if rule.kind == LOG_LOSS else y[row]
         for at in strips(width):
-            fitted, reach = x[size, row], 0.0
+            fitted, radius = x[size, row], 0.0
             for axis in range(size):
                 fitted = fitted + centres[axis, at] * x[axis, row]
-                reach = reach + reaches[axis, at] * abs(x[axis, row])
+                radius = radius + radii[axis, at] * abs(x[axis, row])
             cost, slope, _, _ = loss_parts(rule, y[row], fitted, share)
-            nearest = larger(smaller(fitted + reach, ideal), fitted - reach)
+            nearest = larger(smaller(fitted + radius, ideal), fitted - radius)
             sums[CENTRE_COST, at] = sums[CENTRE_COST, at] + cost
             sums[FLOOR, at] = sums[FLOOR, at] + loss_parts(rule, y[row], nearest, share)[0]
             for axis in range(size):

@@ -1,6 +1,6 @@
 """Random starting values that suit the data, in any units.
 
-A *recipe* isolates one parameter p in a part of the formula, which then reads `term * p^power`,
+A *heuristic* isolates one parameter p in a part of the formula, which then reads `term * p^power`,
 and says what size that part should have: enough to bend an exponential, to turn a wave a few
 times, or to match a `target`, such as what it is added to. Solving that for p, at random rows,
 gives a draw. The three expressions are a segment of a program that runs on one strip of rows.
@@ -16,14 +16,14 @@ from curvesmith.kernels.evaluate.machine import Program, run
 from curvesmith.kernels.runtime import helper, inline
 from curvesmith.kernels.simd.lanes import LANES, Lanes
 
-ORDER_ONE, BEND, WAVE, MATCH = range(4)
-# The columns of a table of recipes. LEADER is an earlier parameter that this one is drawn about.
+ORDER_ONE, RATE, WAVE, MATCH = range(4)
+# The columns of a table of heuristics. LEADER is an earlier parameter that this one is drawn about.
 PARAMETER, KIND, POSITIVE, LEADER = range(4)
 MODULUS = 2**31 - 1
 
 
-class Recipes(NamedTuple):
-    program: Program  # a segment per recipe, whose outputs are its term, target and power
+class Heuristics(NamedTuple):
+    program: Program  # a segment per heuristic, whose outputs are its term, target and power
     table: IndexTable
 
 
@@ -93,9 +93,9 @@ def _draw(
         factor = 2 * math.pi * _cycles(cycles, seed) / spread
     elif kind == WAVE:
         factor = 2 * math.pi * uniform(seed) / here
-    elif kind == BEND and spread > 0 and uniform(seed) < 0.6:
+    elif kind == RATE and spread > 0 and uniform(seed) < 0.6:
         factor = _either_sign(seed) * _decades(seed, -0.5, 1.6 * min(abs(power), 2.0)) / spread
-    elif kind == BEND:
+    elif kind == RATE:
         factor = _either_sign(seed) * _decades(seed, -1, 1) / here
     else:
         factor = _either_sign(seed) * _decades(seed, -0.5, 0.7) / here
@@ -119,7 +119,7 @@ def _within(value: float, low: float, high: float, seed: Indices) -> float:
 
 @helper
 def redraw(
-    recipes: Recipes,
+    heuristics: Heuristics,
     chosen: Indices,
     probe: Matrix,
     cycles: Vector,
@@ -129,15 +129,15 @@ def redraw(
     seed: Indices,
 ) -> None:
     """Draw the chosen `values` afresh. The probe holds the two end rows, then random ones."""
-    outputs = recipes.program.outputs
-    for index in range(len(recipes.table)):
-        run(recipes.program, index, values, probe, LANES)
-        parameter = recipes.table[index, PARAMETER]
-        kind = recipes.table[index, KIND]
+    outputs = heuristics.program.outputs
+    for index in range(len(heuristics.table)):
+        run(heuristics.program, index, values, probe, LANES)
+        parameter = heuristics.table[index, PARAMETER]
+        kind = heuristics.table[index, KIND]
         if chosen[parameter]:
             term = outputs[3 * index]
             target = outputs[3 * index + 1]
             power = outputs[3 * index + 2]
             value = _draw(kind, probe, term, target, probe[power, 0], cycles, seed)
-            value = abs(value) if recipes.table[index, POSITIVE] else value
+            value = abs(value) if heuristics.table[index, POSITIVE] else value
             values[parameter] = _within(value, low[parameter], high[parameter], seed)

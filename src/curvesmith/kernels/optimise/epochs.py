@@ -81,7 +81,7 @@ def run_epochs(
     tiles = new_tiles(program, len(y))
     sums = np.empty(SUMS + size)
     units = np.ones(size)
-    no_triangle = np.empty((0, 0))
+    no_r_factor = np.empty((0, 0))
     for _ in range(epochs):
         sums.fill(0.0)
         accumulate(
@@ -96,7 +96,7 @@ def run_epochs(
             weight,
             tiles,
             sums,
-            no_triangle,
+            no_r_factor,
         )
         status = finish_epoch(descent, sums)
         if status != RUNNING:

@@ -1,7 +1,7 @@
 """Levenberg-Marquardt with bounds, as two moves that any caller can alternate.
 
 `judge` takes the cost at the trial point and accepts or refuses it. After an acceptance the caller
-stores the triangle and gradient there. `propose` then sets the next trial point, or ends the walk.
+stores the R factor and gradient there. `propose` then sets the next trial point, or ends the walk.
 """
 
 from typing import NamedTuple
@@ -24,14 +24,14 @@ ROUGH_TOLERANCE, FINE_TOLERANCE = 1e-8, 1e-21
 NEGLIGIBLE_GAIN = 1e-10
 
 
-class Walk(NamedTuple):
+class Marquardt(NamedTuple):
     point: Vector
     trial: Vector
     low: Vector
     high: Vector
-    units: Vector  # what one unit of each column of the triangle and gradient stands for
+    units: Vector  # what one unit of each column of the R factor and gradient stands for
     gradient: Vector
-    triangle: Matrix
+    r_factor: Matrix
     state: Vector
     step: Vector
     damped: Matrix
@@ -39,7 +39,7 @@ class Walk(NamedTuple):
 
 
 @allocating
-def new_walk(low: Vector, high: Vector) -> Walk:
+def new_walk(low: Vector, high: Vector) -> Marquardt:
     size = len(low)
     vectors, squares = np.zeros((5, size)), np.zeros((2, size, size))
     point = vectors[0]
@@ -48,19 +48,19 @@ def new_walk(low: Vector, high: Vector) -> Walk:
     gradient = vectors[3]
     step = vectors[4]
     tile = new_tile(size, padded(size))
-    return Walk(
+    return Marquardt(
         point, trial, low, high, units, gradient, squares[0], np.zeros(5), step, squares[1], tile
     )
 
 
 @inline
-def restart(walk: Walk) -> None:
+def restart(walk: Marquardt) -> None:
     walk.state[COST], walk.state[NOISE], walk.state[GAIN] = np.inf, 0.0, np.inf
     walk.state[DAMPING], walk.state[PROMISE] = FIRST_DAMPING, 0.0
 
 
 @inline
-def judge(walk: Walk, cost: float) -> bool:
+def judge(walk: Marquardt, cost: float) -> bool:
     """Move to the trial point unless it is worse, and adapt the damping to how it went."""
     state = walk.state
     if not (cost < np.inf and cost <= state[COST] + state[NOISE]):
@@ -74,14 +74,14 @@ def judge(walk: Walk, cost: float) -> bool:
 
 
 @helper
-def _damped_step(walk: Walk, damping: float) -> float:
+def _damped_step(walk: Marquardt, damping: float) -> float:
     """Store the step, and return the least that it promises to gain."""
     size = len(walk.point)
-    copy_cells(walk.triangle, walk.damped)
+    copy_cells(walk.r_factor, walk.damped)
     for column in range(size):
         square = 0.0
         for row in range(column + 1):
-            square += walk.triangle[row, column] * walk.triangle[row, column]
+            square += walk.r_factor[row, column] * walk.r_factor[row, column]
         slope, value = walk.gradient[column], walk.point[column]
         at_bound = value <= walk.low[column] if slope > 0 else value >= walk.high[column]
         held = at_bound or square == 0
@@ -93,7 +93,7 @@ def _damped_step(walk: Walk, damping: float) -> float:
 
 
 @inline
-def propose(walk: Walk, moved: bool, tolerance: float) -> int:
+def propose(walk: Marquardt, moved: bool, tolerance: float) -> int:
     """Set the next trial point. Converged means that under `tolerance` of the cost is left."""
     state = walk.state
     if moved:
@@ -112,7 +112,7 @@ def propose(walk: Walk, moved: bool, tolerance: float) -> int:
 
 
 @inline
-def give_up(walk: Walk) -> int:
+def give_up(walk: Marquardt) -> int:
     negligible = NEGLIGIBLE_GAIN * walk.state[COST] + 100 * walk.state[NOISE]
     return CONVERGED if walk.state[GAIN] <= negligible < np.inf else STUCK
 
@@ -124,4 +124,4 @@ def rounding_noise(cost: float, size: float) -> float:
     return error * (2 * float(sqrt(abs(cost))) + error) + 1e-15 * abs(cost)
 
 
-next_trial = kernel(lambda walk, *_: 1e-5 * walk.triangle.size)(propose)
+next_trial = kernel(lambda walk, *_: 1e-5 * walk.r_factor.size)(propose)

@@ -11,17 +11,17 @@ import numpy as np
 
 from curvesmith.kernels.arrays import Column, Columns, Indices, Matrix, Vector
 from curvesmith.kernels.evaluate.machine import Program, program_seconds
-from curvesmith.kernels.optimise.draws import LEADER, PARAMETER, Recipes, pick, redraw, uniform
+from curvesmith.kernels.optimise.draws import LEADER, PARAMETER, Heuristics, pick, redraw, uniform
 from curvesmith.kernels.optimise.marquardt import (
     CONVERGED,
     COST,
     FINE_TOLERANCE,
     NOISE,
     ROUGH_TOLERANCE,
-    Walk,
+    Marquardt,
     new_walk,
 )
-from curvesmith.kernels.optimise.projection import Bench, descend, new_bench, project
+from curvesmith.kernels.optimise.projection import Workspace, descend, new_workspace, project
 from curvesmith.kernels.runtime import allocating, helper, inline, kernel
 from curvesmith.kernels.simd.lanes import LANES, copy_cells, new_tile
 
@@ -49,25 +49,25 @@ class Sampler(NamedTuple):
 @helper
 def _draw_best(
     program: Program,
-    recipes: Recipes,
-    bench: Bench,
-    walk: Walk,
+    heuristics: Heuristics,
+    workspace: Workspace,
+    walk: Marquardt,
     sampler: Sampler,
     rows: int,
     columns: int,
     draws: int,
 ) -> None:
     """Replace the chosen parameters of `walk.trial` with the best of some draws."""
-    probe, values, best = sampler.probe, bench.values, np.inf
+    probe, values, best = sampler.probe, workspace.values, np.inf
     copy_cells(walk.trial, values)
     for attempt in range(8 * draws + 32):
         for lane in range(2, LANES):
             row = pick(sampler.seed, rows)
             for column in range(columns):
-                probe[column, lane] = bench.registers[column, row]
-            probe[columns, lane] = bench.work[-2, row]
+                probe[column, lane] = workspace.registers[column, row]
+            probe[columns, lane] = workspace.work[-2, row]
         redraw(
-            recipes,
+            heuristics,
             sampler.chosen,
             probe,
             sampler.cycles,
@@ -76,29 +76,29 @@ def _draw_best(
             values,
             sampler.seed,
         )
-        cost = project(program, bench)
+        cost = project(program, workspace)
         if cost < best:
             best = cost
-            copy_cells(values[: bench.nonlinear], walk.trial)
+            copy_cells(values[: workspace.nonlinear], walk.trial)
         if attempt + 1 >= draws and best < np.inf:
             return
 
 
 @inline
-def _choose_some(recipes: Recipes, sampler: Sampler) -> None:
+def _choose_some(heuristics: Heuristics, sampler: Sampler) -> None:
     """Choose a parameter or two, and those that are drawn about them, like a peak's width."""
     chosen, size = sampler.chosen, len(sampler.chosen)
     chosen.fill(0)
     chosen[pick(sampler.seed, size)] = 1
     while uniform(sampler.seed) < 0.35:
         chosen[pick(sampler.seed, size)] = 1
-    for recipe in recipes.table:
-        if recipe[LEADER] >= 0 and chosen[recipe[LEADER]]:
-            chosen[recipe[PARAMETER]] = 1
+    for heuristic in heuristics.table:
+        if heuristic[LEADER] >= 0 and chosen[heuristic[LEADER]]:
+            chosen[heuristic[PARAMETER]] = 1
 
 
 @inline
-def _keep_if_better(walk: Walk, cost: float, point: Vector) -> tuple[float, bool]:
+def _keep_if_better(walk: Marquardt, cost: float, point: Vector) -> tuple[float, bool]:
     """If the walk ended clearly below `cost`, store where. Returns the new cost, and if it did."""
     if walk.state[COST] * (1 + IMPROVEMENT) + 100 * walk.state[NOISE] < cost:
         copy_cells(walk.point, point)
@@ -109,9 +109,9 @@ def _keep_if_better(walk: Walk, cost: float, point: Vector) -> tuple[float, bool
 @allocating
 def _search_rows(
     program: Program,
-    recipes: Recipes,
+    heuristics: Heuristics,
     effort: Effort,
-    walk: Walk,
+    walk: Marquardt,
     sampler: Sampler,
     x: Columns,
     y: Column,
@@ -119,7 +119,7 @@ def _search_rows(
     values: Vector,
 ) -> tuple[float, bool]:
     nonlinear, rows, columns = len(walk.point), len(y), len(x)
-    bench = new_bench(program, nonlinear, x, y, weight)
+    workspace = new_workspace(program, nonlinear, x, y, weight)
     best = values[:nonlinear]
     leader = np.zeros(nonlinear)
     for lane, row in enumerate((np.argmin(x[0]), np.argmax(x[0]))):
@@ -133,7 +133,7 @@ def _search_rows(
         for attempt in range(MOST_ROUNDS):
             copy_cells(leader if attempt else best, walk.trial)
             if leader_cost < np.inf:
-                _choose_some(recipes, sampler)
+                _choose_some(heuristics, sampler)
             else:
                 for parameter in range(nonlinear):
                     is_given = chain == attempt == 0 and best[parameter] == best[parameter]
@@ -141,9 +141,9 @@ def _search_rows(
                     known += is_given
             # Always taking the best of many draws would always lead into the widest valley.
             draws = effort.draws if chain % 2 == 0 else 1 + pick(sampler.seed, effort.draws)
-            _draw_best(program, recipes, bench, walk, sampler, rows, columns, draws)
+            _draw_best(program, heuristics, workspace, walk, sampler, rows, columns, draws)
             steps = effort.final_steps if known and attempt == 0 else effort.steps
-            descend(program, bench, walk, steps, ROUGH_TOLERANCE)
+            descend(program, workspace, walk, steps, ROUGH_TOLERANCE)
             best_cost, is_record = _keep_if_better(walk, best_cost, best)
             leader_cost, progressed = _keep_if_better(walk, leader_cost, leader)
             stale_rounds = 0 if progressed else stale_rounds + 1
@@ -155,15 +155,15 @@ def _search_rows(
             break
 
     copy_cells(best, walk.trial)
-    status = descend(program, bench, walk, effort.final_steps, FINE_TOLERANCE)
+    status = descend(program, workspace, walk, effort.final_steps, FINE_TOLERANCE)
     if walk.state[COST] < np.inf:
-        copy_cells(walk.point, bench.values)
-        project(program, bench)
-        copy_cells(bench.values, values)
+        copy_cells(walk.point, workspace.values)
+        project(program, workspace)
+        copy_cells(workspace.values, values)
     return 2 * walk.state[COST], status == CONVERGED
 
 
-def _seconds(program: Program, recipes: Recipes, effort: Effort, *rest: Indices) -> float:
+def _seconds(program: Program, heuristics: Heuristics, effort: Effort, *rest: Indices) -> float:
     ends, rounds = rest[-2], (effort.chains + 1) * (effort.patience + 1)
     evaluations = (len(ends) - 1) * rounds * (effort.draws + 20)
     return evaluations * program_seconds(program, int(ends[1] - ends[0]))
@@ -172,7 +172,7 @@ def _seconds(program: Program, recipes: Recipes, effort: Effort, *rest: Indices)
 @kernel(_seconds)
 def search(
     program: Program,
-    recipes: Recipes,
+    heuristics: Heuristics,
     effort: Effort,
     low: Vector,
     high: Vector,
@@ -189,14 +189,14 @@ def search(
     Each row of `values` holds a group's start, NaN where there is none, and gets its result.
     """
     costs, converged = np.empty(len(values)), np.empty(len(values), np.int64)
-    walk, probe = new_walk(low, high), new_tile(recipes.program.registers, LANES)
+    walk, probe = new_walk(low, high), new_tile(heuristics.program.registers, LANES)
     sampler = Sampler(cycles, probe, np.zeros(len(low), np.int64), np.zeros(1, np.int64))
     for group in range(len(values)):
         rows = slice(ends[group], ends[group + 1])
         sampler.seed[0] = 987654321 + 1234567 * seed
         costs[group], converged[group] = _search_rows(
             program,
-            recipes,
+            heuristics,
             effort,
             walk,
             sampler,

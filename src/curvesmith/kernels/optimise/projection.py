@@ -15,7 +15,7 @@ from curvesmith.kernels.optimise.marquardt import (
     NOISE,
     STUCK,
     WALKING,
-    Walk,
+    Marquardt,
     give_up,
     judge,
     propose,
@@ -48,7 +48,7 @@ TARGET, ROOT_WEIGHT = -2, -1
 REPEATED = 1e-21
 
 
-class Bench(NamedTuple):
+class Workspace(NamedTuple):
     """The rows of one problem, laid out for many evaluations."""
 
     registers: Matrix
@@ -61,7 +61,9 @@ class Bench(NamedTuple):
 
 
 @allocating
-def new_bench(program: Program, nonlinear: int, x: Columns, y: Column, weight: Column) -> Bench:
+def new_workspace(
+    program: Program, nonlinear: int, x: Columns, y: Column, weight: Column
+) -> Workspace:
     size, width = len(program.outputs) - 1, padded(len(y))
     registers, work = new_tile(program.registers, width), new_tile(size + 3, width)
     values = np.zeros(size)
@@ -70,39 +72,43 @@ def new_bench(program: Program, nonlinear: int, x: Columns, y: Column, weight: C
     for at in strips(width):
         work[len(work) + TARGET, at] = read(y, 0, at)
         work[len(work) + ROOT_WEIGHT, at] = sqrt(read_weights(weight, len(y), 0, at))
-    return Bench(
+    return Workspace(
         registers, work, np.zeros((size, size + 1)), np.ones(size), values, nonlinear, width
     )
 
 
 @inline
-def _orthogonalise(bench: Bench, row: int, stop: int) -> None:
+def _orthogonalise(workspace: Workspace, row: int, stop: int) -> None:
     """Remove from a row its parts along the linear columns before `stop`."""
-    for column in range(bench.nonlinear, stop):
-        overlap = dot(bench.work, column, row, bench.width) * bench.overlaps[column, column]
-        bench.overlaps[column, row] = overlap
-        add_multiple(bench.work, row, -overlap, column, bench.width)
+    for column in range(workspace.nonlinear, stop):
+        overlap = (
+            dot(workspace.work, column, row, workspace.width) * workspace.overlaps[column, column]
+        )
+        workspace.overlaps[column, row] = overlap
+        add_multiple(workspace.work, row, -overlap, column, workspace.width)
 
 
 @inline
-def _load_derivative(bench: Bench, register: int, row: int, stop: int) -> tuple[float, float]:
+def _load_derivative(
+    workspace: Workspace, register: int, row: int, stop: int
+) -> tuple[float, float]:
     """Weigh, scale and orthogonalise a derivative. Returns its squared length before and after."""
-    work, width = bench.work, bench.width
+    work, width = workspace.work, workspace.width
     for at in strips(width):
-        derivative = bench.registers[register, at]
-        if row < bench.nonlinear:
+        derivative = workspace.registers[register, at]
+        if row < workspace.nonlinear:
             derivative = finite_or_zero(derivative)
         work[row, at] = derivative * work[len(work) + ROOT_WEIGHT, at]
     whole = dot(work, row, row, width)
-    bench.units[row] = 1.0
+    workspace.units[row] = 1.0
     if not 1e-150 < whole < 1e150:  # exp(rate * year) is finite long after its square is not
         peak = largest_magnitude(work, row, width)
-        bench.units[row] = 1 / peak if peak > 1e-305 else 0.0
+        workspace.units[row] = 1 / peak if peak > 1e-305 else 0.0
         for at in strips(width):
-            work[row, at] = work[row, at] * bench.units[row]
+            work[row, at] = work[row, at] * workspace.units[row]
         whole = dot(work, row, row, width)
-    _orthogonalise(bench, row, stop)
-    left = dot(work, row, row, width) if stop > bench.nonlinear else whole
+    _orthogonalise(workspace, row, stop)
+    left = dot(work, row, row, width) if stop > workspace.nonlinear else whole
     if left <= REPEATED * whole:
         fill(work, row, 0.0, width)
         left = 0.0
@@ -110,59 +116,63 @@ def _load_derivative(bench: Bench, register: int, row: int, stop: int) -> tuple[
 
 
 @helper
-def project(program: Program, bench: Bench) -> float:
+def project(program: Program, workspace: Workspace) -> float:
     """Solve for the linear values at the nonlinear ones, and return half the sum of squares."""
-    work = bench.work
-    values = bench.values
-    overlaps = bench.overlaps
-    size = len(bench.values)
-    run(program, COLUMNS, values, bench.registers, bench.width)
-    for column in range(bench.nonlinear, size):
-        _, left = _load_derivative(bench, program.outputs[column], column, column)
+    work = workspace.work
+    values = workspace.values
+    overlaps = workspace.overlaps
+    size = len(workspace.values)
+    run(program, COLUMNS, values, workspace.registers, workspace.width)
+    for column in range(workspace.nonlinear, size):
+        _, left = _load_derivative(workspace, program.outputs[column], column, column)
         overlaps[column, column] = 1 / left if left else 0.0
-    for at in strips(bench.width):
-        miss = work[len(work) + TARGET, at] - bench.registers[program.outputs[size], at]
+    for at in strips(workspace.width):
+        miss = work[len(work) + TARGET, at] - workspace.registers[program.outputs[size], at]
         work[size, at] = miss * work[len(work) + ROOT_WEIGHT, at]
-    _orthogonalise(bench, size, size)
-    for column in range(size - 1, bench.nonlinear - 1, -1):
+    _orthogonalise(workspace, size, size)
+    for column in range(size - 1, workspace.nonlinear - 1, -1):
         for later in range(column + 1, size):
             overlaps[column, size] -= overlaps[column, later] * overlaps[later, size]
-        values[column] = overlaps[column, size] * bench.units[column]
+        values[column] = overlaps[column, size] * workspace.units[column]
         if not abs(values[column]) < np.inf:
             return np.inf
-    cost = dot(work, size, size, bench.width) / 2
+    cost = dot(work, size, size, workspace.width) / 2
     return cost if cost < np.inf else np.inf
 
 
 @inline
-def _linearise(program: Program, bench: Bench, walk: Walk, cost: float) -> None:
-    work, size = bench.work, len(bench.values)
-    run(program, DERIVATIVES, bench.values, bench.registers, bench.width)
+def _linearise(program: Program, workspace: Workspace, walk: Marquardt, cost: float) -> None:
+    work, size = workspace.work, len(workspace.values)
+    run(program, DERIVATIVES, workspace.values, workspace.registers, workspace.width)
     running: Lanes = 0.0
-    for at in strips(bench.width):
+    for at in strips(workspace.width):
         weighed = work[len(work) + TARGET, at] * work[len(work) + ROOT_WEIGHT, at]
         running = running + weighed * weighed
     magnitude = sqrt(total(running))
-    for row in range(bench.nonlinear):
-        whole, _ = _load_derivative(bench, program.outputs[row], row, size)
-        walk.units[row] = bench.units[row]
-        walk.gradient[row] = -dot(work, row, size, bench.width)
-        magnitude += abs(bench.values[row]) * sqrt(whole) / bench.units[row] if whole else 0.0
+    for row in range(workspace.nonlinear):
+        whole, _ = _load_derivative(workspace, program.outputs[row], row, size)
+        walk.units[row] = workspace.units[row]
+        walk.gradient[row] = -dot(work, row, size, workspace.width)
+        magnitude += (
+            abs(workspace.values[row]) * sqrt(whole) / workspace.units[row] if whole else 0.0
+        )
     walk.state[NOISE] = rounding_noise(cost, magnitude)
-    walk.triangle.fill(0.0)
-    absorb(walk.triangle, work, bench.width)
+    walk.r_factor.fill(0.0)
+    absorb(walk.r_factor, work, workspace.width)
 
 
 @helper
-def descend(program: Program, bench: Bench, walk: Walk, steps: int, tolerance: float) -> int:
+def descend(
+    program: Program, workspace: Workspace, walk: Marquardt, steps: int, tolerance: float
+) -> int:
     """Walk downhill from `walk.trial`, for at most `steps`. Returns how the walk ended."""
     restart(walk)
     for step in range(steps + 1):
-        copy_cells(walk.trial, bench.values)
-        cost = project(program, bench)
+        copy_cells(walk.trial, workspace.values)
+        cost = project(program, workspace)
         moved = judge(walk, cost)
         if moved:
-            _linearise(program, bench, walk, cost)
+            _linearise(program, workspace, walk, cost)
         elif step == 0:
             return STUCK
         status = propose(walk, moved, tolerance)

@@ -1,12 +1,12 @@
 """Passes that shrink a pinball problem to a few rows (after Portnoy and Koenker).
 
-A row's *reach* is the length of its whitened terms: when the curve moves by one whitened unit,
+A row's *norm* is the length of its whitened terms: when the curve moves by one whitened unit,
 the row's fitted value moves by at most that.
 """
 
 import numpy as np
 
-from curvesmith.kernels.arrays import Column, Columns, Indices, Matrix, Vector, WideMatrix
+from curvesmith.kernels.arrays import Column, Columns, DoubleDoubleMatrix, Indices, Matrix, Vector
 from curvesmith.kernels.evaluate.loss import Rule
 from curvesmith.kernels.linalg.terms import combine_terms, load_terms
 from curvesmith.kernels.optimise.simplex import tie_broken
@@ -45,7 +45,9 @@ def slack(y: Lanes, typical: float, most: float) -> Lanes:
 
 
 @allocating
-def _new_tiles(combination: WideMatrix, count: int) -> tuple[Matrix, Matrix, Matrix, Matrix]:
+def _new_tiles(
+    combination: DoubleDoubleMatrix, count: int
+) -> tuple[Matrix, Matrix, Matrix, Matrix]:
     """The terms' high and low parts, then the combination's, with three spare rows in the high."""
     height, terms = combination.shape
     step = tile_width(2 * (terms + height), count)
@@ -58,7 +60,7 @@ def _new_tiles(combination: WideMatrix, count: int) -> tuple[Matrix, Matrix, Mat
 
 
 @inline
-def _squared_reach(combined: Matrix, size: int, at: slice) -> Lanes:
+def _squared_norm(combined: Matrix, size: int, at: slice) -> Lanes:
     square: Lanes = 0.0
     for term in range(size):
         square = square + combined[term, at] * combined[term, at]
@@ -88,7 +90,7 @@ def _seconds(
     weight: Column,
     degrees: Indices,
     frame: Matrix,
-    combination: WideMatrix,
+    combination: DoubleDoubleMatrix,
     *_: object,
 ) -> float:
     return 2e-7 * combination.size * len(y)
@@ -101,7 +103,7 @@ def draw_sample(
     weight: Column,
     degrees: Indices,
     frame: Matrix,
-    whitening: WideMatrix,
+    whitening: DoubleDoubleMatrix,
     seed: float,
     least: float,
     per_leverage: float,
@@ -115,7 +117,7 @@ def draw_sample(
         load_terms(x, y, degrees, frame, start, padded(taken), high, low, True)
         combine_terms(whitening, high, low, padded(taken), out, out_low)
         for at in strips(padded(taken)):
-            leverage = read_weights(weight, count, start, at) * _squared_reach(out, size, at)
+            leverage = read_weights(weight, count, start, at) * _squared_norm(out, size, at)
             chance = smaller(larger(per_leverage * leverage, least), 1.0)
             luck = scatter(positions(at) + (seed + start)) + 0.5
             out[size, at], out[size + 1, at] = where(luck <= chance, 1.0, 0.0), chance
@@ -130,7 +132,7 @@ def screen(
     weight: Column,
     degrees: Indices,
     frame: Matrix,
-    combination: WideMatrix,
+    combination: DoubleDoubleMatrix,
     seed: float,
     jitter_curve: Vector,
     radius: float,
@@ -138,12 +140,12 @@ def screen(
     rule: Rule,
 ) -> tuple[Indices, Vector, Vector, float]:
     """The rows that a move of `radius` could put on the other side, and their jitters; and the
-    pull and the cost of all the others. The combination ends with the curve's residual."""
+    score and the cost of all the others. The combination ends with the curve's residual."""
     count, size, found = len(y), len(combination) - 1, 0
     high, low, out, out_low = _new_tiles(combination, count)
     is_near, own_jitter, side = size + 1, size + 2, size + 3
     kept, jitters = np.empty(count + 1, np.int64), np.empty(count + 1)
-    pull, cost = np.zeros(size), 0.0
+    score, cost = np.zeros(size), 0.0
     for start in range(0, count, out.shape[1]):
         taken = min(out.shape[1], count - start)
         width = padded(taken)
@@ -155,13 +157,13 @@ def screen(
             for term in range(size):
                 jitter = jitter - jitter_curve[term] * out[term, at]
             key = tie_broken(out[size, at], jitter, slack(read(y, start, at), slacks[0], slacks[1]))
-            near = abs(key) <= radius * sqrt(_squared_reach(out, size, at))
+            near = abs(key) <= radius * sqrt(_squared_norm(out, size, at))
             slope = read_weights(weight, count, start, at) * where(
                 key > 0.0, -rule.above, rule.below
             )
             out[is_near, at], out[side, at] = where(near, 1.0, 0.0), where(near, 0.0, slope)
         for term in range(size):
-            pull[term] += dot(out, side, term, width)
+            score[term] += dot(out, side, term, width)
         cost -= dot(out, side, size, width)
         found = _collect(out[is_near], out[own_jitter], start, taken, kept, jitters, found)
-    return kept[:found].copy(), jitters[:found].copy(), pull, cost
+    return kept[:found].copy(), jitters[:found].copy(), score, cost

@@ -15,8 +15,8 @@ from curvesmith.kernels.arrays import Indices, Matrix, Vector
 from curvesmith.kernels.runtime import allocating, helper, inline, kernel
 from curvesmith.kernels.simd.lanes import Lanes, add_multiple, dot, fill, sqrt, strips, total, where
 
-# The rows of a tableau, which are followed by the whitened terms. REACH is those terms' length.
-TARGET, JITTER, WEIGHT, REACH, KEY, RATE, CROSSING, TERMS = range(8)
+# The rows of a tableau, which are followed by the whitened terms. NORM is those terms' length.
+TARGET, JITTER, WEIGHT, NORM, KEY, RATE, CROSSING, TERMS = range(8)
 OPTIMAL, UNFINISHED, UNBOUNDED = range(3)
 FREE = -1  # a place in the basis that no row has taken yet
 
@@ -100,14 +100,14 @@ def _take_sides(
     blur: float,
     gradient: Vector,
 ) -> None:
-    """Set each row's KEY, and add to `gradient` the pull of the rows outside the basis."""
+    """Set each row's KEY, and add to `gradient` the score of the rows outside the basis."""
     width, slack = tableau.shape[1], blur * _length(vertex[TARGET])
     for at in strips(width):
         residual, jitter = tableau[TARGET, at], tableau[JITTER, at]
         for term in range(len(basis)):
             residual = residual - vertex[TARGET, term] * tableau[TERMS + term, at]
             jitter = jitter - vertex[JITTER, term] * tableau[TERMS + term, at]
-        key = tie_broken(residual, jitter, slack * tableau[REACH, at])
+        key = tie_broken(residual, jitter, slack * tableau[NORM, at])
         tableau[KEY, at] = key
         tableau[RATE, at] = tableau[WEIGHT, at] * where(key > 0.0, -above, below)
     for row in basis:
@@ -126,9 +126,7 @@ def _lowest_point(tableau: Matrix, edge: Vector, way: float, drop: float) -> int
         add_multiple(tableau, RATE, way * edge[term], TERMS + term, width)
     for at in strips(width):
         rate, key = tableau[RATE, at], tableau[KEY, at]
-        ahead = where(
-            where(key > 0.0, rate, -rate) > least * tableau[REACH, at], key / rate, np.inf
-        )
+        ahead = where(where(key > 0.0, rate, -rate) > least * tableau[NORM, at], key / rate, np.inf)
         tableau[CROSSING, at] = where(tableau[WEIGHT, at] > 0.0, abs(ahead), np.inf)
         tableau[RATE, at] = abs(rate) * tableau[WEIGHT, at]
 
@@ -195,18 +193,18 @@ def _steepest_edge(
 def walk_vertices(
     tableau: Matrix,
     basis: Indices,
-    pull: Vector,
+    score: Vector,
     above: float,
     below: float,
     mass: float,
     blur: float,
     moves: int,
 ) -> tuple[int, Matrix, Matrix, Vector]:
-    """Make at most `moves` exchanges in `basis`, to lower the tableau's loss plus `pull` . step.
+    """Make at most `moves` exchanges in `basis`, to lower the tableau's loss plus `score` . step.
 
-    `mass` is the total weight, those rows included that `pull` stands for, and residuals within
+    `mass` is the total weight, those rows included that `score` stands for, and residuals within
     `blur` of the step's size are ties. Returns the status, the vertex, its edges, and a *tilt*: a
-    slight extra pull under which every level edge leads down.
+    slight extra score under which every level edge leads down.
     """
     size = len(basis)
     edges = _edges_of(tableau, basis)
@@ -215,7 +213,7 @@ def walk_vertices(
     for move in range(moves + 1):
         _interpolate(tableau, TARGET, basis, edges, vertex)
         _interpolate(tableau, JITTER, basis, edges, vertex)
-        gradient = pull.copy()
+        gradient = score.copy()
         _take_sides(tableau, basis, vertex, above, below, blur, gradient)
 
         best, best_way, best_drop = _steepest_edge(

@@ -1,8 +1,8 @@
 """The curve as a tree of numbers, each with just the digits that the curve needs.
 
-A number's *reach* is the most that a unit change in it moves the curve anywhere over the data, as
-a share of the error allowed there. Rounding errors times reaches must sum to less than one, and
-digits go, one at a time, to whichever number adds most to that sum.
+A number's *sensitivity* is the most that a unit change in it moves the curve anywhere over the
+data, as a share of the error allowed there. Rounding errors times sensitivities must sum to less
+than one, and digits go, one at a time, to whichever number adds most to that sum.
 
 Only what a saved model keeps is used, so a loaded model prints the same equation.
 """
@@ -35,18 +35,18 @@ def rounded_curve(estimate: Estimate, written: Node) -> Node:
         fitted = curve.values(probes)
         probes, fitted = probes[:, np.isfinite(fitted)], fitted[np.isfinite(fitted)]
         allowed = _allowed_errors(estimate, fitted)
-        reaches = _reaches(jacobian(model, curve.params, probes), allowed)
+        sensitivities = _sensitivities(jacobian(model, curve.params, probes), allowed)
         if isinstance(curve, LinearCurve):
-            values = _shortest(curve.params, reaches)
-            if _is_unwieldy(values, reaches):
+            values = _shortest(curve.params, sensitivities)
+            if _is_unwieldy(values, sensitivities):
                 polynomial = shifted(curve, probes)
-                reaches = _reaches(polynomial.terms_at_probes, allowed)
-                return polynomial.tree(_shortest(polynomial.coefficients, reaches))
+                sensitivities = _sensitivities(polynomial.terms_at_probes, allowed)
+                return polynomial.tree(_shortest(polynomial.coefficients, sensitivities))
         else:
             values = next(
                 (
                     trial
-                    for trial in _ever_longer(curve.params, reaches)
+                    for trial in _ever_longer(curve.params, sensitivities)
                     if (abs(right_side(model, trial, probes) - fitted) <= allowed).all()
                 ),
                 curve.params,
@@ -84,29 +84,29 @@ def _allowed_errors(estimate: Estimate, fitted: Vector) -> Vector:
     return step * np.fmin(1, TOLERANCE * span / moved)
 
 
-def _reaches(slopes: Matrix, allowed: Vector) -> Vector:
+def _sensitivities(slopes: Matrix, allowed: Vector) -> Vector:
     return np.nan_to_num(np.abs(slopes) / allowed).max(axis=1, initial=0)  # type: ignore[no-any-return]
 
 
-def _shortest(values: Vector, reaches: Vector) -> Vector:
-    is_dust = np.abs(values) * reaches < DUST / TOLERANCE
+def _shortest(values: Vector, sensitivities: Vector) -> Vector:
+    is_dust = np.abs(values) * sensitivities < DUST / TOLERANCE
     digits = [FEWEST_DIGITS] * len(values)
     short = np.where(is_dust, 0.0, [rounded(value, FEWEST_DIGITS) for value in values])
-    while (errors := np.abs(short - values) * reaches).sum() > 1:
+    while (errors := np.abs(short - values) * sensitivities).sum() > 1:
         worst = int(errors.argmax())
         digits[worst] += 1
         short[worst] = rounded(values[worst], digits[worst])
     return short
 
 
-def _ever_longer(values: Vector, reaches: Vector) -> Iterator[Vector]:
+def _ever_longer(values: Vector, sensitivities: Vector) -> Iterator[Vector]:
     """Roundings to check in turn: slopes mislead at the edge of a root, and miss a step."""
-    yield _shortest(values, reaches)
+    yield _shortest(values, sensitivities)
     for caution in (1, 1e2, 1e5):
-        yield np.where(reaches > 0, _shortest(values, reaches * caution), values)
+        yield np.where(sensitivities > 0, _shortest(values, sensitivities * caution), values)
 
 
-def _is_unwieldy(values: Vector, reaches: Vector) -> bool:
+def _is_unwieldy(values: Vector, sensitivities: Vector) -> bool:
     """Whether terms cancel so far that they take too many digits, or more than float64 has."""
-    roundoff = 8 * math.ulp(1) * (np.abs(values) @ reaches)
+    roundoff = 8 * math.ulp(1) * (np.abs(values) @ sensitivities)
     return not roundoff < 1 or max(map(significant_digits, values)) > MOST_DIGITS_IN_RAW_POWERS

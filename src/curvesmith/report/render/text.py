@@ -22,7 +22,7 @@ from curvesmith.report.summary.other_tables import (
 )
 from curvesmith.report.summary.records import GroupTable, Points
 from curvesmith.report.summary.steps import thinned_steps, trace_table
-from curvesmith.report.summary.tables import Table
+from curvesmith.report.summary.tables import TextTable
 
 USUAL_WIDTH = 80
 # With less room than this, wrapping a column does more harm than running past the edge.
@@ -83,11 +83,11 @@ def _notes(notes: Sequence[Note], width: int) -> str:
     return "\n".join(["Notes", *lines]) if notes else ""
 
 
-def _tables(tables: Iterable[Table], width: int) -> str:
+def _tables(tables: Iterable[TextTable], width: int) -> str:
     return _paragraphs(_table(table, width) for table in tables if table.rows)
 
 
-def _table(table: Table, width: int) -> str:
+def _table(table: TextTable, width: int) -> str:
     """Aligned columns. A last column of words wraps within the room that the others leave."""
     rows = [[printable(cell) for cell in row] for row in (table.header, *table.rows) if row]
     widths = [max(map(columns_taken, column)) for column in zip(*rows, strict=True)]

@@ -13,16 +13,16 @@ from curvesmith.models.model import RESPONSE
 from curvesmith.report.render.as_dict import decoded
 from curvesmith.report.spelling import figure, interval, percent, position
 from curvesmith.report.summary.facts import fit_facts, response_label
-from curvesmith.report.summary.tables import Table
+from curvesmith.report.summary.tables import TextTable
 
 NOT_CONVERGED = "NOT CONVERGED: these values are not the best fit. See the notes."
 
 
-def fit_tables(answers: Answers) -> list[Table]:
+def fit_tables(answers: Answers) -> list[TextTable]:
     """Every table that has something to say, in reading order."""
     estimate = answers.estimate
     tables = [
-        Table("Fit", (), fit_facts(estimate)),
+        TextTable("Fit", (), fit_facts(estimate)),
         _parameters(answers),
         _odds_ratios(answers),
         _half_way(answers),
@@ -34,7 +34,7 @@ def fit_tables(answers: Answers) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
-def _parameters(answers: Answers) -> Table:
+def _parameters(answers: Answers) -> TextTable:
     estimate, uncertainty = answers.estimate, answers.estimate.uncertainty
     yearly = {each.name: each for each in answers.derived if each.remark == "per year"}
     quantities = [
@@ -53,7 +53,7 @@ def _parameters(answers: Answers) -> Table:
         else f"Standard errors: {uncertainty.method}. Intervals: {method}."
     )
     header = ("Parameter", "Value", "Std. error", _interval_heading(answers), "")
-    return Table("Parameters", header, rows, "<>>><", [remark]).without_empty_columns()
+    return TextTable("Parameters", header, rows, "<>>><", [remark]).without_empty_columns()
 
 
 def _interval_heading(answers: Answers) -> str:
@@ -65,26 +65,28 @@ def _derived(answers: Answers, kind: str) -> list[Quantity]:
     return [each for each in answers.derived if each.remark == kind] if is_possible else []
 
 
-def _odds_ratios(answers: Answers) -> Table:
+def _odds_ratios(answers: Answers) -> TextTable:
     rows = [
         (each.name, figure(each.value, 5, abs(each.value - 1)), interval(each.interval))
         for each in _derived(answers, "odds ratio")
     ]
-    return Table(
+    return TextTable(
         "Odds ratios", ("Predictor", "Odds ratio", _interval_heading(answers)), rows, "<>>"
     )
 
 
-def _half_way(answers: Answers) -> Table:
+def _half_way(answers: Answers) -> TextTable:
     variable = answers.estimate.schema.predictors[0]
     rows = [
         (name, position(variable, x, ends and ends[1] - ends[0]), interval(ends, variable))
         for name, x, _, ends, _ in _derived(answers, "50% point")
     ]
-    return Table("50% point", ("Predictor", "50% point", _interval_heading(answers)), rows, "<>>")
+    return TextTable(
+        "50% point", ("Predictor", "50% point", _interval_heading(answers)), rows, "<>>"
+    )
 
 
-def _measures(estimate: Estimate) -> Table:
+def _measures(estimate: Estimate) -> TextTable:
     measured, loss = measures(estimate), estimate.task.loss
     # A measure is missed only where a fit of this kind would usually have it.
     expected = {"aic"} if estimate.model.is_logit else {"aic", "r_squared"}
@@ -97,7 +99,7 @@ def _measures(estimate: Estimate) -> Table:
     rows.append((f"cost ({weighted}{loss.summed})", figure(estimate.solution.cost)))
     is_transformed = estimate.model.left != RESPONSE
     remarks = ["These are on the scale of the equation's left side."] * is_transformed
-    return Table("Measures", (), rows, remarks=remarks)
+    return TextTable("Measures", (), rows, remarks=remarks)
 
 
 def _measure(name: str, value: float) -> str:
@@ -109,7 +111,7 @@ def share_explained(r_squared: float | None) -> str:
     return "" if r_squared is None else figure(r_squared, 4, abs(1 - r_squared))
 
 
-def _gap(estimate: Estimate) -> Table:
+def _gap(estimate: Estimate) -> TextTable:
     solution, exact, rows = estimate.solution, estimate.solution.exact, []
     if exact is not None:
         found = (*solution.curve.params, solution.cost)
@@ -118,7 +120,9 @@ def _gap(estimate: Estimate) -> Table:
             (name, figure(ours), figure(theirs), figure(ours - theirs, 3))
             for name, ours, theirs in zip((*estimate.model.free, "cost"), found, best, strict=True)
         ]
-    return Table("Against the exact optimum", ("", "Found", "Exact optimum", "Gap"), rows, "<>>>")
+    return TextTable(
+        "Against the exact optimum", ("", "Found", "Exact optimum", "Gap"), rows, "<>>>"
+    )
 
 
 def given_x(schema: Schema, encoded: Sequence[float]) -> list[str]:
@@ -136,7 +140,7 @@ def given_x(schema: Schema, encoded: Sequence[float]) -> list[str]:
     ]
 
 
-def predictions_table(answers: Answers) -> Table:
+def predictions_table(answers: Answers) -> TextTable:
     schema, level = answers.estimate.schema, percent(answers.level)
     rows = [
         (
@@ -154,7 +158,7 @@ def predictions_table(answers: Answers) -> Table:
         f"{level} confidence",
         f"{level} prediction",
     )
-    return Table(
+    return TextTable(
         "Predictions", header, rows, ">" * len(header), is_titled=True
     ).without_empty_columns()
 
@@ -164,7 +168,7 @@ def crossing_ends(crossing: Crossing) -> tuple[float, float]:
     return -math.inf if low is None else low, math.inf if high is None else high
 
 
-def inversions_table(answers: Answers) -> Table:
+def inversions_table(answers: Answers) -> TextTable:
     estimate, rows = answers.estimate, []
     variable = estimate.schema.predictors[0]
     has_intervals = estimate.uncertainty.mixing is not None
@@ -176,5 +180,5 @@ def inversions_table(answers: Answers) -> Table:
             ends = interval((low, high), variable) if has_intervals else ""
             rows.append((figure(y, 15), position(variable, crossing.x, high - low), ends, ""))
     header = (response_label(estimate), variable.name, _interval_heading(answers), "")
-    table = Table("Inverse predictions", header, rows, ">>><", is_titled=True)
+    table = TextTable("Inverse predictions", header, rows, ">>><", is_titled=True)
     return table.without_empty_columns()

@@ -12,7 +12,7 @@ from curvesmith.report.spelling import counted, figure, position
 from curvesmith.report.summary.facts import data_facts, loss_facts, model_facts
 from curvesmith.report.summary.fit_tables import share_explained
 from curvesmith.report.summary.records import GroupTable, Points
-from curvesmith.report.summary.tables import Row, Table
+from curvesmith.report.summary.tables import Row, TextTable
 
 # The tidy table ends with these. Their names there may differ, to keep clear of a parameter's.
 _CLOSING_COLUMNS = ("R²", "Cost", "Rows", "Skipped", "Converged", "Notes", "Error")
@@ -24,7 +24,7 @@ def group_label(key: Any) -> str:
     return "(blank)" if key is None else figure(key, 15) if isinstance(key, float) else str(key)
 
 
-def group_tables(record: GroupTable, most_rows: int | None = None) -> list[Table]:
+def group_tables(record: GroupTable, most_rows: int | None = None) -> list[TextTable]:
     names, columns = list(record.columns), list(record.columns.values())
     count, errors = len(columns[0]), columns[-1]
     failed = sum(error is not None for error in errors)
@@ -42,9 +42,9 @@ def group_tables(record: GroupTable, most_rows: int | None = None) -> list[Table
     alignment = f"<{'>' * (len(header) - 2)}<"
     failures = [(group_label(row[0]), row[-1]) for row in shown if row[-1] is not None]
     tables = [
-        Table("Fits", (), facts),
-        Table("Groups", header, rows, alignment, remarks).without_empty_columns(),
-        Table("Failures", (record.by, "Why it has no fit"), failures),
+        TextTable("Fits", (), facts),
+        TextTable("Groups", header, rows, alignment, remarks).without_empty_columns(),
+        TextTable("Failures", (record.by, "Why it has no fit"), failures),
     ]
     return [table for table in tables if table.rows]
 
@@ -69,7 +69,7 @@ def _group_row(row: Sequence[Any], is_error: Sequence[bool]) -> Row:
     )
 
 
-def comparison_tables(standings: Sequence[Standing]) -> list[Table]:
+def comparison_tables(standings: Sequence[Standing]) -> list[TextTable]:
     fitted = [(each, each.estimate) for each in standings if each.estimate is not None]
     facts: list[Row] = []
     if fitted:
@@ -93,15 +93,15 @@ def comparison_tables(standings: Sequence[Standing]) -> list[Table]:
     equations = [(each.model, equation(estimate, "text")) for each, estimate in fitted]
     reasons = [(each.model, each.reason) for each in standings if each.reason]
     tables = [
-        Table("Comparison", (), facts),
-        Table("Ranking", header, ranking, "><>>>>", [remark]).without_empty_columns(),
-        Table("Equations", ("Model", "Equation"), equations, "<="),
-        Table("Not ranked", ("Model", "Why it is not ranked"), reasons),
+        TextTable("Comparison", (), facts),
+        TextTable("Ranking", header, ranking, "><>>>>", [remark]).without_empty_columns(),
+        TextTable("Equations", ("Model", "Equation"), equations, "<="),
+        TextTable("Not ranked", ("Model", "Why it is not ranked"), reasons),
     ]
     return [table for table in tables if table.rows]
 
 
-def points_tables(points: Points) -> list[Table]:
+def points_tables(points: Points) -> list[TextTable]:
     schema, ranges = points.schema, []
     ends = iter(points.census.bounds.T.tolist())
     for variable in (*schema.predictors, schema.response):
@@ -114,14 +114,14 @@ def points_tables(points: Points) -> list[Table]:
             extremes = (position(variable, end, within) for end in (low, high))
             ranges.append((variable.name, " to ".join(extremes)))
     facts = data_facts(points.source, schema, points.census)
-    return [Table("Points", (), facts), Table("Ranges", ("Column", "Range"), ranges)]
+    return [TextTable("Points", (), facts), TextTable("Ranges", ("Column", "Range"), ranges)]
 
 
-def models_table() -> Table:
+def models_table() -> TextTable:
     rows = [
         row
         for name, curve in {**CURVES, **FAMILIES}.items()
         for row in ((name, curve.formula), ("", f"  {curve.purpose}"))
     ]
     remark = 'Or type any formula, such as "a*exp(b*x) + c". No starting values are needed.'
-    return Table("Models", (), rows, remarks=[remark])
+    return TextTable("Models", (), rows, remarks=[remark])

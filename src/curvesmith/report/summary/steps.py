@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from curvesmith.report.spelling import figure
-from curvesmith.report.summary.tables import Table
+from curvesmith.report.summary.tables import TextTable
 from curvesmith.solvers.teaching.trace import Trace
 
 MOST_TRACED_PARAMETERS = 8
@@ -22,7 +22,7 @@ def thinned_steps(trace: Trace, most: int) -> list[int]:
     return sorted({*range(first), *later, len(trace) - 1})
 
 
-def trace_table(trace: Trace, steps: Sequence[int]) -> Table:
+def trace_table(trace: Trace, steps: Sequence[int]) -> TextTable:
     """The dry run: one row for each of the chosen steps."""
     is_descent = trace.gradients is not None
     names = trace.names[:MOST_TRACED_PARAMETERS]
@@ -42,4 +42,4 @@ def trace_table(trace: Trace, steps: Sequence[int]) -> Table:
         remarks.append(f"Showing the first {len(names)} of {len(trace.names):,} parameters.")
     if len(steps) < len(trace):
         remarks.append(f"Showing {len(steps):,} of the {len(trace):,} recorded steps.")
-    return Table("Steps", header, rows, ">" * len(header), remarks)
+    return TextTable("Steps", header, rows, ">" * len(header), remarks)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 Row = Sequence[str]
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     """Without a header, each row is a label and what it labels."""
 
     title: str
@@ -16,7 +16,7 @@ class Table(NamedTuple):
     remarks: Sequence[str] = ()
     is_titled: bool = False  # whether it needs its title even where space is short
 
-    def without_empty_columns(self) -> "Table":
+    def without_empty_columns(self) -> "TextTable":
         kept = [at for at in range(len(self.alignment)) if any(row[at] for row in self.rows)]
         return self._replace(
             header=[self.header[at] for at in kept],

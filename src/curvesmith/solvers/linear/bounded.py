@@ -11,7 +11,7 @@ from curvesmith.models.curves import LinearCurve, stepped
 from curvesmith.solvers.measured import solution_at
 from curvesmith.solvers.newton import glm
 from curvesmith.solvers.nonlinear import global_search
-from curvesmith.solvers.objective import Surface
+from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import Problem, Solution
 
 
@@ -77,10 +77,10 @@ def _shortest_move(
 
 def _logit(problem: Problem, start: Vector) -> Solution | None:
     """None if some coefficient still runs off."""
-    surface = Surface.of(problem)
-    reading, converged = surface.minimise(problem.loss, start, steps=glm.MOST_STEPS)
-    is_held = (reading.point == surface.low) | (reading.point == surface.high)
-    if not (converged and is_held.any() and (null_cost := glm.null_cost(reading)) > 0):
+    objective = Objective.of(problem)
+    evaluation, converged = objective.minimise(problem.loss, start, steps=glm.MOST_STEPS)
+    is_held = (evaluation.point == objective.low) | (evaluation.point == objective.high)
+    if not (converged and is_held.any() and (null_cost := glm.null_cost(evaluation)) > 0):
         return None
-    solution = solution_at(problem, surface, reading.point, glm.METHOD, converged)
+    solution = solution_at(problem, objective, evaluation.point, glm.METHOD, converged)
     return replace(solution, null_cost=null_cost)

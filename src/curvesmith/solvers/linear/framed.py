@@ -1,4 +1,4 @@
-"""A linear model as a smooth surface, in the well-scaled terms that least squares found."""
+"""A linear model as a smooth objective, in the well-scaled terms that least squares found."""
 
 from functools import lru_cache, partial
 
@@ -10,12 +10,12 @@ from curvesmith.kernels.arrays import Matrix, Vector
 from curvesmith.kernels.evaluate.machine import Program
 from curvesmith.models.curves import LinearCurve
 from curvesmith.solvers.linear.least_squares import with_offset
-from curvesmith.solvers.objective import Surface
+from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import Problem, Solution
 
 
 class Framed:
-    """Translates between a linear curve and a point on its surface."""
+    """Translates between a linear curve and a point on its objective."""
 
     def __init__(self, problem: Problem, solution: Solution) -> None:
         assert isinstance(solution.curve, LinearCurve)
@@ -29,7 +29,7 @@ class Framed:
         )
         rows = problem.rows.through(partial(with_offset, form)) if has_offset else problem.rows
         unbounded = np.full(len(self.terms), np.inf)
-        self.surface = Surface(
+        self.objective = Objective(
             program, rows, -unbounded, unbounded, constants=like.frame[:, :-1].ravel()
         )
 

@@ -9,7 +9,7 @@ from curvesmith.data.block import Block
 from curvesmith.data.rows import Rows
 from curvesmith.errors import InputError
 from curvesmith.formula.tree import has
-from curvesmith.kernels.arrays import Matrix, Vector, WideMatrix
+from curvesmith.kernels.arrays import DoubleDoubleMatrix, Matrix, Vector
 from curvesmith.kernels.linalg import normal_equations
 from curvesmith.kernels.linalg.double_double import matrix_sum
 from curvesmith.kernels.linalg.moments import combined_moments, merge_moments, moments
@@ -27,7 +27,7 @@ NOTHING = np.empty((0, 0), np.complex128)
 class Factored(NamedTuple):
     """What `normal_equations.solve` returns."""
 
-    combination: WideMatrix
+    combination: DoubleDoubleMatrix
     frame: Matrix
     raw: Matrix
     measures: Vector
@@ -89,27 +89,27 @@ def factor(rows: Rows, shape: Shape) -> Factored:
     return result
 
 
-def with_residual(whitening: WideMatrix, curve: WideMatrix) -> WideMatrix:
+def with_residual(whitening: DoubleDoubleMatrix, curve: DoubleDoubleMatrix) -> DoubleDoubleMatrix:
     """The whitening, with y minus the curve as a last row."""
     combination = np.concatenate([whitening, -curve.reshape(1, -1)])
     combination[-1, -1] = 1
     return combination
 
 
-def _moments(shape: Shape, block: Block) -> tuple[WideMatrix, Matrix]:
+def _moments(shape: Shape, block: Block) -> tuple[DoubleDoubleMatrix, Matrix]:
     bounds = block.bounds
     return moments(block.x, block.y, block.weight, shape.degrees, shape.may_shift, bounds), bounds
 
 
 def _merge(
-    shape: Shape, a: tuple[WideMatrix, Matrix], b: tuple[WideMatrix, Matrix]
-) -> tuple[WideMatrix, Matrix]:
+    shape: Shape, a: tuple[DoubleDoubleMatrix, Matrix], b: tuple[DoubleDoubleMatrix, Matrix]
+) -> tuple[DoubleDoubleMatrix, Matrix]:
     return merge_moments(a[0], a[1], b[0], b[1], shape.degrees, shape.may_shift)
 
 
 def _combined_moments(
-    shape: Shape, frame: Matrix, combination: WideMatrix, block: Block
-) -> WideMatrix:
+    shape: Shape, frame: Matrix, combination: DoubleDoubleMatrix, block: Block
+) -> DoubleDoubleMatrix:
     return combined_moments(block.x, block.y, block.weight, shape.degrees, frame, combination)
 
 

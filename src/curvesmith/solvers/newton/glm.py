@@ -14,7 +14,7 @@ from curvesmith.kernels.evaluate.objective import GRADIENT, WEIGHT, Y_SUM
 from curvesmith.solvers.directions import uncorrelated
 from curvesmith.solvers.linear import least_squares
 from curvesmith.solvers.linear.framed import Framed
-from curvesmith.solvers.objective import Reading, Surface
+from curvesmith.solvers.objective import Evaluation, Objective
 from curvesmith.solvers.problem import Problem, Solution
 
 METHOD = "maximum likelihood"
@@ -30,14 +30,17 @@ def solve(problem: Problem) -> Solution:
         return _from_zero(problem, least_squares.solve(problem))
     framed = Framed(problem, pilot)
     # A step with the sample's curvature needs only the gradient, which costs half as much.
-    reading = framed.surface.read(problem.loss, framed.point(), GRADIENT)
+    evaluation = framed.objective.evaluate(problem.loss, framed.point(), GRADIENT)
     directions = framed.directions()
-    share = pilot.total_weight / reading.sums[WEIGHT]
-    start = reading.point - share * (directions @ (reading.gradient / reading.units)) @ directions
-    reading, converged = framed.surface.minimise(problem.loss, start, tolerance=1e-8, steps=60)
-    if np.abs(reading.newton_step()).sum() > NEGLIGIBLE_STEP:
-        reading, converged = framed.surface.minimise(problem.loss, reading.point, steps=12)
-    return _finished(problem, pilot, framed, reading, converged)
+    share = pilot.total_weight / evaluation.sums[WEIGHT]
+    start = (
+        evaluation.point
+        - share * (directions @ (evaluation.gradient / evaluation.units)) @ directions
+    )
+    evaluation, converged = framed.objective.minimise(problem.loss, start, tolerance=1e-8, steps=60)
+    if np.abs(evaluation.newton_step()).sum() > NEGLIGIBLE_STEP:
+        evaluation, converged = framed.objective.minimise(problem.loss, evaluation.point, steps=12)
+    return _finished(problem, pilot, framed, evaluation, converged)
 
 
 def _from_sample(problem: Problem) -> Solution | None:
@@ -52,40 +55,42 @@ def _from_sample(problem: Problem) -> Solution | None:
 
 def _from_zero(problem: Problem, like: Solution) -> Solution:
     framed = Framed(problem, like)
-    reading, converged = framed.surface.minimise(problem.loss, 0 * framed.point(), steps=MOST_STEPS)
-    return _finished(problem, like, framed, reading, converged)
+    evaluation, converged = framed.objective.minimise(
+        problem.loss, 0 * framed.point(), steps=MOST_STEPS
+    )
+    return _finished(problem, like, framed, evaluation, converged)
 
 
 def _finished(
-    problem: Problem, like: Solution, framed: Framed, reading: Reading, converged: bool
+    problem: Problem, like: Solution, framed: Framed, evaluation: Evaluation, converged: bool
 ) -> Solution:
     """Take Newton's last step, whose error is its length squared, or find that there is no end."""
-    if not null_cost(reading):
+    if not null_cost(evaluation):
         raise FitError(
-            f"Every outcome is {bool(reading.sums[Y_SUM]):d}, so there is nothing to model. A "
+            f"Every outcome is {bool(evaluation.sums[Y_SUM]):d}, so there is nothing to model. A "
             "logit needs rows of both kinds."
         )
-    step = reading.newton_step()
-    directions, is_flat = uncorrelated(reading.triangle, reading.units)
-    if is_flat.any() or not converged or _moves_log_odds(framed, reading.point, step):
-        raise FitError(_separation_message(problem, framed, reading, step))
-    cost = reading.cost + float(step / reading.units @ reading.gradient) / 2
-    curve = framed.curve(reading.point + step, directions)
+    step = evaluation.newton_step()
+    directions, is_flat = uncorrelated(evaluation.r_factor, evaluation.units)
+    if is_flat.any() or not converged or _moves_log_odds(framed, evaluation.point, step):
+        raise FitError(_separation_message(problem, framed, evaluation, step))
+    cost = evaluation.cost + float(step / evaluation.units @ evaluation.gradient) / 2
+    curve = framed.curve(evaluation.point + step, directions)
     return Solution(
         curve,
         METHOD,
         cost,
-        *reading.spreads,
+        *evaluation.spreads,
         notes=like.notes,
         unidentified=like.unidentified,
-        null_cost=null_cost(reading),
+        null_cost=null_cost(evaluation),
     )
 
 
-def null_cost(reading: Reading) -> float:
+def null_cost(evaluation: Evaluation) -> float:
     """The cost of giving every row the same probability."""
-    weight = float(reading.sums[WEIGHT])
-    yes = float(reading.sums[Y_SUM] / reading.sums[WEIGHT])
+    weight = float(evaluation.sums[WEIGHT])
+    yes = float(evaluation.sums[Y_SUM] / evaluation.sums[WEIGHT])
     return -weight * (yes * math.log(yes) + (1 - yes) * math.log1p(-yes)) if 0 < yes < 1 else 0.0
 
 
@@ -93,17 +98,19 @@ def _moves_log_odds(framed: Framed, point: Vector, step: Vector) -> bool:
     """Whether a step changes any row's log odds much. Among collinear terms a long one may not."""
     if np.abs(step).sum() <= LARGEST_FINAL_STEP:  # the terms are at most 1
         return False
-    largest = partial(_largest_change, framed.surface.detached(), point, step)
-    return bool(framed.surface.rows.fold(largest, max) > LARGEST_FINAL_STEP)
+    largest = partial(_largest_change, framed.objective.detached(), point, step)
+    return bool(framed.objective.rows.fold(largest, max) > LARGEST_FINAL_STEP)
 
 
-def _largest_change(surface: Surface, point: Vector, step: Vector, block: Block) -> float:
+def _largest_change(objective: Objective, point: Vector, step: Vector, block: Block) -> float:
     return float(
-        np.abs(surface.residuals(point + step, block) - surface.residuals(point, block)).max()
+        np.abs(objective.residuals(point + step, block) - objective.residuals(point, block)).max()
     )
 
 
-def _separation_message(problem: Problem, framed: Framed, reading: Reading, step: Vector) -> str:
+def _separation_message(
+    problem: Problem, framed: Framed, evaluation: Evaluation, step: Vector
+) -> str:
     names = problem.model.predictors
     low_no, low_yes, high_no, high_yes = np.min(
         list(problem.rows.map(_ranges_by_outcome)), axis=0
@@ -114,8 +121,8 @@ def _separation_message(problem: Problem, framed: Framed, reading: Reading, step
         culprits = " and by ".join(names[column] for column in alone)
         is_complete = gaps[alone].max() > 0
     else:
-        is_complete = reading.cost < 1e-6 * reading.sums[WEIGHT]
-        drift = np.abs(reading.point if is_complete or not step.any() else step)
+        is_complete = evaluation.cost < 1e-6 * evaluation.sums[WEIGHT]
+        drift = np.abs(evaluation.point if is_complete or not step.any() else step)
         moving = framed.terms[(drift > 1e-3 * drift.max()) & (framed.terms > 0)]
         culprits = "a combination of " + " and ".join(
             names[framed.like.form.bases[term - 1].value] for term in moving

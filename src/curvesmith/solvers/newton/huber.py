@@ -14,7 +14,7 @@ from curvesmith.kernels.evaluate.loss import HUBER_OF_SIGMAS
 from curvesmith.losses import ABSOLUTE, SQUARES, Loss
 from curvesmith.solvers.linear.framed import Framed
 from curvesmith.solvers.measured import UNDEFINED
-from curvesmith.solvers.objective import Reading, Surface
+from curvesmith.solvers.objective import Evaluation, Objective
 from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.quantile import screening
 
@@ -33,36 +33,36 @@ NO_SCALE = Note(
 def solve(problem: Problem) -> Solution:
     absolute = screening.solve(replace(problem, loss=ABSOLUTE))
     framed = Framed(problem, absolute)
-    reading, bend, converged = minimise(framed.surface, problem.loss, framed.point())
+    evaluation, bend, converged = minimise(framed.objective, problem.loss, framed.point())
     if not bend:
         notes = (*absolute.notes, NO_SCALE) if absolute.cost else absolute.notes
         return replace(absolute, cost=0.0, notes=notes)
     return replace(
         absolute,
-        curve=framed.curve(reading.point),
+        curve=framed.curve(evaluation.point),
         method="reweighted least squares",
-        cost=reading.cost,
-        squares=reading.spreads[0],
+        cost=evaluation.cost,
+        squares=evaluation.spreads[0],
         converged=converged,
         bend=bend,
         notes=tuple(note for note in absolute.notes if note != screening.NOT_UNIQUE),
     )
 
 
-def minimise(surface: Surface, loss: Loss, point: Vector) -> tuple[Reading, float, bool]:
+def minimise(objective: Objective, loss: Loss, point: Vector) -> tuple[Evaluation, float, bool]:
     """The fit whose own residuals give its bend; that bend, or zero; and whether it converged."""
-    scale = _Scale(surface, loss, len(point))
+    scale = _Scale(objective, loss, len(point))
     bend, previous = scale.bend(point), None
     for _ in range(MOST_ROUNDS):
         if not bend:
-            return surface.read(SQUARES, point), 0.0, True
-        reading, converged = surface.minimise(loss.bent(bend), point)
-        point, used = reading.point, bend
+            return objective.evaluate(SQUARES, point), 0.0, True
+        evaluation, converged = objective.minimise(loss.bent(bend), point)
+        point, used = evaluation.point, bend
         gap = scale.bend(point) - bend
         if abs(gap) <= 1e-11 * bend + scale.rounding:
-            return reading, used, converged
+            return evaluation, used, converged
         bend, previous = _next_bend(bend, gap, previous), (bend, gap)
-    return reading, used, False
+    return evaluation, used, False
 
 
 def _next_bend(bend: float, gap: float, previous: tuple[float, float] | None) -> float:
@@ -77,12 +77,12 @@ def _next_bend(bend: float, gap: float, previous: tuple[float, float] | None) ->
 class _Scale:
     """The exact median size of the residuals. A sample brackets it, so that few rows travel."""
 
-    def __init__(self, surface: Surface, loss: Loss, parameters: int) -> None:
-        self.rows, self.sample = surface.rows, surface.rows.sample(SAMPLE_ROWS)
+    def __init__(self, objective: Objective, loss: Loss, parameters: int) -> None:
+        self.rows, self.sample = objective.rows, objective.rows.sample(SAMPLE_ROWS)
         in_sigmas, weights = loss.rule.kind == HUBER_OF_SIGMAS, self.sample.weights
         # If a few rows hold most of the weight, the curve runs through them and they say nothing.
         is_spread = 1 / ((weights / weights.sum()) ** 2).sum() >= 2.5 * parameters
-        self.sizes = partial(_sizes, surface.detached(), in_sigmas, is_spread and not in_sigmas)
+        self.sizes = partial(_sizes, objective.detached(), in_sigmas, is_spread and not in_sigmas)
         self.rounding = 1e-14 * float(
             np.median(np.abs(self.sample.y) * (np.sqrt(weights) if in_sigmas else 1))
         )
@@ -108,10 +108,10 @@ class _Scale:
 
 
 def _sizes(
-    surface: Surface, in_sigmas: bool, is_weighted: bool, point: Vector, block: Block
+    objective: Objective, in_sigmas: bool, is_weighted: bool, point: Vector, block: Block
 ) -> tuple[Vector, Vector]:
     """Each residual's size, and how much it counts towards the median."""
-    sizes = np.abs(surface.residuals(point, block))
+    sizes = np.abs(objective.residuals(point, block))
     if not sizes.max() < np.inf:
         raise FitError(UNDEFINED)
     return sizes * np.sqrt(

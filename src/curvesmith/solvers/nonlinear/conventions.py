@@ -11,7 +11,7 @@ from curvesmith.models.catalogue import Values
 from curvesmith.models.curves import right_side
 from curvesmith.models.model import Model
 from curvesmith.solvers.nonlinear.multistart import Plan, search
-from curvesmith.solvers.objective import Reading, Surface
+from curvesmith.solvers.objective import Evaluation, Objective
 from curvesmith.solvers.problem import Problem
 
 
@@ -51,14 +51,14 @@ def with_usual_signs(problem: Problem, point: Vector) -> Problem | None:
     return None if narrowed == problem.bounds else replace(problem, bounds=narrowed, start={})
 
 
-def tidied(problem: Problem, surface: Surface, sample: Block, reading: Reading) -> Vector:
+def tidied(problem: Problem, objective: Objective, sample: Block, evaluation: Evaluation) -> Vector:
     """The point in conventional form, with zero for a linear parameter that is only rounding."""
-    point = reading.point.copy()
-    effects = reading.effects
+    point = evaluation.point.copy()
+    effects = evaluation.effects
     named = problem.model.named
-    for index in surface.linear:
-        if effects[index] < 1e-14 * effects[list(surface.linear)].sum():
-            point[index] = np.clip(0, surface.low[index], surface.high[index])
+    for index in objective.linear:
+        if effects[index] < 1e-14 * effects[list(objective.linear)].sum():
+            point[index] = np.clip(0, objective.low[index], objective.high[index])
     if named and named.on_even_steps and not problem.bounds and len(sample) >= len(problem.rows):
         x = np.unique(sample.x[0]) - problem.model.origin
         unalias = named.on_even_steps

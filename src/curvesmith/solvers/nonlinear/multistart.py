@@ -14,7 +14,7 @@ from curvesmith.formula.tree import ZERO, has, parameter, replace, simplify
 from curvesmith.kernels.arrays import Indices, Matrix, Vector
 from curvesmith.kernels.evaluate.machine import Program
 from curvesmith.kernels.optimise import multistart as kernels
-from curvesmith.kernels.optimise.draws import KIND, MATCH, WAVE, Recipes
+from curvesmith.kernels.optimise.draws import KIND, MATCH, WAVE, Heuristics
 from curvesmith.kernels.optimise.multistart import IMPROVEMENT, Effort
 from curvesmith.models.model import Model
 from curvesmith.progress import advance
@@ -33,7 +33,7 @@ class Plan:
     """How to search a model. It holds nothing of the data."""
 
     program: Program
-    recipes: Recipes
+    heuristics: Heuristics
     order: Indices  # the model's free parameters, with the nonlinear ones first
     nonlinear: int
     effort: Effort
@@ -53,7 +53,7 @@ class Plan:
 
     @property
     def has_waves(self) -> bool:
-        return WAVE in self.recipes.table[:, KIND]
+        return WAVE in self.heuristics.table[:, KIND]
 
     @property
     def sweeps(self) -> int:
@@ -79,7 +79,7 @@ class Plan:
         values = np.ascontiguousarray(starts[:, self.order])
         costs, converged = kernels.search(
             self.program,
-            self.recipes,
+            self.heuristics,
             effort,
             low,
             high,
@@ -107,11 +107,11 @@ def plan_search(model: Model, bounded: frozenset[str] = frozenset()) -> Plan:
     assembler.hoist([*slopes, offset], free_of="parameter")
     assembler.segment([*slopes[len(nonlinear) :], offset])
     assembler.segment(slopes[: len(nonlinear)])
-    recipes = plan_draws(
+    heuristics = plan_draws(
         model.curve, nonlinear, linear, columns, model.named.positive if model.named else ()
     )
 
-    size, draws = len(nonlinear), 64 if WAVE in recipes.table[:, KIND] else 16
+    size, draws = len(nonlinear), 64 if WAVE in heuristics.table[:, KIND] else 16
     effort = Effort(
         draws,
         steps=40,
@@ -132,12 +132,12 @@ def plan_search(model: Model, bounded: frozenset[str] = frozenset()) -> Plan:
     order = np.array([model.free.index(name) for name in names], np.int64)
     return Plan(
         assembler.program([*slopes, offset]),
-        recipes,
+        heuristics,
         order,
         size,
         effort if size else LOCAL,
         amplitudes,
-        may_be_narrow=MATCH in recipes.table[:, KIND] and not is_monotone,
+        may_be_narrow=MATCH in heuristics.table[:, KIND] and not is_monotone,
     )
 
 
@@ -150,11 +150,11 @@ def search(
         return _sweep(problem, plan, sample, effort, NO_CYCLES)
     usual, *faster = likely_cycles(problem.rows)
     point, cost = _sweep(problem, plan, sample, effort, usual)
-    freedom = len(sample) - len(point)
-    for cycles in faster if effort == plan.effort and freedom > 0 else ():
+    df = len(sample) - len(point)
+    for cycles in faster if effort == plan.effort and df > 0 else ():
         # Of many fast waves some will fit by chance, so one must be far likelier to be believed.
         other, other_cost = _sweep(problem.starting_at(point), plan, sample, effort, cycles)
-        if other_cost * (100 * cycles[0]) ** (2 / freedom) < cost:
+        if other_cost * (100 * cycles[0]) ** (2 / df) < cost:
             return other, other_cost
     return point, cost
 

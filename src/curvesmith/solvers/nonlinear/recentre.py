@@ -14,7 +14,7 @@ from curvesmith.models.curves import right_side
 from curvesmith.solvers.measured import solution_at
 from curvesmith.solvers.nonlinear.conventions import conventional, rewritten
 from curvesmith.solvers.nonlinear.multistart import Plan, search
-from curvesmith.solvers.objective import Surface
+from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import Problem, Solution
 
 EXTREME = 1e295
@@ -51,7 +51,7 @@ def moved_back(problem: Problem, moved: Solution, centre: float) -> Solution:
         return moved
     problem = replace(problem, loss=problem.loss.bent(moved.bend))
     at_zero = solution_at(
-        problem, Surface.of(problem, centre), point, moved.method, moved.converged
+        problem, Objective.of(problem, centre), point, moved.method, moved.converged
     )
     keeps_digits = at_zero.squares <= moved.squares + 1e-10 * moved.total_squares
     return (

@@ -30,15 +30,15 @@ from curvesmith.formula.tree import (
     replace,
     variables,
 )
-from curvesmith.kernels.optimise.draws import BEND, MATCH, ORDER_ONE, WAVE, Recipes
+from curvesmith.kernels.optimise.draws import MATCH, ORDER_ONE, RATE, WAVE, Heuristics
 
 Path = tuple[tuple[Node, int], ...]  # each ancestor and which of its arguments leads back, upward
 
-# How much a guess at another parameter counts against a recipe.
+# How much a guess at another parameter counts against a heuristic.
 UNSETTLED, LINEAR, FROM_Y = 1, 10, 3
 
 
-class _Recipe(NamedTuple):
+class _Heuristic(NamedTuple):
     doubt: int
     kind: int
     term: Node
@@ -53,43 +53,43 @@ def plan_draws(
     linear: Sequence[str],
     columns: int,
     positive: Collection[str],
-) -> Recipes:
-    """Recipes for an expanded formula. Their program sees y as one more column of data."""
+) -> Heuristics:
+    """Heuristics for an expanded formula. Their program sees y as one more column of data."""
     assembler, table, outputs = Assembler(columns + 1, nonlinear), [], []
     waiting = list(nonlinear)
     while waiting:
         doubts = {parameter(name): UNSETTLED for name in waiting} | {
             parameter(name): LINEAR for name in linear
         }
-        name, recipe = min(
+        name, heuristic = min(
             (
-                (name, _best_recipe(curve, parameter(name), doubts, data(columns)))
+                (name, _best_heuristic(curve, parameter(name), doubts, data(columns)))
                 for name in waiting
             ),
             key=lambda option: option[1].doubt,
         )
         waiting.remove(name)
-        parts = [recipe.term, recipe.target, recipe.power]
+        parts = [heuristic.term, heuristic.target, heuristic.power]
         assembler.segment(parts)
         outputs += parts
         leaders = [nonlinear.index(other) for part in parts for other in leaves(part, "parameter")]
         table.append(
             (
                 nonlinear.index(name),
-                recipe.kind,
-                recipe.positive or name in positive,
+                heuristic.kind,
+                heuristic.positive or name in positive,
                 (*leaders, -1)[0],
             )
         )
-    return Recipes(assembler.program(outputs), np.array(table, np.int64).reshape(-1, 4))
+    return Heuristics(assembler.program(outputs), np.array(table, np.int64).reshape(-1, 4))
 
 
-def _best_recipe(curve: Node, unknown: Node, doubts: dict[Node, int], y: Node) -> _Recipe:
-    recipes = (_climb(path, doubts, y) for path in _paths(curve, unknown))
+def _best_heuristic(curve: Node, unknown: Node, doubts: dict[Node, int], y: Node) -> _Heuristic:
+    heuristics = (_climb(path, doubts, y) for path in _paths(curve, unknown))
     return min(
-        recipes,
-        key=lambda recipe: recipe.doubt,
-        default=_Recipe(0, ORDER_ONE, ONE, ONE, ONE, False),
+        heuristics,
+        key=lambda heuristic: heuristic.doubt,
+        default=_Heuristic(0, ORDER_ONE, ONE, ONE, ONE, False),
     )
 
 
@@ -101,7 +101,7 @@ def _paths(node: Node, unknown: Node, above: Path = ()) -> Iterator[Path]:
             yield from _paths(argument, unknown, ((node, index), *above))
 
 
-def _climb(path: Path, doubts: dict[Node, int], y: Node) -> _Recipe:
+def _climb(path: Path, doubts: dict[Node, int], y: Node) -> _Heuristic:
     term, exponent, beside, doubt, positive = ONE, ONE, ZERO, 0, False
 
     def guessed(node: Node) -> Node:
@@ -110,8 +110,8 @@ def _climb(path: Path, doubts: dict[Node, int], y: Node) -> _Recipe:
         doubt += sum(doubts[each] for each in unknown)
         return replace(node, dict.fromkeys(unknown, ONE)) if unknown else node
 
-    def recipe(kind: int, target: Node = ONE) -> _Recipe:
-        return _Recipe(doubt, kind, term, target, exponent, positive)
+    def heuristic(kind: int, target: Node = ONE) -> _Heuristic:
+        return _Heuristic(doubt, kind, term, target, exponent, positive)
 
     for node, index in path:
         other = node.args[-1 - index]
@@ -126,9 +126,9 @@ def _climb(path: Path, doubts: dict[Node, int], y: Node) -> _Recipe:
         if node.op in ("sin", "cos") and (
             beside == ZERO or not has(beside, "data") or not has(term, "data")
         ):
-            return recipe(WAVE)
+            return heuristic(WAVE)
         if beside != ZERO:
-            return recipe(MATCH, negate(beside))
+            return heuristic(MATCH, negate(beside))
         match node.op:
             case "*":
                 term = multiply(term, guessed(other))
@@ -137,12 +137,12 @@ def _climb(path: Path, doubts: dict[Node, int], y: Node) -> _Recipe:
             case "/":
                 term, exponent = divide(guessed(other), term), negate(exponent)
             case "^" if index == 1 and variables(other):
-                return recipe(ORDER_ONE)
+                return heuristic(ORDER_ONE)
             case "^" if index == 1:
                 term = multiply(term, call("log", other))
-                return recipe(BEND)
+                return heuristic(RATE)
             case "^" if other.op != "number" and has(term, "data"):
-                return recipe(MATCH)
+                return heuristic(MATCH)
             case "^" | "sqrt" | "abs":
                 raised = (
                     guessed(other) if node.op == "^" else number(0.5 if node.op == "sqrt" else 1)
@@ -154,13 +154,13 @@ def _climb(path: Path, doubts: dict[Node, int], y: Node) -> _Recipe:
                 )
                 term, exponent = power(call("abs", term), raised), multiply(exponent, raised)
             case "max":
-                return recipe(MATCH, guessed(other))
+                return heuristic(MATCH, guessed(other))
             case "log" | "sign":
-                return recipe(MATCH, ONE if has(term, "data") else data(0))
+                return heuristic(MATCH, ONE if has(term, "data") else data(0))
             case _:
-                return recipe(BEND)
+                return heuristic(RATE)
     doubt += FROM_Y
-    return recipe(MATCH, add(y, negate(beside)))
+    return heuristic(MATCH, add(y, negate(beside)))
 
 
 def _known_addends(node: Node, doubts: dict[Node, int]) -> tuple[Node, bool]:

@@ -13,7 +13,7 @@ from curvesmith.kernels.evaluate.objective import COST, VALUE
 from curvesmith.losses import ABSOLUTE, SQUARES, Loss
 from curvesmith.solvers.directions import units_for
 from curvesmith.solvers.nonlinear import multistart as squares
-from curvesmith.solvers.objective import Reading, Surface
+from curvesmith.solvers.objective import Evaluation, Objective
 from curvesmith.solvers.problem import Problem
 from curvesmith.solvers.quantile import screening
 
@@ -25,24 +25,24 @@ FEW_ROWS, SUBSETS = 100, 32
 def search(problem: Problem, plan: squares.Plan, sample: Block) -> tuple[Vector, float]:
     """The best, by the robust loss, of least-squares searches that doubt different rows."""
     loss = problem.loss if problem.loss.is_pinball else ABSOLUTE
-    surface = replace(Surface.of(problem, linear=plan.linear), rows=MemoryRows([sample]))
+    objective = replace(Objective.of(problem, linear=plan.linear), rows=MemoryRows([sample]))
 
     def candidate(misses: Vector | None) -> tuple[float, Vector]:
         block = sample if misses is None else sample.having(weight=sample.weights * _trust(misses))
         point, cost = squares.search(problem, plan, block)
         if not cost < np.inf:
             return np.inf, point
-        if not ((surface.low <= point) & (point <= surface.high)).all():
+        if not ((objective.low <= point) & (point <= objective.high)).all():
             return cost, point  # the caller searches again, within the bounds
-        point = _rounded_corners(surface, loss, point, sample, (1, 0.1, 0.01))[0]
-        return surface.cost(loss, point), point
+        point = _rounded_corners(objective, loss, point, sample, (1, 0.1, 0.01))[0]
+        return objective.cost(loss, point), point
 
     cost, point = min(candidate(None), candidate(_from_neighbours(sample)), key=_cost)
-    if not cost < np.inf or not ((surface.low <= point) & (point <= surface.high)).all():
+    if not cost < np.inf or not ((objective.low <= point) & (point <= objective.high)).all():
         return point, cost
-    others = [candidate(surface.residuals(point, sample))]
+    others = [candidate(objective.residuals(point, sample))]
     if len(sample) <= FEW_ROWS:
-        others += _through_few_rows(problem.starting_at(point), plan, surface, loss, sample)
+        others += _through_few_rows(problem.starting_at(point), plan, objective, loss, sample)
     other_cost, other = min(others, key=_cost)
     # The first finds win near-ties, since they began from the user's start.
     return (other, other_cost) if other_cost < cost * (1 - 1e-4) else (point, cost)
@@ -53,7 +53,7 @@ def _cost(found: tuple[float, Vector]) -> float:
 
 
 def _through_few_rows(
-    problem: Problem, plan: squares.Plan, surface: Surface, loss: Loss, sample: Block
+    problem: Problem, plan: squares.Plan, objective: Objective, loss: Loss, sample: Block
 ) -> list[tuple[float, Vector]]:
     """The best of curves through as many random rows as there are parameters, each then improved.
 
@@ -65,12 +65,12 @@ def _through_few_rows(
     effort = squares.LOCAL._replace(final_steps=12)
     subsets = sample.take(picks.ravel())
     points = plan.run(problem, subsets, ends, starts, squares.NO_CYCLES, effort)[0]
-    points = np.clip(points, surface.low, surface.high)
-    costs = surface.sums_at(loss, points)[:, COST]
+    points = np.clip(points, objective.low, objective.high)
+    costs = objective.sums_at(loss, points)[:, COST]
     improved = (
-        _linear_programs(surface, loss, points[index], 6)[0] for index in np.argsort(costs)[:3]
+        _linear_programs(objective, loss, points[index], 6)[0] for index in np.argsort(costs)[:3]
     )
-    return [(surface.cost(loss, point), point) for point in improved]
+    return [(objective.cost(loss, point), point) for point in improved]
 
 
 def _from_neighbours(block: Block) -> Vector:
@@ -94,50 +94,50 @@ def _trust(misses: Vector) -> Vector:
 
 
 def _rounded_corners(
-    surface: Surface, loss: Loss, point: Vector, sample: Block, shares: tuple[float, ...]
+    objective: Objective, loss: Loss, point: Vector, sample: Block, shares: tuple[float, ...]
 ) -> tuple[Vector, bool]:
     """Minimise the loss with its corner rounded over ever smaller shares of a typical residual."""
     converged = True
     for share in shares:
-        if bend := share * _typical(surface.residuals(point, sample)):
-            reading, converged = surface.minimise(
+        if bend := share * _typical(objective.residuals(point, sample)):
+            evaluation, converged = objective.minimise(
                 loss.bent(bend), point, min(1e-4, 1e-3 * share), steps=60
             )
-            point = reading.point
+            point = evaluation.point
     return point, converged
 
 
 def minimise_pinball(
-    surface: Surface, loss: Loss, point: Vector, sample: Block
-) -> tuple[Reading, bool]:
+    objective: Objective, loss: Loss, point: Vector, sample: Block
+) -> tuple[Evaluation, bool]:
     """Solve the linearised problem exactly, again and again, which ends on a vertex in a few steps.
 
     An optimum with fewer rows on the curve than parameters is no vertex. There the steps zigzag,
     and rounding the corner ever less gets there instead.
     """
-    rounded = _rounded_corners(surface, loss, point, sample, (0.1,))[0]
+    rounded = _rounded_corners(objective, loss, point, sample, (0.1,))[0]
     point, converged = _linear_programs(
-        surface, loss, min(point, rounded, key=partial(surface.cost, loss))
+        objective, loss, min(point, rounded, key=partial(objective.cost, loss))
     )
     if not converged:
         rounded, converged = _rounded_corners(
-            surface, loss, point, sample, tuple(10.0 ** -np.arange(2, 10))
+            objective, loss, point, sample, tuple(10.0 ** -np.arange(2, 10))
         )
-        point = min(point, rounded, key=partial(surface.cost, loss))
-        point, is_vertex = _linear_programs(surface, loss, point)
+        point = min(point, rounded, key=partial(objective.cost, loss))
+        point, is_vertex = _linear_programs(objective, loss, point)
         converged |= is_vertex
-    cost = surface.read(loss, point, VALUE).sums
-    return surface.read(SQUARES, point)._replace(sums=cost), converged
+    cost = objective.evaluate(loss, point, VALUE).sums
+    return objective.evaluate(SQUARES, point)._replace(sums=cost), converged
 
 
 def _linear_programs(
-    surface: Surface, loss: Loss, point: Vector, steps: int = 25
+    objective: Objective, loss: Loss, point: Vector, steps: int = 25
 ) -> tuple[Vector, bool]:
-    cost = surface.cost(loss, point)
+    cost = objective.cost(loss, point)
     for _ in range(steps):
-        free = np.flatnonzero((surface.low < point) & (point < surface.high))
+        free = np.flatnonzero((objective.low < point) & (point < objective.high))
         units = units_for(point)[free]
-        rows = surface.rows.through(partial(_linearised, surface.program, point, free, units))
+        rows = objective.rows.through(partial(_linearised, objective.program, point, free, units))
         if not cost < np.inf or (found := screening.regress(rows, len(free), loss.rule)) is None:
             return point, False
         step = np.zeros_like(point)
@@ -146,8 +146,8 @@ def _linear_programs(
             (np.abs(step) <= 1e-13 * np.abs(point)).all()
         )
         for share in (1, 0.25, 0.05):
-            trial = np.clip(point + share * step, surface.low, surface.high)
-            if (trial_cost := surface.cost(loss, trial)) < cost:
+            trial = np.clip(point + share * step, objective.low, objective.high)
+            if (trial_cost := objective.cost(loss, trial)) < cost:
                 point, cost = trial, trial_cost
                 break
         else:

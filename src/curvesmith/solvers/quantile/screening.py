@@ -1,7 +1,7 @@
 """Exact absolute and quantile fits of linear models.
 
 Few rows go straight to the simplex method. For many, a sample gives a pilot curve, and every row
-that is more than some radius from it is replaced by its pull, which is what it contributes while
+that is more than some radius from it is replaced by its score, which is what it contributes while
 it stays on its side. If the optimum of the rest lies within that radius of the pilot, no replaced
 row can have changed sides, so it is the optimum of all rows. If not, it is the next pilot.
 """
@@ -17,7 +17,7 @@ import numpy as np
 from curvesmith.data.block import Block, join
 from curvesmith.data.rows import Rows
 from curvesmith.errors import FitError, Note
-from curvesmith.kernels.arrays import Vector, WideMatrix
+from curvesmith.kernels.arrays import DoubleDoubleMatrix, Vector
 from curvesmith.kernels.evaluate.loss import Rule
 from curvesmith.kernels.linalg.normal_equations import TOTAL_WEIGHT, Shape
 from curvesmith.kernels.optimise.screen import draw_sample, screen
@@ -25,7 +25,7 @@ from curvesmith.models.curves import LinearCurve
 from curvesmith.solvers.linear import least_squares
 from curvesmith.solvers.linear.least_squares import Factored, with_residual
 from curvesmith.solvers.problem import Problem, Solution
-from curvesmith.solvers.quantile.vertex_walk import Kept, Position, Space, Walk
+from curvesmith.solvers.quantile.vertex_walk import Kept, Position, Simplex, Space
 
 ROWS_SOLVED_WHOLE = 3000
 MOST_RECENTRINGS = 4
@@ -39,7 +39,7 @@ NOT_UNIQUE = Note(
 
 
 class Optimum(NamedTuple):
-    curve: WideMatrix  # one row of a combination
+    curve: DoubleDoubleMatrix  # one row of a combination
     cost: float
     distance: float  # from the least-squares curve, in whitened units
     is_unique: bool
@@ -81,14 +81,14 @@ def minimise(rows: Rows, shape: Shape, factored: Factored, rule: Rule) -> Optimu
     position = Position(combination[-1:], np.zeros(size), np.zeros(size))
     for sampled, near in _attempts(count, size, rule.above / (rule.above + rule.below)):
         sample = join(list(rows.map(partial(_sample, space, sampled / count, sampled / size / 3))))
-        pilot = Walk(space.scaled_to(sample), Kept.alone(sample, size), position)
+        pilot = Simplex(space.scaled_to(sample), Kept.alone(sample, size), position)
         if pilot.run():
             position = pilot.position
             if optimum := _screened(rows, pilot, near):
                 return optimum
 
     block = rows.whole()
-    walk = Walk(space.scaled_to(block), Kept.alone(block, size), position)
+    walk = Simplex(space.scaled_to(block), Kept.alone(block, size), position)
     if not walk.run():
         raise FitError(
             "The terms are too nearly collinear for an exact robust fit. Use fewer, or a lower "
@@ -108,7 +108,7 @@ def _attempts(count: int, size: int, share: float) -> Iterator[tuple[float, floa
         sampled, near = 1.5 * sampled, 2 * near
 
 
-def _screened(rows: Rows, pilot: Walk, near: float) -> Optimum | None:
+def _screened(rows: Rows, pilot: Simplex, near: float) -> Optimum | None:
     """The optimum, if keeping this share of the rows, those nearest the curve, proves it."""
     distances, position = pilot.distances(), pilot.position
     rank = int(near * len(distances))
@@ -116,7 +116,7 @@ def _screened(rows: Rows, pilot: Walk, near: float) -> Optimum | None:
     for _ in range(MOST_RECENTRINGS):
         if radius == math.inf:
             break
-        walk = Walk(pilot.space, _gather(rows, pilot.space, position, radius), position)
+        walk = Simplex(pilot.space, _gather(rows, pilot.space, position, radius), position)
         if not walk.run():
             break
         position = walk.position
@@ -130,7 +130,7 @@ def _screened(rows: Rows, pilot: Walk, near: float) -> Optimum | None:
     return None
 
 
-def _optimum(walk: Walk, is_unique: bool) -> Optimum:
+def _optimum(walk: Simplex, is_unique: bool) -> Optimum:
     return Optimum(walk.position.curve, walk.cost(), math.hypot(*walk.position.moved), is_unique)
 
 
@@ -157,13 +157,13 @@ def _sample(space: Space, least: float, per_leverage: float, block: Block) -> Bl
 
 
 def _gather(rows: Rows, space: Space, at: Position, radius: float) -> Kept:
-    blocks, jitters, pulls, costs = zip(*rows.map(partial(_near, space, at, radius)), strict=True)
-    return Kept(join(blocks), np.concatenate(jitters), np.sum(pulls, axis=0), math.fsum(costs))
+    blocks, jitters, scores, costs = zip(*rows.map(partial(_near, space, at, radius)), strict=True)
+    return Kept(join(blocks), np.concatenate(jitters), np.sum(scores, axis=0), math.fsum(costs))
 
 
 def _near(space: Space, at: Position, radius: float, block: Block) -> Kept:
     combination = with_residual(space.whitening, at.curve)
-    kept, jitters, pull, cost = screen(
+    kept, jitters, score, cost = screen(
         block.x,
         block.y,
         block.weight,
@@ -176,4 +176,4 @@ def _near(space: Space, at: Position, radius: float, block: Block) -> Kept:
         space.slacks,
         space.rule,
     )
-    return Kept(block.take(kept), jitters, pull, cost)
+    return Kept(block.take(kept), jitters, score, cost)

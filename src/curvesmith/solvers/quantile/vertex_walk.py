@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from curvesmith.data.block import Block
-from curvesmith.kernels.arrays import Indices, Matrix, Vector, WideMatrix
+from curvesmith.kernels.arrays import DoubleDoubleMatrix, Indices, Matrix, Vector
 from curvesmith.kernels.evaluate.loss import Rule
-from curvesmith.kernels.linalg.normal_equations import WIDE_NOISE
+from curvesmith.kernels.linalg.normal_equations import DOUBLE_DOUBLE_NOISE
 from curvesmith.kernels.linalg.terms import combine
 from curvesmith.kernels.optimise import simplex
 from curvesmith.kernels.optimise.screen import scatter, slack
-from curvesmith.kernels.optimise.simplex import JITTER, REACH, TARGET, TERMS, WEIGHT
+from curvesmith.kernels.optimise.simplex import JITTER, NORM, TARGET, TERMS, WEIGHT
 from curvesmith.kernels.simd.lanes import new_tile, padded
 from curvesmith.models.curves import stepped
 from curvesmith.solvers.linear.least_squares import with_residual
@@ -23,7 +23,7 @@ CELLS_PER_CALL = 10**8  # keeps Ctrl-C prompt
 
 
 class Position(NamedTuple):
-    curve: WideMatrix
+    curve: DoubleDoubleMatrix
     moved: Vector  # from the least-squares curve, in whitened units
     jitter_curve: Vector
 
@@ -33,7 +33,7 @@ class Kept(NamedTuple):
 
     block: Block
     jitters: Vector
-    pull: Vector
+    score: Vector
     other_cost: float
 
     @classmethod
@@ -48,22 +48,22 @@ class Space:
 
     degrees: Indices
     frame: Matrix
-    whitening: WideMatrix
+    whitening: DoubleDoubleMatrix
     rule: Rule
     mass: float
     slacks: Vector  # a typical size of y, and the most that may count as a tie
 
-    def evaluate(self, block: Block, combination: WideMatrix) -> Matrix:
+    def evaluate(self, block: Block, combination: DoubleDoubleMatrix) -> Matrix:
         return combine(block.x, block.y, self.degrees, self.frame, combination)
 
-    def residuals(self, block: Block, curve: WideMatrix) -> Vector:
+    def residuals(self, block: Block, curve: DoubleDoubleMatrix) -> Vector:
         return self.evaluate(block, with_residual(self.whitening[:0], curve))[0]  # type: ignore[no-any-return]
 
     def without_rounding(self, block: Block, residuals: Vector) -> Vector:
         """The residuals, with zero for those that are only y's own rounding."""
         return residuals * (np.abs(residuals) > slack(block.y, *self.slacks))  # type: ignore[no-any-return]
 
-    def stepped(self, curve: WideMatrix, step: Vector) -> WideMatrix:
+    def stepped(self, curve: DoubleDoubleMatrix, step: Vector) -> DoubleDoubleMatrix:
         return stepped(np.concatenate([self.whitening, curve]), step)
 
     def scaled_to(self, block: Block) -> "Space":
@@ -74,7 +74,7 @@ class Space:
         return replace(self, slacks=np.array([typical, 1e-10 * np.ptp(block.y) or np.inf]))
 
 
-class Walk:
+class Simplex:
     """The simplex method on the kept rows, restarted from exact residuals until it stays put."""
 
     def __init__(self, space: Space, kept: Kept, start: Position) -> None:
@@ -86,7 +86,7 @@ class Walk:
         self.rows[TERMS:], self.residuals = evaluated[:-1], evaluated[-1]
         self.rows[JITTER] = kept.jitters - np.einsum("j,ji->i", start.jitter_curve, evaluated[:-1])
         self.rows[WEIGHT] = kept.block.weight if len(kept.block.weight) else 1.0
-        self.rows[REACH] = np.sqrt(np.einsum("ji,ji->i", evaluated[:-1], evaluated[:-1]))
+        self.rows[NORM] = np.sqrt(np.einsum("ji,ji->i", evaluated[:-1], evaluated[:-1]))
         self.basis = np.full(size, simplex.FREE, np.int64)
         self.travelled, self.tilt = np.zeros(size), np.zeros(size)
 
@@ -97,7 +97,7 @@ class Walk:
         curve, moved, jitter_curve = self.position
         for _ in range(MOST_ROUNDS):
             self.rows[TARGET] = space.without_rounding(block, self.residuals)
-            status, vertex, edges, self.tilt = self._simplex(self.basis, self.kept.pull)
+            status, vertex, edges, self.tilt = self._simplex(self.basis, self.kept.score)
             if status != simplex.OPTIMAL:
                 return False
             if not vertex[TARGET].any() and not self.residuals[self.basis].any():
@@ -112,12 +112,12 @@ class Walk:
         self.position = Position(curve, moved + self.travelled, jitter_curve + vertex[JITTER])
         return True
 
-    def _simplex(self, basis: Indices, pull: Vector) -> tuple[int, Matrix, Matrix, Vector]:
+    def _simplex(self, basis: Indices, score: Vector) -> tuple[int, Matrix, Matrix, Vector]:
         rule, blur, made = self.space.rule, 1e-13, 0
         moves = min(max(CELLS_PER_CALL // self.tableau.size, 5), 30 + 10 * len(basis))
         while True:
             result = simplex.walk_vertices(
-                self.tableau, basis, pull, rule.above, rule.below, self.space.mass, blur, moves
+                self.tableau, basis, score, rule.above, rule.below, self.space.mass, blur, moves
             )
             if result[0] != simplex.UNFINISHED or blur > 1e-6:
                 return result
@@ -128,21 +128,21 @@ class Walk:
     def distances(self) -> Vector:
         """How far the curve may move before it meets each row; next to nothing for a tie."""
         with np.errstate(all="ignore"):
-            distances: Vector = np.abs(self.rows[simplex.KEY] / self.rows[REACH])
+            distances: Vector = np.abs(self.rows[simplex.KEY] / self.rows[NORM])
         return np.where(distances == distances, distances, np.inf)
 
     def cost(self) -> float:
         rule, residuals = self.space.rule, self.residuals
         losses = self.rows[WEIGHT] * np.maximum(rule.above * residuals, -rule.below * residuals)
         own_cost = math.fsum(losses) if self.count <= 500 else losses.sum()
-        cost = float(own_cost + self.kept.other_cost + self.kept.pull @ self.travelled)
-        return cost if cost > WIDE_NOISE * self.space.slacks[0] * self.space.mass else 0.0
+        cost = float(own_cost + self.kept.other_cost + self.kept.score @ self.travelled)
+        return cost if cost > DOUBLE_DOUBLE_NOISE * self.space.slacks[0] * self.space.mass else 0.0
 
     def can_slide(self) -> bool:
         """Whether other curves cost the same. Ties may block a level edge, so tilt it and see."""
         if not self.tilt.any():
             return False
-        status, vertex, _, _ = self._simplex(self.basis.copy(), self.kept.pull + self.tilt)
+        status, vertex, _, _ = self._simplex(self.basis.copy(), self.kept.score + self.tilt)
         misses = np.abs(self.rows[TARGET])
         typical = float(np.median(misses[misses > 0])) if misses.any() else self.space.slacks[0]
         return status != simplex.OPTIMAL or math.hypot(

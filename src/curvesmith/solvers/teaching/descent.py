@@ -12,9 +12,9 @@ from curvesmith.kernels.evaluate.objective import GRADIENT
 from curvesmith.kernels.optimise import epochs as kernels
 from curvesmith.progress import advance
 from curvesmith.solvers import dispatch
-from curvesmith.solvers.objective import Surface
+from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import Problem, Solution, listed
-from curvesmith.solvers.teaching.reduced import like_exact, measured_against, reduced_surface
+from curvesmith.solvers.teaching.reduced import like_exact, measured_against, reduced_objective
 from curvesmith.solvers.teaching.trace import Trace
 from curvesmith.solvers.teaching.tuned_descent import tuned_descent
 
@@ -53,20 +53,20 @@ class GradientDescent:
     def solve(self, problem: Problem) -> Solution:
         best = dispatch.solve(problem)
         problem = like_exact(problem, best)
-        surface = reduced_surface(problem, best)
+        objective = reduced_objective(problem, best)
         if self.rate is None:
-            trace = tuned_descent(problem, surface, best, self.epochs)
+            trace = tuned_descent(problem, objective, best, self.epochs)
             method = f"gradient descent on scaled features, {trace.epochs[-1]:,} epochs"
         else:
             trace = _textbook(
                 problem,
-                surface,
+                objective,
                 best,
                 float(self.rate),
                 DEFAULT_EPOCHS if self.epochs is None else int(self.epochs),
             )
             method = f"gradient descent at rate {self.rate:g}, {trace.epochs[-1]:,} epochs"
-        solution = measured_against(problem, best, surface, trace.points[-1].copy(), method)
+        solution = measured_against(problem, best, objective, trace.points[-1].copy(), method)
         solution.trace = trace
         if best.converged and not solution.converged:
             solution.notes += (self._stopped_short(problem, solution, best, trace),)
@@ -90,38 +90,38 @@ class GradientDescent:
 
 
 def _textbook(
-    problem: Problem, surface: Surface, best: Solution, rate: float, epochs: int
+    problem: Problem, objective: Objective, best: Solution, rate: float, epochs: int
 ) -> Trace:
-    start = np.clip(problem.starting_point(0.0), surface.low, surface.high)
+    start = np.clip(problem.starting_point(0.0), objective.low, objective.high)
     if problem.model.linear is None:
-        _require_a_way_down(problem, surface, start)
+        _require_a_way_down(problem, objective, start)
     elif (
         problem.loss.is_squared
         and not problem.bounds
-        and rate >= _stable_rate(problem, surface, best)
+        and rate >= _stable_rate(problem, objective, best)
     ):
-        raise _divergence(problem, surface, best, rate)
+        raise _divergence(problem, objective, best, rate)
     marks, size = _marks(epochs), len(start)
     records, counters = np.zeros((len(marks), 1 + 2 * size)), np.zeros(2, np.int64)
     descent = kernels.Descent(
-        start, surface.low, surface.high, rate, best.total_weight, marks, records, counters
+        start, objective.low, objective.high, rate, best.total_weight, marks, records, counters
     )
 
-    count, status = len(surface.rows), kernels.RUNNING
-    block = surface.rows.whole() if count <= ROWS_IN_ONE_KERNEL else None
-    burst = OPERATIONS_PER_CALL // ((count + 50) * len(surface.program.code)) + 1
+    count, status = len(objective.rows), kernels.RUNNING
+    block = objective.rows.whole() if count <= ROWS_IN_ONE_KERNEL else None
+    burst = OPERATIONS_PER_CALL // ((count + 50) * len(objective.program.code)) + 1
     while status == kernels.RUNNING:
         advance("Descending", counters[kernels.EPOCH] / max(epochs, 1))
         if block is None:
-            reading = surface.read(problem.loss, descent.point, GRADIENT)
-            reading.gradient[:] /= reading.units
-            status = kernels.step(descent, reading.sums)
+            evaluation = objective.evaluate(problem.loss, descent.point, GRADIENT)
+            evaluation.gradient[:] /= evaluation.units
+            status = kernels.step(descent, evaluation.sums)
         else:
             status = kernels.run_epochs(
-                descent, burst, surface.program, problem.loss.rule, block.x, block.y, block.weight
+                descent, burst, objective.program, problem.loss.rule, block.x, block.y, block.weight
             )
     if status == kernels.DIVERGED:
-        raise _divergence(problem, surface, best, rate)
+        raise _divergence(problem, objective, best, rate)
     return Trace(
         "descent",
         problem.model.free,
@@ -142,28 +142,28 @@ def _marks(epochs: int) -> Indices:
     return np.unique(np.concatenate([np.arange(1000), np.minimum(spread, epochs), [epochs]]))
 
 
-def _require_a_way_down(problem: Problem, surface: Surface, start: Vector) -> None:
-    reading = surface.read(problem.loss, start, GRADIENT)
-    is_stationary = not reading.gradient.any() and not problem.start
-    if is_stationary or not reading.cost < np.inf:
+def _require_a_way_down(problem: Problem, objective: Objective, start: Vector) -> None:
+    evaluation = objective.evaluate(problem.loss, start, GRADIENT)
+    is_stationary = not evaluation.gradient.any() and not problem.start
+    if is_stationary or not evaluation.cost < np.inf:
         raise InputError(
             f"Gradient descent cannot leave {listed(problem.model.free, start)}, because "
-            f"{'the gradient is zero' if reading.cost < np.inf else 'the formula has no value'} "
+            f"{'the gradient is zero' if evaluation.cost < np.inf else 'the formula has no value'} "
             "there. Give a start, as in start={...} or --start NAME=VALUE."
         )
 
 
-def _stable_rate(problem: Problem, surface: Surface, best: Solution) -> float:
+def _stable_rate(problem: Problem, objective: Objective, best: Solution) -> float:
     """2 over the top eigenvalue of the mean loss's Hessian at the answer."""
-    reading = surface.read(problem.loss, best.curve.params)
+    evaluation = objective.evaluate(problem.loss, best.curve.params)
     with np.errstate(all="ignore"):
-        root = np.nan_to_num(reading.triangle / reading.units)
+        root = np.nan_to_num(evaluation.r_factor / evaluation.units)
         return float(2 * best.total_weight / np.linalg.norm(root, 2) ** 2)
 
 
-def _divergence(problem: Problem, surface: Surface, best: Solution, rate: float) -> FitError:
+def _divergence(problem: Problem, objective: Objective, best: Solution, rate: float) -> FitError:
     advice = "Lower the rate"
-    if not problem.loss.is_pinball and rate >= (limit := _stable_rate(problem, surface, best)):
+    if not problem.loss.is_pinball and rate >= (limit := _stable_rate(problem, objective, best)):
         where = "" if problem.model.linear and problem.loss.is_squared else " near the answer"
         advice = f"The largest stable rate{where} is {limit:.4g}. Use less than that"
     return FitError(

@@ -10,7 +10,7 @@ from curvesmith.errors import InputError, Note
 from curvesmith.models.build import check_names
 from curvesmith.solvers import dispatch
 from curvesmith.solvers.problem import Problem, Solution, listed
-from curvesmith.solvers.teaching.grid_axis import Axis, given_axis
+from curvesmith.solvers.teaching.grid_axis import GridAxis, given_axis
 from curvesmith.solvers.teaching.grid_search import GridSearch, refuse_if_too_large
 from curvesmith.solvers.teaching.reduced import like_exact, measured_against
 
@@ -51,7 +51,7 @@ class Grid:
                 [axes[name].at(index) for name, index in zip(names, indices, strict=True)]
             )
             method = f"grid search of {math.prod(axis.size for axis in axes.values()):,} points"
-        solution = measured_against(problem, best, search.surface, point, method)
+        solution = measured_against(problem, best, search.objective, point, method)
         solution.trace = search.trace()
         answer = f"The exact answer is {listed(names, best.curve.params)}"
         if axes is not None:
@@ -75,7 +75,7 @@ class Grid:
             solution.notes += (Note("not-converged", message),)
         return solution
 
-    def _axes(self, problem: Problem) -> dict[str, Axis]:
+    def _axes(self, problem: Problem) -> dict[str, GridAxis]:
         names = problem.model.free
         named, others = (
             (self.ranges, self.others)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from curvesmith.errors import InputError
 
 
-class Axis(NamedTuple):
+class GridAxis(NamedTuple):
     """Point i is (first + i*stride) / divisor. One division rounds once, so 0.5 is 0.5."""
 
     first: int
@@ -21,19 +21,19 @@ class Axis(NamedTuple):
         return (self.first + int(index) * self.stride) / self.divisor
 
     @classmethod
-    def between(cls, low: Fraction, high: Fraction, step: Fraction) -> "Axis":
+    def between(cls, low: Fraction, high: Fraction, step: Fraction) -> "GridAxis":
         divisor = math.lcm(low.denominator, step.denominator)
         # A step such as 1/3 arrives rounded, and must not lose the last point by it.
         size = math.floor((high - low) / step + Fraction(1, 10**9)) + 1
         return cls(int(low * divisor), int(step * divisor), divisor, size)
 
     @classmethod
-    def around(cls, centre: float, step: Fraction, reach: int) -> "Axis":
+    def around(cls, centre: float, step: Fraction, reach: int) -> "GridAxis":
         middle = round(Fraction(centre) / step) * step
         return cls.between(middle - reach * step, middle + reach * step, step)
 
 
-def given_axis(name: str, limits: Any) -> Axis:
+def given_axis(name: str, limits: Any) -> GridAxis:
     try:
         low, high, step = (str(value) for value in limits)
         return _decimal_axis(low, high, step)
@@ -45,11 +45,11 @@ def given_axis(name: str, limits: Any) -> Axis:
 
 
 @lru_cache(maxsize=256)
-def _decimal_axis(*texts: str) -> Axis:
+def _decimal_axis(*texts: str) -> GridAxis:
     low, high, step = (Fraction(Decimal(repr(float(text)))) for text in texts)
     if low > high or step <= 0:
         raise ValueError
-    return Axis.between(low, high, step)
+    return GridAxis.between(low, high, step)
 
 
 def round_step(size: float) -> Fraction:

@@ -19,8 +19,8 @@ from curvesmith.kernels.optimise import branch_and_bound as kernels
 from curvesmith.losses import SQUARES
 from curvesmith.progress import advance
 from curvesmith.solvers.problem import Problem, Solution
-from curvesmith.solvers.teaching.grid_axis import Axis, round_step
-from curvesmith.solvers.teaching.reduced import reduced_surface, rough_start
+from curvesmith.solvers.teaching.grid_axis import GridAxis, round_step
+from curvesmith.solvers.teaching.reduced import reduced_objective, rough_start
 from curvesmith.solvers.teaching.trace import Trace
 
 MOST_PRUNED_POINTS = 10**15
@@ -51,11 +51,11 @@ class GridSearch:
 
     def __init__(self, problem: Problem, best: Solution) -> None:
         self.problem, self.best = problem, best
-        self.surface = reduced_surface(problem, best)
-        self.rows = len(self.surface.rows)
+        self.objective = reduced_objective(problem, best)
+        self.rows = len(self.objective.rows)
         self.improvements: list[list[float]] = []
         # Costs that differ by what rounding y would cause are ties.
-        sample = self.surface.rows.sample(1000)
+        sample = self.objective.rows.sample(1000)
         rounding = 0.0 if problem.model.is_logit else 1e-14 * np.abs(sample.y).max()
         with np.errstate(all="ignore"):
             self.noise = float(
@@ -64,13 +64,15 @@ class GridSearch:
                 )[0]
             ) * bool(rounding)
         if problem.model.linear:
-            self.terms = self.surface.rows.through(partial(_terms_and_offset, self.surface.program))
-            terms = _terms_and_offset(self.surface.program, sample)
+            self.terms = self.objective.rows.through(
+                partial(_terms_and_offset, self.objective.program)
+            )
+            terms = _terms_and_offset(self.objective.program, sample)
             self.term_sizes = np.abs(terms.x[:-1]).mean(axis=1) + 1e-300
             if len(sample) == self.rows:
                 self.terms = MemoryRows([terms])
 
-    def best_of(self, axes: Sequence[Axis], order: Sequence[int]) -> Indices:
+    def best_of(self, axes: Sequence[GridAxis], order: Sequence[int]) -> Indices:
         """The indices of the best point. `order` lists the axes from the outermost loop inward."""
         table = np.array([axis[:3] for axis in axes], np.float64).T.copy()
         sizes, found = np.array([axis.size for axis in axes]), None
@@ -82,7 +84,7 @@ class GridSearch:
             elif cost > self.improvements[-1][0]:
                 continue
             # An equal point that comes earlier in the grid takes the place of the last one.
-            self.improvements[-1] = [cost, *map(Axis.at, axes, found)]
+            self.improvements[-1] = [cost, *map(GridAxis.at, axes, found)]
         if found is None:
             raise FitError(
                 "The formula has no value at any point of the grid. Choose other ranges."
@@ -119,7 +121,7 @@ class GridSearch:
             )
             numerators = table[kernels.FIRST] + indices * table[kernels.STRIDE]
             values = numerators / table[kernels.DIVISOR]
-            costs = self.surface.sums_at(self.problem.loss, values)[:, COST]
+            costs = self.objective.sums_at(self.problem.loss, values)[:, COST]
             records = np.fmin.accumulate(np.append(cost, costs))
             for index in np.flatnonzero(records[1:] < records[:-1]):
                 if costs[index] * (1 + kernels.TIE) + self.noise < cost:
@@ -134,7 +136,7 @@ class GridSearch:
         refuse_if_too_large(problem, (2 * reach + 1) ** len(point))
         # No coefficient of a fit to y can be much larger than y's length times its unit error.
         y_length = math.sqrt(
-            self.surface.cost(SQUARES, 0 * point)
+            self.objective.cost(SQUARES, 0 * point)
             if problem.model.linear
             else self.best.total_squares
         )
@@ -146,7 +148,7 @@ class GridSearch:
         finest = 1e-10 * spans
         for _ in range(MOST_ZOOMS):
             axes = [
-                Axis.around(centre, round_step(span / reach), reach)
+                GridAxis.around(centre, round_step(span / reach), reach)
                 for centre, span in zip(point, spans, strict=True)
             ]
             before = len(self.improvements)

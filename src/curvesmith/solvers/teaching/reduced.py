@@ -16,7 +16,7 @@ from curvesmith.losses import ABSOLUTE, SQUARES
 from curvesmith.models.curves import LinearCurve
 from curvesmith.solvers.measured import solution_at
 from curvesmith.solvers.nonlinear.multistart import UNPOLISHED, plan_search, search
-from curvesmith.solvers.objective import Surface
+from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import Problem, Solution
 
 CLOSE_ENOUGH = 1e-5  # of y's spread, which is also how closely a printed equation follows
@@ -29,30 +29,30 @@ def like_exact(problem: Problem, exact: Solution) -> Problem:
     return replace(problem, model=exact.curve.model, loss=loss)
 
 
-def reduced_surface(problem: Problem, exact: Solution) -> Surface:
-    """A surface with the same cost everywhere, on as few rows as will do.
+def reduced_objective(problem: Problem, exact: Solution) -> Objective:
+    """An objective with the same cost everywhere, on as few rows as will do.
 
     A linear model's sum of squares is its least one plus |R (point - best)|^2. So the rows of R,
     and one for the rest, stand for any number of rows, and a step costs nothing per row.
     """
-    surface = Surface.of(problem)
+    objective = Objective.of(problem)
     if not (problem.loss.is_squared and isinstance(exact.curve, LinearCurve)):
-        return surface
-    root = _root_of_gram(surface, exact.curve)
+        return objective
+    root = _root_of_gram(objective, exact.curve)
     x = np.concatenate([root.T, np.zeros((len(root), 1))], axis=1)
     y = np.append(root @ exact.curve.params, np.sqrt(exact.cost))
     rows = MemoryRows([Block(x, y, UNWEIGHTED, range(len(y)))])
-    return replace(surface, program=_weighted_sum(len(root)), rows=rows)
+    return replace(objective, program=_weighted_sum(len(root)), rows=rows)
 
 
-def _root_of_gram(surface: Surface, curve: LinearCurve) -> Matrix:
+def _root_of_gram(objective: Objective, curve: LinearCurve) -> Matrix:
     """R, from the directions if they can be inverted without loss, and otherwise from a pass."""
     if len(curve.directions) == len(curve.params):
         errors = np.hypot.reduce(curve.directions)
         if np.linalg.cond(scaled := curve.directions / errors) < 1e3:
             return np.asarray(np.linalg.inv(scaled).T / errors, np.float64)
-    reading = surface.read(SQUARES, curve.params)
-    return np.asarray(reading.triangle / (np.sqrt(2) * reading.units))
+    evaluation = objective.evaluate(SQUARES, curve.params)
+    return np.asarray(evaluation.r_factor / (np.sqrt(2) * evaluation.units))
 
 
 @lru_cache(maxsize=32)
@@ -76,24 +76,24 @@ def rough_start(problem: Problem) -> Vector:
 
 
 def measured_against(
-    problem: Problem, exact: Solution, reduced: Surface, point: Vector, method: str
+    problem: Problem, exact: Solution, reduced: Objective, point: Vector, method: str
 ) -> Solution:
     """The solution at a point, converged if that is as good as the exact one."""
     # The rows themselves give a cost of exactly zero where there is one, and if few cost nothing.
-    surface = reduced if len(problem.rows) > 10_000 else Surface.of(problem)
+    objective = reduced if len(problem.rows) > 10_000 else Objective.of(problem)
     if isinstance(exact.curve, LinearCurve):
-        reading = surface.read(problem.loss, point, VALUE)
+        evaluation = objective.evaluate(problem.loss, point, VALUE)
         # The point is not one of several optima unless it happens to be an optimum at all.
         notes = tuple(note for note in exact.notes if note.code != "not-unique")
         solution = replace(
             exact,
             curve=exact.curve.at(point),
-            cost=reading.cost,
-            squares=reading.spreads[0],
+            cost=evaluation.cost,
+            squares=evaluation.spreads[0],
             notes=notes,
         )
     else:
-        solution = solution_at(problem, surface, point, method, True)
+        solution = solution_at(problem, objective, point, method, True)
         doubts = tuple(note for note in exact.notes if note.code != "not-identifiable")
         solution = replace(
             solution, total_squares=exact.total_squares, notes=solution.notes + doubts
@@ -102,7 +102,7 @@ def measured_against(
     spread = exact.total_squares or float(exact.curve.params @ exact.curve.params)
     least = exact.cost
     if problem.loss.is_pinball:
-        least = exact.cost or surface.cost(problem.loss, exact.curve.params)
+        least = exact.cost or objective.cost(problem.loss, exact.curve.params)
         allowed = CLOSE_ENOUGH * (exact.cost or np.sqrt(spread * exact.total_weight))
     else:
         allowed = CLOSE_ENOUGH**2 * max(spread, exact.cost)

@@ -12,7 +12,7 @@ from curvesmith.kernels.arrays import Vector
 from curvesmith.kernels.evaluate.objective import GRADIENT
 from curvesmith.losses import Loss
 from curvesmith.progress import advance
-from curvesmith.solvers.objective import Reading, Surface
+from curvesmith.solvers.objective import Evaluation, Objective
 from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.teaching.reduced import rough_start
 from curvesmith.solvers.teaching.trace import Trace
@@ -21,15 +21,17 @@ MOST_EPOCHS = 10_000
 FULL_RATE, LEAST_RATE = 0.5, 1e-9
 
 
-def tuned_descent(problem: Problem, surface: Surface, best: Solution, epochs: int | None) -> Trace:
+def tuned_descent(
+    problem: Problem, objective: Objective, best: Solution, epochs: int | None
+) -> Trace:
     loss, start = problem.loss, rough_start(problem)
     most = MOST_EPOCHS if epochs is None else min(int(epochs), MOST_EPOCHS)
     path = [start]
-    for stage, settled in _stages(loss, surface.cost(loss, start), best):
-        path += _descend(surface, stage, path[-1], settled, most + 1 - len(path))
-    readings = [surface.read(loss, point, GRADIENT) for point in path]
-    gradients = np.array([each.gradient / each.units for each in readings]) / best.total_weight
-    losses = np.array([each.cost for each in readings]) / best.total_weight
+    for stage, settled in _stages(loss, objective.cost(loss, start), best):
+        path += _descend(objective, stage, path[-1], settled, most + 1 - len(path))
+    evaluations = [objective.evaluate(loss, point, GRADIENT) for point in path]
+    gradients = np.array([each.gradient / each.units for each in evaluations]) / best.total_weight
+    losses = np.array([each.cost for each in evaluations]) / best.total_weight
     return Trace(
         "descent", problem.model.free, np.arange(len(path)), np.array(path), gradients, losses
     )
@@ -48,30 +50,32 @@ def _stages(loss: Loss, first_cost: float, best: Solution) -> list[tuple[Loss, f
 
 
 def _descend(
-    surface: Surface, loss: Loss, start: Vector, settled: float, epochs: int
+    objective: Objective, loss: Loss, start: Vector, settled: float, epochs: int
 ) -> list[Vector]:
     """The point after each epoch. The rate is halved whenever a step would go uphill."""
     path: list[Vector] = []
-    reading, rate, last_gain = surface.read(loss, start), FULL_RATE, math.inf
+    evaluation, rate, last_gain = objective.evaluate(loss, start), FULL_RATE, math.inf
     while len(path) < epochs and rate >= LEAST_RATE:
         advance("Descending", None)
-        step = _downhill(surface, reading)
-        gain = -float(step / reading.units @ reading.gradient)
-        is_rounding = last_gain < gain <= 1e-13 * reading.cost
+        step = _downhill(objective, evaluation)
+        gain = -float(step / evaluation.units @ evaluation.gradient)
+        is_rounding = last_gain < gain <= 1e-13 * evaluation.cost
         if is_rounding or not settled < gain < math.inf:
             break
-        trial = surface.read(loss, np.clip(reading.point + rate * step, surface.low, surface.high))
-        if (trial.point == reading.point).all():
+        trial = objective.evaluate(
+            loss, np.clip(evaluation.point + rate * step, objective.low, objective.high)
+        )
+        if (trial.point == evaluation.point).all():
             break
-        if trial.cost <= reading.cost * (1 + 1e-14):
-            reading, rate, last_gain = trial, min(2 * rate, FULL_RATE), gain
-            path.append(reading.point)
+        if trial.cost <= evaluation.cost * (1 + 1e-14):
+            evaluation, rate, last_gain = trial, min(2 * rate, FULL_RATE), gain
+            path.append(evaluation.point)
         else:
             rate /= 2
     return path
 
 
-def _downhill(surface: Surface, reading: Reading) -> Vector:
-    at_low, at_high = reading.point <= surface.low, reading.point >= surface.high
-    free = np.flatnonzero(~np.where(reading.gradient > 0, at_low, at_high))
-    return reading.newton_step(free) if len(free) else np.zeros_like(reading.point)
+def _downhill(objective: Objective, evaluation: Evaluation) -> Vector:
+    at_low, at_high = evaluation.point <= objective.low, evaluation.point >= objective.high
+    free = np.flatnonzero(~np.where(evaluation.gradient > 0, at_low, at_high))
+    return evaluation.newton_step(free) if len(free) else np.zeros_like(evaluation.point)

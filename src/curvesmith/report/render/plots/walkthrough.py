@@ -24,7 +24,7 @@ from curvesmith.report.scenes.axis import WIDE_RATIO, Axis
 from curvesmith.report.scenes.fit_scenes import fitted_scene, plain_scenes
 from curvesmith.report.scenes.scene import Dots, is_continuous
 from curvesmith.report.spelling import shortened
-from curvesmith.solvers.objective import Surface
+from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.teaching.trace import Trace
 
 SIZE = (4.0, 3.1)  # inches
@@ -163,7 +163,7 @@ def _around(values: Vector) -> Vector:
 
 def _mean_losses(estimate: Estimate, points: Matrix) -> Vector:
     problem = estimate.problem
-    sums = Surface.of(problem).sums_at(problem.loss, points)
+    sums = Objective.of(problem).sums_at(problem.loss, points)
     losses = sums[:, COST] / sums[:, WEIGHT]
     return np.where(np.isfinite(losses), losses, np.nan)
 
