@@ -1,53 +1,9 @@
-import subprocess
-import sys
 from fractions import Fraction
 
 import numpy as np
 import pytest
 
 from curvesmith.kernels.simd import elementary, lanes
-
-# One fit for each kernel, printed to the last bit.
-EVERY_KERNEL = """
-import sys, warnings
-import numpy as np
-import curvesmith as cs
-from curvesmith.kernels import runtime
-
-runtime.PATIENCE_SECONDS = float(sys.argv[1])
-warnings.simplefilter("ignore")
-rng = np.random.default_rng(0)
-x = rng.uniform(0.1, 9, 70_001)
-y = 3 * np.exp(-0.5 * x) + np.sin(x) + rng.normal(0, 0.3, len(x))
-few = x[:21], y[:21]
-for fit in (
-    cs.fit(x, y, "poly:5", weights=x),
-    cs.fit(x[:5000], y[:5000], "quadratic", loss="quantile:0.3"),
-    cs.fit(np.column_stack([few[0], few[0] ** 2]), few[0] / 3),
-    cs.fit(*few, "4pl"),
-    cs.fit(*few, "a*sin(b*x) + atan(x)", loss="huber"),
-    cs.fit(few[0], few[1] > 0.5, "logit"),
-    cs.fit(*few, solver=cs.GradientDescent(0.01, 50)),
-    cs.fit(*few, loss="absolute", solver=cs.Grid((-3, 3, 0.1))),
-    *cs.fit_groups(*few, by=np.arange(21) % 3).values(),
-):
-    print(dict(fit.params), dict(fit.stderr), fit.cost)
-print("numba" in sys.modules)
-"""
-
-
-def test_interpreted_and_compiled_kernels_give_the_same_bits():
-    interpreted, compiled = (
-        subprocess.run(
-            [sys.executable, "-c", EVERY_KERNEL, patience],
-            capture_output=True,
-            text=True,
-            check=True,
-        ).stdout.splitlines()
-        for patience in ("inf", "0")
-    )
-    assert (interpreted[-1], compiled[-1]) == ("False", "True")
-    assert interpreted[:-1] == compiled[:-1]
 
 
 def test_the_interpreted_fma_rounds_once():

@@ -1,12 +1,7 @@
-"""Run a kernel interpreted until compiling it pays.
-
-Loading Numba takes longer than a whole small fit, so kernels start out interpreted. Once the
-process has spent about that long in them, or is about to, they are all compiled.
-"""
+"""Mark kernels and what they call, and compile each kernel on its first call."""
 
 import os
 import threading
-import time
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -16,8 +11,6 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-PATIENCE_SECONDS = 0.4
 
 # Helpers that Numba has not been told about yet, with their compiler options.
 unregistered: list[tuple[Callable[..., Any], dict[str, bool]]] = []
@@ -44,12 +37,10 @@ def allocating(function: Function) -> Function:
 class Kernel(Generic[Arguments, Result]):
     """An entry point from Python. Other kernels call its `source`, never the kernel."""
 
-    seconds_interpreted = 0.0
     compiling = threading.Lock()
 
-    def __init__(self, source: Callable[Arguments, Result], seconds: Callable[..., float]) -> None:
+    def __init__(self, source: Callable[Arguments, Result]) -> None:
         self.source = source
-        self.seconds = seconds
         self.native: Callable[Arguments, Result] | None = None
 
     def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
@@ -58,14 +49,8 @@ class Kernel(Generic[Arguments, Result]):
                 return self.native(*args, **kwargs)
             except TypeError:  # arrays that were unpickled from shared memory are read-only
                 return self.native(*map(_writable, args))  # type: ignore[call-arg]
-        if Kernel.seconds_interpreted + self.seconds(*args) > PATIENCE_SECONDS:
-            self.compile()
-            return self(*args, **kwargs)
-        started = time.perf_counter()
-        with np.errstate(all="ignore"):
-            result = self.source(*args, **kwargs)
-        Kernel.seconds_interpreted += time.perf_counter() - started
-        return result
+        self.compile()
+        return self(*args, **kwargs)
 
     def compile(self) -> None:
         with Kernel.compiling:
@@ -73,7 +58,6 @@ class Kernel(Generic[Arguments, Result]):
                 from curvesmith.kernels.compiler import compile_kernel
 
                 self.native = compile_kernel(self.source, unregistered)
-                Kernel.seconds_interpreted = float("inf")
 
 
 def _writable(argument: Any) -> Any:
@@ -82,11 +66,8 @@ def _writable(argument: Any) -> Any:
     return np.require(argument, requirements="W") if isinstance(argument, np.ndarray) else argument
 
 
-def kernel(
-    seconds: Callable[..., float],
-) -> Callable[[Callable[Arguments, Result]], Kernel[Arguments, Result]]:
-    """Make a kernel. From its arguments, `seconds` guesses how long it would take interpreted."""
-    return lambda source: Kernel(source, seconds)
+def kernel(source: Callable[Arguments, Result]) -> Kernel[Arguments, Result]:
+    return Kernel(source)
 
 
 if hasattr(os, "register_at_fork"):

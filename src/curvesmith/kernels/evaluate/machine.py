@@ -140,11 +140,7 @@ def load_columns(x: Columns, start: int, tile: Matrix, width: int) -> None:
             tile[column, at] = read(values, start, at)
 
 
-def program_seconds(program: Program, rows: int) -> float:
-    return len(program.code) * (1e-5 + 4e-8 * rows)
-
-
-@kernel(lambda program, values, x: program_seconds(program, x.shape[1]))
+@kernel
 def evaluate(program: Program, values: Vector, x: Columns) -> Matrix:
     """Each of a program's outputs at each row of data. Its first segment must use no data."""
     count = x.shape[1]

@@ -5,13 +5,11 @@ gradient is J'l' and the Gauss-Newton Hessian is J' diag(l'') J. So every smooth
 reweighted least-squares step, and the Hessian is kept as the triangular factor of sqrt(l'') J.
 """
 
-from typing import Any
-
 import numpy as np
 
 from curvesmith.kernels.arrays import Column, Columns, IndexTable, Matrix, Vector
 from curvesmith.kernels.evaluate.loss import Rule, loss_parts
-from curvesmith.kernels.evaluate.machine import Program, load_columns, program_seconds, run
+from curvesmith.kernels.evaluate.machine import Program, load_columns, run
 from curvesmith.kernels.linalg.householder import absorb
 from curvesmith.kernels.runtime import allocating, helper, kernel
 from curvesmith.kernels.simd.elementary import finite_or_zero
@@ -93,12 +91,7 @@ def accumulate(
             absorb(r_factor, work, width)
 
 
-def _seconds(program: Program, values: Matrix, units: Matrix, *rest: Any) -> float:
-    rows, size = len(rest[-2]), len(units[0])
-    return program_seconds(program, rows) * (len(values) + 1) + 5e-8 * rows * size * size
-
-
-@kernel(_seconds)
+@kernel
 def summarise(
     program: Program,
     values: Matrix,

@@ -37,7 +37,7 @@ def column_bounds(x: Columns, y: Column) -> Matrix:
     return bounds
 
 
-@kernel(lambda x, y: 1e-7 * x.size)
+@kernel
 def survey(x: Columns, y: Column) -> tuple[Matrix, bool]:
     """The bounds of the columns, and whether every value is finite."""
     bounds = column_bounds(x, y)

@@ -69,7 +69,7 @@ def matrix_product(left: DoubleDoubleMatrix, right: DoubleDoubleMatrix) -> Doubl
     return product
 
 
-matmul = kernel(lambda left, right: 1e-5 * left.size * right.shape[1])(matrix_product)
+matmul = kernel(matrix_product)
 
 
 @allocating
@@ -80,4 +80,4 @@ def add_matrices(a: DoubleDoubleMatrix, b: DoubleDoubleMatrix) -> DoubleDoubleMa
     return result
 
 
-matrix_sum = kernel(lambda a, b: 3e-5 * a.size)(add_matrices)
+matrix_sum = kernel(add_matrices)

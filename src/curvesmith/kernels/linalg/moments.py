@@ -186,11 +186,7 @@ def gram_matrix(
     return gram
 
 
-def _gram_seconds(x: Columns, y: Column, weight: Column, degrees: Indices, *_: object) -> float:
-    return count_terms(degrees) ** 2 * (1e-4 + 3e-7 * len(y))
-
-
-combined_moments = kernel(_gram_seconds)(gram_matrix)
+combined_moments = kernel(gram_matrix)
 
 
 @allocating
@@ -202,10 +198,10 @@ def moments_in_own_frame(
     return gram_matrix(x, y, weight, degrees, frame, np.empty((0, 0), np.complex128))
 
 
-moments = kernel(_gram_seconds)(moments_in_own_frame)
+moments = kernel(moments_in_own_frame)
 
 
-@kernel(lambda gram, *_: 2e-4 * gram.size)
+@kernel
 def merge_moments(
     gram: DoubleDoubleMatrix,
     bounds: Matrix,

@@ -127,7 +127,7 @@ def in_raw_terms(
     return raw
 
 
-express = kernel(lambda combination, *_: 3e-5 * combination.size)(in_raw_terms)
+express = kernel(in_raw_terms)
 
 
 @allocating
@@ -185,10 +185,10 @@ def solve_moments(
     return result, frame, raw, measures
 
 
-solve = kernel(lambda gram, *_: 2e-5 * len(gram) ** 3)(solve_moments)
+solve = kernel(solve_moments)
 
 
-@kernel(lambda x, y, weight, ends, shape: len(ends) * 3e-4 * count_terms(shape.degrees) ** 2)
+@kernel
 def solve_groups(
     x: Columns, y: Column, weight: Column, ends: Indices, shape: Shape
 ) -> tuple[DoubleDoubleMatrix, Matrix, Matrix, Matrix]:

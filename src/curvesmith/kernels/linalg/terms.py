@@ -78,7 +78,7 @@ def reframing(old: Matrix, new: Matrix, degrees: Indices) -> DoubleDoubleMatrix:
     return change
 
 
-reframe = kernel(lambda old, new, degrees: 2e-5 * float(degrees @ degrees))(reframing)
+reframe = kernel(reframing)
 
 
 @helper
@@ -144,7 +144,7 @@ def combine_terms(
             out[row, at], out_low[row, at] = two_sum(running, error)
 
 
-@kernel(lambda x, y, degrees, frame, combination: combination.size * (5e-5 + 2e-7 * len(y)))
+@kernel
 def combine(
     x: Columns, y: Column, degrees: Indices, frame: Matrix, combination: DoubleDoubleMatrix
 ) -> Matrix:

@@ -36,9 +36,7 @@ def _width(boxes: IndexTable, box: int, axis: int) -> int:
     return int(boxes[box, boxes.shape[1] // 2 + axis] - boxes[box, axis])
 
 
-@kernel(
-    lambda boxes, axes, rule, x, *_: x.shape[1] * (1e-4 + 1e-7 * len(boxes)) + 2e-6 * boxes.size
-)
+@kernel
 def assess(
     boxes: IndexTable, axes: Matrix, rule: Rule, x: Columns, y: Column, weight: Column
 ) -> Matrix:
@@ -83,7 +81,7 @@ def _comes_before(
     return False
 
 
-@kernel(lambda boxes, *_: 3e-5 * boxes.size)
+@kernel
 def branch(
     boxes: IndexTable,
     sums: Matrix,

@@ -6,7 +6,7 @@ import numpy as np
 
 from curvesmith.kernels.arrays import Column, Columns, Indices, Matrix, Vector
 from curvesmith.kernels.evaluate.loss import Rule
-from curvesmith.kernels.evaluate.machine import Program, program_seconds
+from curvesmith.kernels.evaluate.machine import Program
 from curvesmith.kernels.evaluate.objective import COST, GRADIENT, SUMS, accumulate, new_tiles
 from curvesmith.kernels.runtime import helper, kernel
 from curvesmith.kernels.simd.lanes import copy_cells
@@ -56,17 +56,10 @@ def finish_epoch(descent: Descent, sums: Vector) -> int:
     return RUNNING
 
 
-step = kernel(lambda *_: 1e-5)(finish_epoch)
+step = kernel(finish_epoch)
 
 
-def _seconds(
-    descent: Descent, epochs: int, program: Program, rule: Rule, x: Columns, *_: Column
-) -> float:
-    remaining = int(descent.marks[-1] - descent.counters[EPOCH])
-    return min(epochs, remaining) * (5e-5 + program_seconds(program, x.shape[1]) / 4)
-
-
-@kernel(_seconds)
+@kernel
 def run_epochs(
     descent: Descent,
     epochs: int,

@@ -124,4 +124,4 @@ def rounding_noise(cost: float, size: float) -> float:
     return error * (2 * float(sqrt(abs(cost))) + error) + 1e-15 * abs(cost)
 
 
-next_trial = kernel(lambda walk, *_: 1e-5 * walk.r_factor.size)(propose)
+next_trial = kernel(propose)

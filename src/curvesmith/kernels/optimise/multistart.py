@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from curvesmith.kernels.arrays import Column, Columns, Indices, Matrix, Vector
-from curvesmith.kernels.evaluate.machine import Program, program_seconds
+from curvesmith.kernels.evaluate.machine import Program
 from curvesmith.kernels.optimise.draws import LEADER, PARAMETER, Heuristics, pick, redraw, uniform
 from curvesmith.kernels.optimise.marquardt import (
     CONVERGED,
@@ -163,13 +163,7 @@ def _search_rows(
     return 2 * walk.state[COST], status == CONVERGED
 
 
-def _seconds(program: Program, heuristics: Heuristics, effort: Effort, *rest: Indices) -> float:
-    ends, rounds = rest[-2], (effort.chains + 1) * (effort.patience + 1)
-    evaluations = (len(ends) - 1) * rounds * (effort.draws + 20)
-    return evaluations * program_seconds(program, int(ends[1] - ends[0]))
-
-
-@kernel(_seconds)
+@kernel
 def search(
     program: Program,
     heuristics: Heuristics,

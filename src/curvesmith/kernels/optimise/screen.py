@@ -84,19 +84,7 @@ def _collect(
     return found
 
 
-def _seconds(
-    x: Columns,
-    y: Column,
-    weight: Column,
-    degrees: Indices,
-    frame: Matrix,
-    combination: DoubleDoubleMatrix,
-    *_: object,
-) -> float:
-    return 2e-7 * combination.size * len(y)
-
-
-@kernel(_seconds)
+@kernel
 def draw_sample(
     x: Columns,
     y: Column,
@@ -125,7 +113,7 @@ def draw_sample(
     return kept[:found].copy(), chances[:found].copy()
 
 
-@kernel(_seconds)
+@kernel
 def screen(
     x: Columns,
     y: Column,

@@ -189,7 +189,7 @@ def _steepest_edge(
     return best, best_way, best_drop
 
 
-@kernel(lambda tableau, *_: len(tableau) ** 2 * (1e-4 + 3e-7 * tableau.shape[1]))
+@kernel
 def walk_vertices(
     tableau: Matrix,
     basis: Indices,
