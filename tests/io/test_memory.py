@@ -115,7 +115,7 @@ def test_columns_of_unequal_length_are_refused(read):
 
 def test_plain_numbers_need_no_table_library():
     program = (
-        "import sys; from curvesmith.data.tables import open_table\n"
+        "import sys; from curvesmith.io import open_table\n"
         "list(open_table({'x': [1.5, None], 'y': range(2)}).chunks([('x', 'number')]))\n"
         "sys.exit(bool({'polars', 'pandas', 'fastexcel', 'dask'} & set(sys.modules)))"
     )
