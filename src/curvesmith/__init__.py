@@ -5,14 +5,18 @@
 'y = 0.5*x^2 + 0.5*x'
 """
 
-from curvesmith.api.comparison import Comparison, compare
-from curvesmith.api.groups import GroupFits, fit_groups
-from curvesmith.api.single import fit, load, plot
-from curvesmith.errors import FitError, FitWarning, InputError, Note
-from curvesmith.io import ReadOptions
-from curvesmith.result import Fit
-from curvesmith.solvers.teaching.descent import GradientDescent
-from curvesmith.solvers.teaching.grid import Grid
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from curvesmith.api.comparison import Comparison, compare
+    from curvesmith.api.groups import GroupFits, fit_groups
+    from curvesmith.api.single import fit, load, plot
+    from curvesmith.errors import FitError, FitWarning, InputError, Note
+    from curvesmith.io import ReadOptions
+    from curvesmith.result import Fit
+    from curvesmith.solvers.teaching.descent import GradientDescent
+    from curvesmith.solvers.teaching.grid import Grid
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,3 +36,27 @@ __all__ = [
     "load",
     "plot",
 ]
+
+# Each name is imported on first use, so that a command, a worker or the build loads only its part.
+_MODULES = {
+    "api.comparison": ("Comparison", "compare"),
+    "api.groups": ("GroupFits", "fit_groups"),
+    "api.single": ("fit", "load", "plot"),
+    "errors": ("FitError", "FitWarning", "InputError", "Note"),
+    "io": ("ReadOptions",),
+    "result": ("Fit",),
+    "solvers.teaching.descent": ("GradientDescent",),
+    "solvers.teaching.grid": ("Grid",),
+}
+
+if not TYPE_CHECKING:  # which would otherwise accept any name
+
+    def __getattr__(name):
+        for module, names in _MODULES.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f"{__name__}.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
