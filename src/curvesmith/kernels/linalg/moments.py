@@ -32,7 +32,6 @@ from curvesmith.kernels.simd.lanes import (
     Lanes,
     binary_exponent,
     fma,
-    fold,
     largest_magnitude,
     new_tile,
     padded,
@@ -104,9 +103,9 @@ def _split_product(
 @inline
 def _bank(sums: Matrix, pair: int, coarse: Lanes, fine: Lanes) -> None:
     for at in strips(LANES):
-        running, error = two_sum(sums[2 * pair, at], fold(coarse))
+        running, error = two_sum(sums[2 * pair, at], coarse)
         sums[2 * pair, at], sums[2 * pair + 1, at] = two_sum(
-            running, sums[2 * pair + 1, at] + (error + fold(fine))
+            running, sums[2 * pair + 1, at] + (error + fine)
         )
 
 

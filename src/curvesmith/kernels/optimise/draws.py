@@ -29,7 +29,7 @@ class Heuristics(NamedTuple):
 
 @inline
 def uniform(seed: Indices) -> float:
-    """Lehmer's generator, which gives the same stream interpreted and compiled."""
+    """Lehmer's generator, whose state is one small integer."""
     seed[0] = seed[0] * 48271 % MODULUS
     return float(seed[0] / MODULUS)
 
