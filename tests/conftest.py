@@ -4,8 +4,16 @@ import polars as pl
 import pytest
 
 import curvesmith as cs
+from curvesmith.kernels.compiler.checkout import compile_changed
 
 REFERENCE = Path(__file__).resolve().parents[2] / "shared" / "reference"
+
+
+def pytest_sessionstart(session):
+    """Compile changed kernels together, and not while a test is reading the output."""
+    is_checkout = Path(cs.__file__).is_relative_to(session.config.rootpath / "src")
+    if is_checkout and not hasattr(session.config, "workerinput"):
+        compile_changed()
 
 
 @pytest.fixture

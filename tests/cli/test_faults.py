@@ -20,12 +20,6 @@ pytestmark = pytest.mark.skipif(
 
 COMMAND = [sys.executable, "-m", "curvesmith"]
 FALLING = Path(__file__).resolve().parents[2] / "examples" / "falling.csv"
-COMPILE_ONE_KERNEL = """
-import numpy as np
-from curvesmith.kernels.evaluate.survey import survey
-survey.compile()
-print(survey(np.array([[3.0, 1.0]]), np.zeros(2))[0][:, 0].tolist())
-"""
 
 
 def python(code, **environment):
@@ -55,25 +49,6 @@ def test_standard_input_and_an_ascii_terminal():
         env=os.environ | {"PYTHONIOENCODING": "ascii"},
     )
     assert (done.stdout.splitlines()[0], done.stderr) == (b"y = 2*x - 1", b"")
-
-
-def test_several_first_runs_at_once_and_then_a_cut_cache(tmp_path):
-    runs = [python(COMPILE_ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(3)]
-    assert [run.communicate()[0] for run in runs] == ["[1.0, 3.0]\n"] * 3
-    (cached,) = tmp_path.rglob("*.nbc")
-    cached.write_bytes(cached.read_bytes()[:100])
-    assert (
-        python(COMPILE_ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)).communicate()[0] == "[1.0, 3.0]\n"
-    )
-
-
-def test_no_writable_cache():
-    read_only = """
-import tempfile
-def refuse(*_, **__): raise PermissionError(13, "Read-only file system")
-tempfile.TemporaryFile = refuse  # how Numba tries each folder; root could write to any
-"""
-    assert python(read_only + COMPILE_ONE_KERNEL).communicate()[0] == "[1.0, 3.0]\n"
 
 
 def slope(seed):

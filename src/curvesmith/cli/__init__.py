@@ -42,8 +42,6 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 def main() -> None:
     gc.set_threshold(200_000)  # imports make many objects and little garbage
-    # Numba imports SciPy's linear algebra if it is there, which is slow, and no kernel uses it.
-    sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     status = run()

@@ -1,5 +1,5 @@
 """The numerical inner loops: arrays and scalars in and out.
 
-Each is plain Python that gives the same bits whether NumPy interprets it or Numba compiles it.
-`runtime` decides which, and `lanes` explains how they are written.
+Each is written in Python and compiled when the package is built. `runtime` marks and calls them,
+`simd.lanes` explains how they are written, and `compiler` turns them into native code.
 """

@@ -1,6 +1,6 @@
 """The array types that kernels take and give."""
 
-from typing import Annotated, Literal, NamedTuple, TypeAlias
+from typing import Annotated, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,9 @@ class ArrayType(NamedTuple):
 
     dtype: str
     ndim: int
-    order: Literal["C", "A"] = "C"
+    # Data are the caller's own memory: any strides, never written, with the rows on the last axis.
+    # Any other array is C-contiguous, and the kernel may write to it.
+    is_data: bool = False
 
 
 Vector: TypeAlias = Annotated[NDArray[np.float64], ArrayType("float64", 1)]
@@ -19,6 +21,6 @@ Matrix: TypeAlias = Annotated[NDArray[np.float64], ArrayType("float64", 2)]
 Indices: TypeAlias = Annotated[NDArray[np.int64], ArrayType("int64", 1)]
 IndexTable: TypeAlias = Annotated[NDArray[np.int64], ArrayType("int64", 2)]
 DoubleDoubleMatrix: TypeAlias = Annotated[NDArray[np.complex128], ArrayType("complex128", 2)]
-# The caller's own memory: any strides, never written. `Columns` is columns by rows.
-Column: TypeAlias = Annotated[NDArray[np.float64], ArrayType("float64", 1, "A")]
-Columns: TypeAlias = Annotated[NDArray[np.float64], ArrayType("float64", 2, "A")]
+# All the data of one call have the same number of rows, but an empty `Column` is one left out.
+Column: TypeAlias = Annotated[NDArray[np.float64], ArrayType("float64", 1, is_data=True)]
+Columns: TypeAlias = Annotated[NDArray[np.float64], ArrayType("float64", 2, is_data=True)]

@@ -5,9 +5,11 @@ Kernels copy rows into a *tile*, a small matrix that stays in cache, and work on
     for at in strips(width):
         tile[2, at] = tile[0, at] * tile[1, at]
 
-Compiled, a strip is eight lanes of a vector register (see `native_lanes`). Interpreted, there is
-one strip, a slice over the whole width, so the same lines run at NumPy's speed. Sums are added
-lane by lane in both cases, which makes the results equal to the last bit.
+A strip is eight lanes on every processor, in one vector register or in several. Sums are added
+lane by lane and then across in a fixed order, so every instruction set gives the same bits.
+
+The unmarked words here get their meaning from `compiler.native_lanes`. Those that work number by
+number also have a NumPy body, so that Python can call a helper that uses only them.
 """
 
 from collections.abc import Iterable
@@ -26,18 +28,37 @@ CACHED_CELLS = 4096
 WIDEST_TILE = 504  # not a power of two, so that a tile's rows do not collide in the cache
 NARROWEST_TILE = 184
 
+ONLY_IN_KERNELS = "Python can run this only through a kernel."
+
 
 def strips(width: int) -> Iterable[slice]:
-    return (slice(0, width),)
+    """The strips that cover a width, which is a multiple of LANES."""
+    raise NotImplementedError(ONLY_IN_KERNELS)
 
 
 def read(column: Column, start: int, at: slice) -> Lanes:
-    """A strip of `column[start:]`. Past its end, the last value repeats."""
-    return column[np.minimum(np.arange(start + at.start, start + at.stop), len(column) - 1)]
+    """A strip of `column[start:]`. Past its end the last value repeats, or NaN if it is empty."""
+    raise NotImplementedError(ONLY_IN_KERNELS)
 
 
 def positions(at: slice) -> Lanes:
-    return np.arange(at.start, at.stop, dtype=np.float64)
+    """Each lane's place in the tile's row."""
+    raise NotImplementedError(ONLY_IN_KERNELS)
+
+
+def total(running: Lanes) -> Lanes:
+    """The sum of lanes a to h, as ((a + e) + (c + g)) + ((b + f) + (d + h))."""
+    raise NotImplementedError(ONLY_IN_KERNELS)
+
+
+def largest(running: Lanes) -> Lanes:
+    """The largest of all lanes, none of which is NaN."""
+    raise NotImplementedError(ONLY_IN_KERNELS)
+
+
+def fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    """a*b + c with one rounding."""
+    raise NotImplementedError(ONLY_IN_KERNELS)
 
 
 def where(condition: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
@@ -61,40 +82,6 @@ def power_of_two(exponent: Lanes) -> Lanes:
 def binary_exponent(value: Lanes) -> Lanes:
     """floor(log2|value|) as the exponent's bits give it: -1023 for zero, 1024 for infinity."""
     return ((np.asarray(value).view(np.int64) >> 52) & 0x7FF) - 1023.0
-
-
-def fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
-    """a*b + c with one rounding, by Boldo and Melquiond's rounding to odd."""
-    product = np.multiply(a, b)
-    (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
-    product_error = ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
-    total, total_error = two_sum(c, product)
-    error, lost = two_sum(total_error, product_error)
-    even = (error.view(np.int64) & 1) == 0
-    error = np.where((lost != 0) & even, np.nextafter(error, np.copysign(np.inf, lost)), error)
-    return np.where(np.isfinite(error), total + error, total)[()]
-
-
-def _halves(value: Lanes) -> tuple[Lanes, Lanes]:
-    spread = value * 134217729.0
-    high = spread - (spread - value)
-    return high, value - high
-
-
-def fold(running: Lanes) -> Lanes:
-    """Each lane's own total of a running sum."""
-    return np.reshape(running, (-1, LANES)).sum(axis=0)
-
-
-def total(running: Lanes) -> Lanes:
-    """The total of a running sum over all its lanes."""
-    a, b, c, d, e, f, g, h = fold(running).tolist()
-    return np.float64(((a + e) + (c + g)) + ((b + f) + (d + h)))
-
-
-def largest(running: Lanes) -> Lanes:
-    """The largest of all lanes, none of which is NaN."""
-    return np.max(running)
 
 
 @inline

@@ -1,5 +1,6 @@
 """What the words of `lanes` mean to the compiler: one LLVM vector instruction each, or nearly."""
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -166,7 +167,6 @@ _lanewise(lanes.nearest_whole, 1, lambda builder, a: _call(builder, "rint", a))
 _lanewise(lanes.fma, 3, lambda builder, a, b, c: _call(builder, "fma", a, b, c))
 _lanewise(lanes.power_of_two, 1, _power_of_two)
 _lanewise(lanes.binary_exponent, 1, _binary_exponent)
-_lanewise(lanes.fold, 1, lambda builder, a: a)
 _lanewise(lanes.total, 1, lambda builder, a: _across(builder, a, builder.fadd), types.float64)
 _lanewise(lanes.largest, 1, _largest, types.float64)
 
@@ -236,7 +236,9 @@ def _read(context: Any, builder: Any, call: Any, values: Any) -> Any:
                 )
                 gather(lambda index: index)
         with cut_short:
-            gather(lambda index: builder.select(builder.icmp_signed("<", index, last), index, last))
+            builder.store(DOUBLES(math.nan), result)
+            with builder.if_then(builder.icmp_signed(">=", last, INT(0)), likely=True):
+                gather(lambda at: builder.select(builder.icmp_signed("<", at, last), at, last))
     return builder.load(result)
 
 

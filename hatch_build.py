@@ -1,0 +1,36 @@
+"""Compile the kernels as the package is built."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+from packaging.tags import platform_tags
+
+
+class CompileKernels(BuildHookInterface):
+    def initialize(self, version, build_data):
+        self.staging = tempfile.TemporaryDirectory()
+        if version == "editable":
+            self.compile()
+            # An edited kernel is compiled again, so the compiler has to stay.
+            requirements = self.metadata.build.requires
+            build_data["dependencies"] += [each for each in requirements if "numba" in each]
+            return
+        self.compile("--into", self.staging.name)
+        build_data["force_include"][str(Path(self.staging.name, "curvesmith"))] = "curvesmith"
+        build_data["pure_python"] = False
+        build_data["tag"] = f"cp311-abi3-{next(iter(platform_tags()))}"
+
+    def finalize(self, version, build_data, artifact_path):
+        self.staging.cleanup()
+
+    def compile(self, *arguments):
+        paths = [str(Path(self.root, "src")), *filter(None, [os.environ.get("PYTHONPATH")])]
+        subprocess.run(
+            [sys.executable, "-B", "-m", "curvesmith.kernels.compiler", *arguments],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
+            check=True,
+        )
