@@ -58,3 +58,15 @@ def exact_least_squares(design, y):
         for j in set(range(size)) - {i}:
             system[j] = [a - system[j][i] * b for a, b in zip(system[j], system[i], strict=True)]
     return [row[-1] for row in system]
+
+
+def assert_close(found, expected, rel, path=""):
+    """Nested data agree, with numbers to a relative tolerance. `found` may have further keys."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_close(found[key], value, rel, f"{path}/{key}")
+    elif isinstance(expected, list):
+        for ours, theirs in zip(found, expected, strict=True):
+            assert_close(ours, theirs, rel, path)
+    else:
+        assert found == expected or math.isclose(found, expected, rel_tol=rel), path

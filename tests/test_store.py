@@ -4,8 +4,10 @@ from datetime import datetime
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 import statsmodels.api as sm
+from support import assert_close
 
 import curvesmith as cs
 from curvesmith import store
@@ -65,7 +67,7 @@ def test_a_file_survives_other_json_tools(tmp_path):
         (lambda text: text[:200], "not a saved model"),
         (lambda text: "[]", "not a saved model"),
         (lambda text: text.replace("0.8", "0.9"), "damaged"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer curvesmith"),
+        (lambda text: text.replace('"version": 1', '"version": 99'), "newer curvesmith"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused(tmp_path, change, message):
@@ -80,7 +82,7 @@ def check_altered_files(folder, seed, count):
     """Alter one value at a time and mend the checksum, so that the checks behind it are reached."""
     rng, refused = random.Random(seed), 0
     for _ in range(count):
-        document = json.loads(rng.choice(sorted(FIXTURES.iterdir())).read_text())
+        document = json.loads(rng.choice(sorted(FIXTURES.glob("*.json"))).read_text())
         header = {key: document.pop(key) for key in ("format", "version", "checksum")}
         holder, key = document, rng.choice(list(document))
         while isinstance(holder[key], dict | list) and holder[key] and rng.random() < 0.8:
@@ -88,7 +90,7 @@ def check_altered_files(folder, seed, count):
             key = rng.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
         holder[key] = rng.choice([None, [], {}, "", "cubic", -1, 10**400, [[1]], True])
         (folder / "model.json").write_text(
-            json.dumps(document | header | {"checksum": store._checksum(document)})
+            json.dumps(document | header | {"checksum": store.checksum(document)})
         )
         try:
             cs.load(folder / "model.json")
@@ -110,3 +112,14 @@ def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):
     with pytest.raises(cs.InputError, match="No space left"):
         cs.fit(X, Y).save(tmp_path / "model.json")
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"model.json": "earlier"}
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.json")), ids=lambda path: path.stem)
+def test_a_released_model_gives_the_answers_that_its_release_gave(path, tmp_path):
+    expected = json.loads((FIXTURES / "answers" / path.name).read_text())
+    cs.load(path).save(tmp_path / "again.json")
+    at = [each["x"] for each in expected["predictions"]]
+    del expected["absent"]  # the reasons are words for people
+    for model in (cs.load(path), cs.load(tmp_path / "again.json")):
+        found = model.to_dict(predict=pl.DataFrame(at) if isinstance(at[0], dict) else at)
+        assert_close(found, expected, 1e-13)

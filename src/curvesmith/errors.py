@@ -1,5 +1,7 @@
 """What can go wrong, and what the user should know when nothing did."""
 
+import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 
@@ -26,3 +28,10 @@ class Note:
     def casts_doubt(self) -> bool:
         """Whether the note is also raised as a `FitWarning`."""
         return self.code in {"not-unique", "not-identifiable", "not-converged", "grid-edge"}
+
+
+def warn(notes: Iterable[Note]) -> None:
+    """Raise the notes that cast doubt, at the line that called the public function."""
+    for note in notes:
+        if note.casts_doubt:
+            warnings.warn(note.message, FitWarning, stacklevel=3)

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
 from curvesmith.data.inputs import encode_inputs, encode_questions
 from curvesmith.errors import InputError, Note
 from curvesmith.files import PathLike
-from curvesmith.inference import answers, measures
+from curvesmith.inference import measures
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.intervals import bands, inverse, parameters
 from curvesmith.inference.intervals.inverse import Crossing
+from curvesmith.inference.summary import summarise
 from curvesmith.kernels.arrays import Vector
 from curvesmith.report.equations.equation import equation
-from curvesmith.report.render.as_dict import as_dict, origin_of
+from curvesmith.report.render.as_dict import as_dict
 from curvesmith.report.spelling import printable
 from curvesmith.solvers.teaching.trace import Trace
 from curvesmith.store import save
@@ -42,122 +43,122 @@ class ByName(dict[str, Value]):
 class Fit:
     """A fitted equation, with all that is needed to use it and to judge it. It never changes."""
 
-    _estimate: Estimate
+    estimate: Estimate  # for the front ends; it is no part of the stable interface
 
     @property
     def model(self) -> str:
         """The model's name, or its formula as it was typed."""
-        return self._estimate.model.name
+        return self.estimate.model.name
 
     @property
     def params(self) -> Mapping[str, float]:
         """Each parameter's value, in the data's own units."""
-        return ByName(self._estimate.params)
+        return ByName(self.estimate.params)
 
     @property
     def stderr(self) -> Mapping[str, float | None]:
         """Each parameter's standard error, or None where there is none."""
-        return ByName(self._estimate.stderr)
+        return ByName(self.estimate.stderr)
 
     @property
     def cost(self) -> float:
         """The summed, weighted loss."""
-        return self._estimate.solution.cost
+        return self.estimate.solution.cost
 
     @property
     def mse(self) -> float:
         """The mean squared residual: over n, or weighted if there are weights."""
-        return measures.mean_squared_error(self._estimate)
+        return measures.mean_squared_error(self.estimate)
 
     @property
     def r_squared(self) -> float | None:
-        """R², uncentred for a linear model with no intercept. None for a logit or a constant y."""
-        return measures.r_squared(self._estimate)
+        """R², uncentred for a linear model with no intercept. None for counts or a constant y."""
+        return measures.r_squared(self.estimate)
 
     @property
     def measures(self) -> Mapping[str, measures.Measure]:
         """Adjusted R², AIC and the rest: each a `label` and a `value`, or None and a `reason`."""
-        return ByName(measures.measures(self._estimate))
+        return ByName(measures.measures(self.estimate))
 
     @property
     def rows_used(self) -> int:
-        return self._estimate.census.used
+        return self.estimate.census.used
 
     @property
     def rows_skipped(self) -> int:
-        return self._estimate.census.skipped
+        return self.estimate.census.skipped
 
     @property
     def converged(self) -> bool:
-        return self._estimate.solution.converged
+        return self.estimate.solution.converged
 
     @property
     def origin(self) -> float | datetime:
         """What x is measured from: the earliest date for dates, and as a rule 0 for numbers."""
-        return origin_of(self._estimate)
+        return self.estimate.origin
 
     @property
     def notes(self) -> tuple[Note, ...]:
         """What to know before trusting the fit."""
-        return self._estimate.notes
+        return self.estimate.notes
 
     @property
     def trace(self) -> Trace | None:
         """The steps of gradient descent or a grid search."""
-        return self._estimate.solution.trace
+        return self.estimate.solution.trace
 
     @property
     def interval_method(self) -> str:
         """How `interval` works for this fit: by Student's t, by profile, or from the covariance."""
-        return parameters.interval_method(self._estimate)
+        return parameters.interval_method(self.estimate)
 
     def predict(self, x: Any) -> Any:
-        """The curve at x: an array, or a float for a scalar. For a logit, probabilities.
+        """The curve at x: an array, or a float for a scalar. Under a link, the mean.
 
         Several predictors come as a table or dict matched by name, or as rows in fitted order.
         """
-        encoded, shape = encode_inputs(self._estimate.schema, x)
-        return _shaped(self._estimate.predict(encoded), shape)
+        encoded, shape = encode_inputs(self.estimate.schema, x)
+        return _shaped(self.estimate.predict(encoded), shape)
 
     def band(
         self, x: Any, kind: Literal["confidence", "prediction"] = "confidence", level: float = 0.95
     ) -> tuple[Any, Any]:
         """(low, high) for the true curve at x or, as a prediction band, for a new row there."""
-        encoded, shape = encode_inputs(self._estimate.schema, x)
-        low, high = bands.band(self._estimate, encoded, kind, level)
+        encoded, shape = encode_inputs(self.estimate.schema, x)
+        low, high = bands.band(self.estimate, encoded, kind, level)
         return _shaped(low, shape), _shaped(high, shape)
 
     def interval(self, name: str, level: float = 0.95) -> tuple[float, float]:
         """(low, high), possibly infinite, for a parameter or an expression such as "log(2)/k"."""
-        return parameters.interval(self._estimate, name, level)
+        return parameters.interval(self.estimate, name, level)
 
     def invert(self, y: float, level: float = 0.95, replicates: int | None = 1) -> list[Crossing]:
         """Each x at which the curve reaches y, a mean of `replicates`; None takes y as exact."""
-        schema = self._estimate.schema
+        schema = self.estimate.schema
         measured = encode_questions(schema, None, y)[1]
         decode = schema.predictors[0].decode
         if len(measured) != 1:
             raise InputError(
                 "invert takes one y. Call it for each, or give their mean and replicates."
             )
-        crossings = inverse.invert(self._estimate, measured[0], level, replicates)
+        crossings = inverse.invert(self.estimate, measured[0], level, replicates)
         return [Crossing(*(None if x is None else decode(x) for x in each)) for each in crossings]
 
     def equation(self, style: Literal["text", "python", "excel", "latex"] = "text") -> str:
         """The equation, with as many digits as it takes to reproduce the curve and no more."""
-        return equation(self._estimate, style)
+        return equation(self.estimate, style)
 
     def summary(self, *, predict: Any = None, invert: Any = None, level: float = 0.95) -> str:
         """What `print` shows, with any predictions and inversions asked for."""
         from curvesmith.report.render.text import fit_text
 
-        return fit_text(self._answers(predict, invert, level))
+        return fit_text(summarise(self.estimate, predict, invert, level))
 
     def to_dict(
         self, *, predict: Any = None, invert: Any = None, level: float = 0.95
     ) -> dict[str, Any]:
         """The summary as plain data, fit for strict JSON."""
-        return as_dict(self._answers(predict, invert, level))
+        return as_dict(summarise(self.estimate, predict, invert, level))
 
     def plot(
         self,
@@ -171,7 +172,7 @@ class Fit:
         """Draw the points, curve, band and residuals, to a PNG, SVG or PDF file or onto `ax`."""
         from curvesmith.report.render.plots import plot_fit
 
-        return plot_fit(self._answers(predict, invert, level), path, ax)
+        return plot_fit(summarise(self.estimate, predict, invert, level), path, ax)
 
     def report(
         self, path: PathLike, *, predict: Any = None, invert: Any = None, level: float = 0.95
@@ -179,17 +180,11 @@ class Fit:
         """Write one self-contained HTML page."""
         from curvesmith.report.render.page import write_report
 
-        write_report(self._answers(predict, invert, level), path)
+        write_report(summarise(self.estimate, predict, invert, level), path)
 
     def save(self, path: PathLike) -> None:
         """Write the model, without its rows, as JSON for `curvesmith.load`."""
-        save(self._estimate, path)
-
-    def _answers(
-        self, predict: Any = None, invert: Any = None, level: float = 0.95
-    ) -> answers.Answers:
-        x, measured = encode_questions(self._estimate.schema, predict, invert)
-        return answers.answer(self._estimate, x, measured, level)
+        save(self.estimate, path)
 
     def __str__(self) -> str:
         return self.summary()
@@ -200,7 +195,7 @@ class Fit:
     def _repr_html_(self) -> str:
         from curvesmith.report.render.page import fit_html
 
-        return fit_html(self._answers())
+        return fit_html(summarise(self.estimate))
 
 
 def _shaped(values: Vector, shape: tuple[int, ...]) -> Any:

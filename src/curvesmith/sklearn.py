@@ -7,8 +7,8 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from curvesmith.api.single import fit
-from curvesmith.api.spec import Bounds, Numbers
 from curvesmith.kernels.arrays import Vector
+from curvesmith.models.parameters import Bounds, Numbers
 
 
 class CurveRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -22,6 +22,7 @@ class CurveRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         model: str | None = None,
         *,
         loss: str | None = None,
+        link: str | None = None,
         solver: Any = None,
         start: Numbers | None = None,
         fix: Numbers | None = None,
@@ -29,6 +30,7 @@ class CurveRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.model = model
         self.loss = loss
+        self.link = link
         self.solver = solver
         self.start = start
         self.fix = fix

@@ -14,34 +14,35 @@ from typing import Any
 
 import numpy as np
 
+from curvesmith.data.block import UNWEIGHTED, Block
 from curvesmith.data.census import Census
-from curvesmith.data.schema import Schema, Variable
+from curvesmith.data.schema import Role, Schema, Variable
 from curvesmith.errors import InputError, Note
 from curvesmith.files import PathLike, replacing
-from curvesmith.fitting.plan import Task
+from curvesmith.fitting.plan import Plan
 from curvesmith.inference.covariance.uncertainty import Uncertainty
 from curvesmith.inference.covariance.weight_profile import WeightProfile
-from curvesmith.inference.estimate import Estimate, Remembered
-from curvesmith.inference.intervals.parameters import SAVED_LEVEL, profile, uses_profile
+from curvesmith.inference.estimate import Estimate
+from curvesmith.inference.saved import SAVED_LEVEL, Remembered, SavedEstimate
 from curvesmith.kernels.arrays import Matrix
 from curvesmith.kernels.linalg.terms import count_terms
-from curvesmith.losses import named_loss
+from curvesmith.losses import Loss, named_loss
 from curvesmith.models.build import build_model
 from curvesmith.models.curves import Curve, FormulaCurve, LinearCurve
-from curvesmith.models.model import Model
+from curvesmith.models.formula_model import FormulaModel
+from curvesmith.models.parameters import Parameters
 from curvesmith.models.weighting import Weighting
 from curvesmith.solvers.problem import Solution
 
 FORMAT = "curvesmith model"
-VERSION = 1
+VERSION = 2
 LARGEST_FILE = 2**28
-SOLUTION_NUMBERS = ("cost", "squares", "total_squares", "total_weight", "bend")
-UNCERTAINTY_FIELDS = ("method", "mixing", "freedom", "noise", "noise_centre")
+SOLUTION_NUMBERS = ("cost", "squares", "total_squares", "total_weight")
 
 
 def save(estimate: Estimate, path: PathLike) -> None:
     content = _plain(_content(estimate))
-    document = {"format": FORMAT, "version": VERSION, **content, "checksum": _checksum(content)}
+    document = {"format": FORMAT, "version": VERSION, **content, "checksum": checksum(content)}
     with replacing(path) as file:
         file.write(json.dumps(document, indent=1, allow_nan=False).encode() + b"\n")
 
@@ -67,8 +68,10 @@ def load(path: PathLike) -> Estimate:
             "open it."
         )
     try:
-        if version < 1 or document.pop("checksum") != _checksum(document):
+        if version < 1 or document.pop("checksum") != checksum(document):
             raise ValueError("the checksum does not match")
+        for migrate in MIGRATIONS[version - 1 :]:
+            document = migrate(document)
         return _estimate(document)
     except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
         raise InputError(
@@ -77,7 +80,23 @@ def load(path: PathLike) -> Estimate:
         ) from error
 
 
-def _checksum(content: dict[str, Any]) -> str:
+def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
+    """It named the loss, and kept what the loss had learnt from the rows beside the name."""
+    loss = named_loss(content["loss"])
+    loss = loss.with_sigma() if content["weighting"] and content["weighting"]["is_sigma"] else loss
+    learnt = {"delta": content["bend"], "link": "logit", "null_cost": content["null_cost"]}
+    return content | {
+        "loss": {name: learnt.get(name, value) for name, value in loss.settings.items()},
+        "size": None,
+        "empty_rows": 0,
+        "uncertainty": content["uncertainty"] | {"df": content["uncertainty"]["freedom"]},
+    }
+
+
+MIGRATIONS = (_from_version_1,)  # each gives the next version's content
+
+
+def checksum(content: dict[str, Any]) -> str:
     # Other JSON tools may reorder keys, and write 1.0 as 1.
     canonical = json.dumps(json.loads(json.dumps(content), parse_int=float), sort_keys=True)
     return hashlib.sha256(canonical.encode()).hexdigest()
@@ -101,8 +120,8 @@ def _content(estimate: Estimate) -> dict[str, Any]:
     solution = estimate.solution
     curve = estimate.curve
     schema = estimate.schema
-    weighting = estimate.task.weighting
-    profiled = model.free if uses_profile(estimate) else ()
+    weighting = estimate.plan.weighting
+    profiled = model.free if estimate.has_profiles(SAVED_LEVEL) else ()
     terms = (
         {"frame": curve.frame, "high": curve.combination.real, "low": curve.combination.imag}
         if isinstance(curve, LinearCurve)
@@ -112,11 +131,12 @@ def _content(estimate: Estimate) -> dict[str, Any]:
         "model": model.name,
         "params": estimate.params,
         "fixed": [name for name, _ in model.fixed],
-        "bounds": dict(estimate.task.bounds),
+        "bounds": dict(estimate.plan.parameters.bounds),
         "origin": model.origin,
         "predictors": [_variable(each) for each in schema.predictors],
         "response": _variable(schema.response),
-        "loss": estimate.task.loss.name,
+        "size": schema.size and {"name": schema.size.name, "text": schema.size.text},
+        "loss": estimate.loss.settings,
         "weighting": weighting
         and {
             "text": weighting.text,
@@ -125,7 +145,7 @@ def _content(estimate: Estimate) -> dict[str, Any]:
         },
         "solver": solution.method,
         **{name: getattr(solution, name) for name in SOLUTION_NUMBERS},
-        "null_cost": solution.null_cost,
+        "empty_rows": solution.empty_rows,
         "converged": solution.converged,
         "unidentified": solution.unidentified,
         "rows_used": estimate.census.used,
@@ -133,8 +153,8 @@ def _content(estimate: Estimate) -> dict[str, Any]:
         "x_ranges": estimate.census.bounds[:, :-1],
         "y_span": np.ptp(estimate.census.bounds[:, -1]),
         "notes": [astuple(note) for note in estimate.notes],
-        "intervals": {name: profile(estimate, name, SAVED_LEVEL) for name in profiled},
-        "uncertainty": dict(zip(UNCERTAINTY_FIELDS, estimate.uncertainty, strict=True)),
+        "intervals": {name: estimate.profile(name, SAVED_LEVEL) for name in profiled},
+        "uncertainty": estimate.uncertainty._asdict(),
         "log_weights": estimate.log_weights,
         "weight_profile": estimate.weight_profile and estimate.weight_profile._asdict(),
         "directions": curve.directions,
@@ -150,8 +170,11 @@ def _variable(variable: Variable) -> dict[str, Any]:
 
 def _estimate(content: dict[str, Any]) -> Estimate:
     schema = Schema(
-        tuple(map(_read_variable, content["predictors"])), _read_variable(content["response"])
+        tuple(map(_read_variable, content["predictors"])),
+        _read_variable(content["response"]),
+        size=content["size"] and Role(str(content["size"]["name"]), str(content["size"]["text"])),
     )
+    loss = _read_loss(content["loss"])
     columns = schema.encoded_names
     params = {name: float(value) for name, value in content["params"].items()}
     model = build_model(
@@ -159,36 +182,43 @@ def _estimate(content: dict[str, Any]) -> Estimate:
         columns,
         schema.response.name,
         tuple((name, params[name]) for name in content["fixed"]),
+        loss.mean_link,
     )
     curve = _read_curve(replace(model, origin=float(content["origin"])), params, content)
 
-    loss, weighting = named_loss(content["loss"]), None
-    if given := content["weighting"]:
-        loss = loss.with_sigma() if given["is_sigma"] else loss
+    if weighting := content["weighting"]:
         weighting = Weighting(
-            given["text"],
-            loss.sigma_power if given["is_sigma"] else 0,
-            (*columns, schema.response.name) if given["is_formula"] else None,
+            weighting["text"],
+            loss.degree if weighting["is_sigma"] else 0,
+            (*columns, schema.response.name) if weighting["is_formula"] else None,
         )
     solution = Solution(
         curve,
+        loss,
         str(content["solver"]),
         **{name: float(content[name]) for name in SOLUTION_NUMBERS},  # type: ignore[arg-type]
         converged=bool(content["converged"]),
         unidentified=tuple(content["unidentified"]),
-        null_cost=_optional(content["null_cost"]),
+        empty_rows=int(content["empty_rows"]),
     )
     bounds = np.column_stack(
         [_array(content["x_ranges"], 2, len(columns)), [0, float(content["y_span"])]]
     )
-    census = Census(int(content["rows_used"]), int(content["rows_skipped"]), (), bounds)
-    return Estimate(
-        Task(model, loss, weighting, bounds=_pairs(content["bounds"])),
+    return SavedEstimate(
+        Plan(model, loss, weighting, parameters=Parameters(bounds=_pairs(content["bounds"]))),
         solution,
         schema,
-        census,
+        Census(int(content["rows_used"]), int(content["rows_skipped"]), (), bounds),
+        Block(np.empty((len(columns), 0)), np.empty(0), UNWEIGHTED, range(0)),
+        "",
         _read_remembered(content, len(curve.directions)),
     )
+
+
+def _read_loss(settings: dict[str, Any]) -> Loss:
+    loss = named_loss(settings["name"])
+    usual = loss.settings
+    return replace(loss, **{name: type(usual[name])(value) for name, value in settings.items()})
 
 
 def _read_variable(content: dict[str, Any]) -> Variable:
@@ -198,7 +228,7 @@ def _read_variable(content: dict[str, Any]) -> Variable:
     )
 
 
-def _read_curve(model: Model, params: dict[str, float], content: dict[str, Any]) -> Curve:
+def _read_curve(model: FormulaModel, params: dict[str, float], content: dict[str, Any]) -> Curve:
     values = np.array([params[name] for name in model.free])
     rank = len(content["directions"])
     directions = _array(content["directions"], rank, len(values))
@@ -226,7 +256,7 @@ def _read_remembered(content: dict[str, Any], rank: int) -> Remembered:
         Uncertainty(
             str(given["method"]),
             mixing,
-            *(float(given[name]) for name in ("freedom", "noise", "noise_centre")),
+            *(float(given[name]) for name in ("df", "noise", "noise_centre")),
         ),
         tuple(Note(str(code), str(message)) for code, message in content["notes"]),
         _optional(content["log_weights"]),

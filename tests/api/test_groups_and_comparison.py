@@ -6,30 +6,6 @@ import statsmodels.api as sm
 import curvesmith as cs
 
 
-@pytest.mark.parametrize(
-    ("model", "options"),
-    [
-        ("line", {}),
-        ("4pl", {}),
-        ("4pl", {"weights": "1/y^2"}),
-        ("quadratic", {"loss": "absolute"}),
-        ("log(y) = a + b*log(x)", {"sigma": "x"}),
-    ],
-)
-def test_each_group_is_the_same_as_its_own_fit(dnase, model, options):
-    shuffled = dnase.sample(fraction=1, shuffle=True, seed=0)
-    groups = cs.fit_groups("conc", "density", model, data=shuffled, by="run", **options)
-    assert list(groups) == list(range(1, 12))
-    for row in groups.table().iter_rows(named=True):
-        alone = cs.fit("conc", "density", model, data=shuffled.filter(Run=row["Run"]), **options)
-        assert groups[row["Run"]].params == pytest.approx(alone.params, rel=1e-7)
-        assert {name: row[name] for name in alone.params} == groups[row["Run"]].params
-        assert {name: row[f"{name}_stderr"] for name in alone.params} == pytest.approx(
-            alone.stderr, rel=1e-6
-        )
-        assert (row["cost"], row["r_squared"]) == pytest.approx((alone.cost, alone.r_squared))
-
-
 def test_many_groups_match_polyfit():
     rng = np.random.default_rng(0)
     by, (x, y) = rng.integers(0, 3000, 90_000), rng.normal(size=(2, 90_000))

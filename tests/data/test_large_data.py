@@ -20,6 +20,9 @@ REQUESTS = [
     {"model": "decay"},
     {"model": "decay", "loss": "absolute"},
     {"model": "logit", "x": ["x", "site"], "y": "event"},
+    {"model": "probit", "y": "event"},
+    {"model": "poisson", "x": ["x", "site"], "y": "count", "exposure": "w"},
+    {"model": "decay", "y": "count", "loss": "poisson", "exposure": "2*w"},
     {"model": "line", "x": "when"},
     {"model": "line", "loss": "absolute", "solver": cs.GradientDescent(0.001, 3)},
     {"model": "line", "loss": "absolute", "solver": cs.Grid((-9, 9, 0.5))},
@@ -43,6 +46,7 @@ def frame():
         ),
         "when": np.datetime64("2020-01-01", "us") - np.arange(ROWS) * np.timedelta64(1, "m"),
     }
+    columns["count"] = rng.poisson(columns["w"] * (4 * np.exp(-0.5 * x) + 0.3))
     return pl.DataFrame(columns, nan_to_null=True)
 
 

@@ -9,10 +9,10 @@ from support import codes
 import curvesmith as cs
 from curvesmith.formula.functions import FUNCTIONS
 from curvesmith.models.build import build_model
-from curvesmith.models.curves import jacobian
 
 X = np.linspace(0.1, 0.9, 9)
 ELSEWHERE = {
+    "if": np.where,
     "erf": special.erf,
     "erfc": special.erfc,
     "logit": special.logit,
@@ -44,14 +44,17 @@ def test_precedence_and_spellings(formula, expected):
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_each_function_and_its_derivative(name):
     function = ELSEWHERE.get(name) or getattr(np, name)
-    more, text = ((0.42,), ", 0.42") if FUNCTIONS[name].arguments == 2 else ((), "")
+    more, text = (
+        (0.42,) * (FUNCTIONS[name].arguments - 1),
+        ", 0.42" * (FUNCTIONS[name].arguments - 1),
+    )
     np.testing.assert_allclose(
         value_of(f"{name}(x{text})"), function(X, *more), rtol=1e-14, atol=1e-16
     )
     model, step = build_model(f"{name}(a*x{text})", ("x",), "y"), 1e-6
     difference = (function((1 + step) * X, *more) - function((1 - step) * X, *more)) / (2 * step)
     np.testing.assert_allclose(
-        jacobian(model, np.ones(1), X[np.newaxis])[0], difference, rtol=1e-7, atol=1e-9
+        model.jacobian(np.ones(1), X[np.newaxis])[0], difference, rtol=1e-7, atol=1e-9
     )
 
 

@@ -1,7 +1,8 @@
 import pytest
 from scipy import stats
 
-from curvesmith.inference.distributions import f_tail, t_critical
+from curvesmith.inference.distributions import t_critical
+from curvesmith.kernels.evaluate.tails import f_tail
 
 FREEDOMS = [1, 2, 3, 7, 30, 999, 4999, 5000, 9998]
 

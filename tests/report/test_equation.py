@@ -22,8 +22,15 @@ ANSWERABLE = [
     case for case in json.loads((CASES / "cases.json").read_text()) if "error" not in case["expect"]
 ]
 MATHEMATICS = {
-    **{name: getattr(np, name, None) or getattr(scipy.special, name) for name in FUNCTIONS},
-    **{"max": np.maximum, "min": np.minimum, "ln": np.log, "frac": np.divide},
+    **{name: getattr(np, name, None) or getattr(scipy.special, name, None) for name in FUNCTIONS},
+    **{
+        "max": np.maximum,
+        "min": np.minimum,
+        "ln": np.log,
+        "frac": np.divide,
+        "if": np.where,
+        "where": np.where,
+    },
     **{"arcsin": np.asin, "arccos": np.acos, "arctan": np.atan, "pi": np.pi, "e": np.e},
 }
 SPREADSHEET = {
@@ -46,7 +53,10 @@ def in_python(equation, columns):
 
 def in_text(equation, columns):
     parse(equation)
-    return eval(equation.partition(" = ")[2].replace("^", "**"), MATHEMATICS | columns)
+    return eval(
+        equation.partition(" = ")[2].replace("^", "**").replace("if(", "where("),
+        MATHEMATICS | columns,
+    )
 
 
 def in_latex(equation, columns):
@@ -55,6 +65,7 @@ def in_latex(equation, columns):
     for pattern, python in (
         (r" \\times 10\^\{(.*?)\}", r"e\1"),
         (r"_\{(\d+)\}|\\(?:mathrm|operatorname)\{(\w+)\}", r"\1\2"),
+        (r"\bif\b", "where"),
         (r"\\left\|", "abs("),
         (r"\\right\||\}(?!\{)", ")"),
         (r"\}\{", ","),
@@ -71,7 +82,12 @@ def in_excel(formula, columns):
     """By Excel's rules: a minus sign binds more tightly than ^, and ^ groups from the left."""
     cells = {f"{chr(ord('A') + place)}2": column for place, column in enumerate(columns.values())}
     tokens = re.findall(r'"(?:[^"]|"")*"|[\d.]+(?:E[-+]\d+)?|\w+|\S', formula + ";")
-    levels = [{"+": np.add, "-": np.subtract}, {"*": np.multiply, "/": np.divide}, {"^": np.power}]
+    levels = [
+        {"<": np.less},
+        {"+": np.add, "-": np.subtract},
+        {"*": np.multiply, "/": np.divide},
+        {"^": np.power},
+    ]
 
     def chain(level=0):
         if level == len(levels):
@@ -177,7 +193,16 @@ def test_every_named_curve_pastes_back(model):
 @pytest.mark.parametrize(
     "term",
     [f"{name}(x{', 0.5' * (each.arguments - 1)})" for name, each in FUNCTIONS.items()]
-    + ["exp(-x^2)", "2^x^2", "(2^x)^x", "x^-2", "1/(2*x)", "(1 - (x - x^2))", "e^(-pi*x)"],
+    + [
+        "exp(-x^2)",
+        "2^x^2",
+        "(2^x)^x",
+        "x^-2",
+        "1/(2*x)",
+        "(1 - (x - x^2))",
+        "e^(-pi*x)",
+        "if(x > 0.45, x, 1 - (x < 0.25))",
+    ],
 )
 def test_every_function_and_precedence_survives(term):
     x = np.linspace(0.1, 0.9, 9)

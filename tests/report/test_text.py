@@ -11,7 +11,8 @@ import pytest
 
 import curvesmith as cs
 from curvesmith.api.single import points
-from curvesmith.models.catalogue import CURVES, FAMILIES
+from curvesmith.inference.summary import summarise
+from curvesmith.models.catalogue import CURVES, POLYNOMIAL, REGRESSIONS
 from curvesmith.report import spelling
 from curvesmith.report.render import text
 from curvesmith.report.render.terminal_plot import fit_sketch, points_sketch
@@ -27,9 +28,11 @@ REPORTS = {
     ).summary(invert=100, level=0.9),
     "collinear": lambda _: cs.fit(np.column_stack([X, np.multiply(X, 2)]), Y),
     "descent": lambda _: text.fit_text(
-        cs.fit(X, Y, solver=cs.GradientDescent(0.02, 300))._answers(), trace=True
+        summarise(cs.fit(X, Y, solver=cs.GradientDescent(0.02, 300)).estimate), trace=True
     ),
-    "grid": lambda _: text.fit_text(cs.fit(X, Y, solver=GRID)._answers(), trace=True, width=50),
+    "grid": lambda _: text.fit_text(
+        summarise(cs.fit(X, Y, solver=GRID).estimate), trace=True, width=50
+    ),
     "dates": lambda data: cs.fit("seen", "level", data=data).summary(
         predict="2023-01-01", invert=10
     ),
@@ -59,7 +62,7 @@ def test_a_loaded_model_has_the_same_summary(assay, reloaded):
 
 
 def test_predictions_come_without_the_summary(assay):
-    lines = text.predictions_text(assay._answers([2, -1])).splitlines()
+    lines = text.predictions_text(summarise(assay.estimate, [2, -1])).splitlines()
     assert lines[1].split()[:2] == ["dose", "response"]
     assert float(lines[2].split()[1]) == pytest.approx(assay.predict(2), rel=1e-5)
     assert lines[3].split() == ["-1", "undefined"]
@@ -67,7 +70,7 @@ def test_predictions_come_without_the_summary(assay):
 
 def test_the_catalogue_lists_every_model():
     listed = text.models_text()
-    for name, curve in {**CURVES, **FAMILIES}.items():
+    for name, curve in {**CURVES, **POLYNOMIAL, **REGRESSIONS}.items():
         assert f"{name:18}{curve.formula}\n{'':20}{curve.purpose}" in listed
 
 
@@ -97,11 +100,13 @@ def test_no_name_or_label_can_command_the_terminal(hostile):
     fit, alone = cs.fit([x, label], y, data=hostile), points(x, y, hostile, None)
     for output in (
         fit.summary(predict=hostile),
-        text.fit_text(cs.fit([x, label], y, data=hostile, solver="descent")._answers(), trace=True),
+        text.fit_text(
+            summarise(cs.fit([x, label], y, data=hostile, solver="descent").estimate), trace=True
+        ),
         str(cs.fit_groups(x, y, by=label, data=hostile)),
         str(cs.compare([x, label], y, data=hostile)),
         text.points_text(alone),
-        fit_sketch(fit._answers(), 80, False),
+        fit_sketch(summarise(fit.estimate), 80, False),
         points_sketch(alone, 80, False),
     ):
         assert output.replace("\n", "").isprintable()

@@ -4,6 +4,8 @@ import json
 
 import numpy as np
 import pytest
+from scipy.special import expit
+from scipy.stats import norm, poisson
 from support import codes, pinball_cost
 
 import curvesmith as cs
@@ -27,8 +29,12 @@ TRUE_CURVES = {
     "gaussian": 4 * np.exp(-((X - 4) ** 2) / 2) + 1,
     "sine": 2 * np.sin(1.7 * X + 1) + 4,
     "a/(b + x)": 9 / (1 + X),
-    "logit": X - 4,
+    "logit": expit(X - 4),
+    "probit": norm.cdf(X / 2 - 2),
+    "poisson": 1 - X / 2,
 }
+LOSSES = ["squared", "absolute", "quantile:0.7", "huber", "poisson", "binomial"]
+OWN_LOSSES = {"logit": "binomial", "probit": "binomial", "poisson": "poisson"}
 
 
 def test_the_table_covers_the_catalogue():
@@ -38,10 +44,12 @@ def test_the_table_covers_the_catalogue():
 def cost_of(loss, y, fitted, fit):
     residuals = y - fitted
     if loss == "huber":
-        bend, sizes = fit.to_dict()["huber_threshold"], np.abs(residuals)
-        return np.where(sizes <= bend, sizes**2 / 2, bend * (sizes - bend / 2)).sum()
-    if loss == "log":
+        delta, sizes = fit.to_dict()["huber_threshold"], np.abs(residuals)
+        return np.where(sizes <= delta, sizes**2 / 2, delta * (sizes - delta / 2)).sum()
+    if loss == "binomial":
         return -np.log(np.where(y == 1, fitted, 1 - fitted)).sum()
+    if loss == "poisson":
+        return (poisson.logpmf(y, y) - poisson.logpmf(y, fitted)).sum()
     return {
         "squared": residuals @ residuals,
         "absolute": np.abs(residuals).sum(),
@@ -50,18 +58,26 @@ def cost_of(loss, y, fitted, fit):
 
 
 @pytest.mark.parametrize("solver", ["auto", "descent", "grid"])
-@pytest.mark.parametrize("loss", ["squared", "absolute", "quantile:0.7", "huber", "log"])
+@pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("model", TRUE_CURVES)
 def test_combination(model, loss, solver, tmp_path):
     rng, truth = np.random.default_rng(0), TRUE_CURVES[model]
     y = truth + rng.normal(0, 0.05, len(X))
-    if model == "logit":
-        truth = 1 / (1 + np.exp(-truth))
-        y = 1.0 * (rng.random(len(X)) < truth)
-    if (model == "logit") != (loss == "log"):
+    if OWN_LOSSES.get(model, loss) != loss:
         with pytest.raises(cs.InputError, match="maximum likelihood"):
             cs.fit(X, y, model, loss=loss, solver=solver)
         return
+    if loss == "binomial" and model not in OWN_LOSSES:
+        with pytest.raises(cs.InputError, match="outcomes of 0 and 1"):
+            cs.fit(X, y, model, loss=loss, solver=solver)
+        return
+    if loss == "binomial":
+        y = 1.0 * (rng.random(len(X)) < truth)
+    if loss == "poisson":
+        truth = 200 * (
+            np.exp(truth) if model in ("linear", "poisson") else truth + (model == "logarithmic")
+        )
+        y = rng.poisson(truth)
 
     fit = cs.fit(X, y, model, loss=loss, solver=solver)
     assert fit.cost == pytest.approx(cost_of(loss, y, fit.predict(X), fit), rel=1e-9)

@@ -1,22 +1,23 @@
 """Which columns of the user's data are x, y, the weights and the groups."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from curvesmith.api.spec import FitSpec
 from curvesmith.data.discover import discover
 from curvesmith.data.inputs import find_if_there, is_table
-from curvesmith.data.schema import Schema, Variable, WeightColumns
+from curvesmith.data.schema import Role, Schema, Variable
 from curvesmith.data.source import Chunks, HeldChunks, StreamedChunks
 from curvesmith.errors import InputError
-from curvesmith.fitting.validate import YES_OR_NO
 from curvesmith.formula.parse import parse
 from curvesmith.formula.tree import leaves
 from curvesmith.io import Chunk, Column, Kind, ReadOptions, Table, as_column, kind_of, open_table
-from curvesmith.models.build import TAKES_CATEGORIES, model_name
+from curvesmith.models.build import model_name
+from curvesmith.models.catalogue import REGRESSIONS, traits_of
 
 
 @dataclass(slots=True)
@@ -29,84 +30,92 @@ class Selection:
     arrays: tuple[Column, ...] = ()
 
     def read(
-        self, weights: WeightColumns | None, weight_array: Column | None
+        self, weights: Role | None, size: Role | None, arrays: Mapping[str, Column]
     ) -> tuple[Schema, Chunks]:
+        """`arrays` holds the roles' columns that are not the table's."""
         table = self.table
-        schema = Schema(
-            self.predictors, self.response, weights, table.place_word if table else "row"
-        )
+        word = table.place_word if table else "row"
+        schema = Schema(self.predictors, self.response, weights, size, word)
         if table is not None and not table.fits_in_memory:
-            if weight_array is not None:
+            if arrays:
                 raise InputError(
-                    "Data this large is read in pieces, so its weights must be a column or a "
-                    "formula."
+                    f"Data this large is read in pieces, so {next(iter(arrays))} must be a column "
+                    "or a formula."
                 )
             chunks: Chunks = StreamedChunks(table, schema.wanted)
+            return discover(schema, chunks), chunks
+        if table is None:
+            whole = Chunk(self.arrays, range(1, len(self.arrays[-1]) + 1))
         else:
-            wanted = schema.wanted[: None if weight_array is None else -1] if table else []
-            whole = (
-                next(table.chunks(wanted))
-                if table
-                else Chunk(self.arrays, range(1, len(self.arrays[-1]) + 1))
-            )
-            if weight_array is not None:
-                whole = with_column(whole, weight_array, "the weights")
-            chunks = HeldChunks(whole, len(self.predictors))
+            whole = next(table.chunks([each for each in schema.wanted if each[0] not in arrays]))
+        for after, name in enumerate(reversed(schema.role_columns)):
+            if name in arrays:
+                whole = with_column(whole, arrays[name], name, len(whole.columns) - after)
+        chunks = HeldChunks(whole, len(self.predictors))
         return discover(schema, chunks), chunks
 
 
-def with_column(chunk: Chunk, column: Column, what: str) -> Chunk:
+def with_column(chunk: Chunk, column: Column, what: str, at: int) -> Chunk:
     if len(column) != len(chunk.places):
         raise InputError(
             f"There are {len(chunk.places):,} rows but {what} have {len(column):,} values. Give "
             "one for each row."
         )
-    return replace(chunk, columns=(*chunk.columns, column))
+    return replace(chunk, columns=(*chunk.columns[:at], column, *chunk.columns[at:]))
+
+
+class _Wishes(NamedTuple):
+    """What the models and the loss can take."""
+
+    formulas: list[str]
+    names: list[str | None]  # in the catalogue
+    takes_labels: bool  # as y
+
+    @property
+    def are_regressions(self) -> bool:
+        return bool(self.names) and all(name in REGRESSIONS for name in self.names)
+
+    def predictor_kind(self, found: Kind, count: int) -> Kind:
+        takes_text = self.are_regressions if self.names else count > 1
+        return found if found == "date" or (found == "text" and takes_text) else "number"
+
+    def response_kind(self, found: Kind) -> Kind:
+        if found == "text" and self.takes_labels:
+            return "text"
+        for name in self.names if found == "text" else ():
+            if refusal := traits_of(name).refuses_yes_or_no:
+                raise InputError(refusal)
+        return "number"
 
 
 def select(
-    x: Any,
-    y: Any,
-    models: Sequence[str],
-    data: Any,
-    read: ReadOptions | None,
-    reserved: Sequence[Any] = (),
+    spec: FitSpec, models: Sequence[str], takes_labels: bool, reserved: Sequence[Any]
 ) -> Selection:
     """The columns for the given models. Those `reserved` for other roles are never a default."""
-    names = [model_name(model) for model in models]
+    x, y, names = spec.x, spec.y, [model_name(model) for model in models]
     formulas = [model for model, name in zip(models, names, strict=True) if name is None]
-    if data is not None:
-        table = open_table(data, read or ReadOptions())
+    wishes = _Wishes(formulas, names, takes_labels)
+    if spec.data is not None:
+        table = open_table(spec.data, spec.read or ReadOptions())
         taken = {find_if_there(table, name) for name in reserved if isinstance(name, str)}
-        return _from_table(table, x, y, formulas, names, taken)
+        return _from_table(table, x, y, wishes, taken)
     if x is None or y is None or isinstance(x, str) or isinstance(y, str):
         raise InputError(
             "Give x and y as lists or arrays, or give data= with the names of its columns."
         )
-    return _from_arrays(x, y, formulas, names)
+    return _from_arrays(x, y, wishes)
 
 
-def _predictor_kind(found: Kind, names: Sequence[str | None], count: int) -> Kind:
-    takes_text = all(name in TAKES_CATEGORIES for name in names) if names else count > 1
-    return found if found == "date" or (found == "text" and takes_text) else "number"
-
-
-def _response_kind(found: Kind, names: Sequence[str | None]) -> Kind:
-    if found == "text" and "logistic" in names:
-        raise InputError(YES_OR_NO)
-    return "text" if found == "text" and "logit" in names else "number"
-
-
-def _from_arrays(x: Any, y: Any, formulas: list[str], names: Sequence[str | None]) -> Selection:
-    columns, variables = _predictor_arrays(x, names)
+def _from_arrays(x: Any, y: Any, wishes: _Wishes) -> Selection:
+    columns, variables = _predictor_arrays(x, wishes)
     # A series' name is only a label, and takes no name from a parameter.
-    used = {name for text in formulas for name in leaves(parse(text).right, "name")}
+    used = {name for text in wishes.formulas for name in leaves(parse(text).right, "name")}
     label = "y" if _label(y, "y") in used else _label(y, "y")
     if "x" in used and len(variables) == 1 and variables[0].name in used:
         variables = (variables[0]._replace(name="x"),)
     response = as_column(y, label)
     if kind_of(response) != "number":
-        response = as_column(y, label, _response_kind(kind_of(response), names))
+        response = as_column(y, label, wishes.response_kind(kind_of(response)))
     if len(columns[0]) != len(response):
         hint = (
             " Several predictors go in columns, so transpose x."
@@ -122,9 +131,7 @@ def _from_arrays(x: Any, y: Any, formulas: list[str], names: Sequence[str | None
     return Selection(variables, Variable(label, kind_of(response)), None, (*columns, response))
 
 
-def _predictor_arrays(
-    x: Any, names: Sequence[str | None]
-) -> tuple[tuple[Column, ...], tuple[Variable, ...]]:
+def _predictor_arrays(x: Any, wishes: _Wishes) -> tuple[tuple[Column, ...], tuple[Variable, ...]]:
     if is_table(x):
         table = open_table(x)
         if not table.fits_in_memory:
@@ -132,7 +139,7 @@ def _predictor_arrays(
                 "Pass a table this large as data=, with the names of its columns as x and y."
             )
         variables = tuple(
-            Variable(name, _predictor_kind(table.kind(name), names, len(table.names)))
+            Variable(name, wishes.predictor_kind(table.kind(name), len(table.names)))
             for name in table.names
         )
         return next(table.chunks([variable[:2] for variable in variables])).columns, variables
@@ -147,7 +154,7 @@ def _predictor_arrays(
         isinstance(x, np.ndarray)
         and x.ndim == 2
         and x.shape[1]
-        and (x.shape[1] > 1 or any(name in TAKES_CATEGORIES for name in names))
+        and (x.shape[1] > 1 or wishes.are_regressions)
     ):
         named = [(f"x{place}", column) for place, column in enumerate(x.T, 1)]
         if type(x) is np.ndarray and x.dtype.kind in "fiub":
@@ -158,7 +165,7 @@ def _predictor_arrays(
     for name, values in named:
         column = as_column(values, name)
         if kind_of(column) == "text":
-            column = as_column(values, name, _predictor_kind("text", names, len(named)))
+            column = as_column(values, name, wishes.predictor_kind("text", len(named)))
         columns.append(column)
     return tuple(columns), tuple(
         Variable(name, kind_of(column)) for (name, _), column in zip(named, columns, strict=True)
@@ -170,14 +177,7 @@ def _label(values: Any, default: str) -> str:
     return name if isinstance(name, str) and name else default
 
 
-def _from_table(
-    table: Table,
-    x: Any,
-    y: Any,
-    formulas: list[str],
-    names: Sequence[str | None],
-    taken: set[str | None],
-) -> Selection:
+def _from_table(table: Table, x: Any, y: Any, wishes: _Wishes, taken: set[str | None]) -> Selection:
     asked = list(x) if isinstance(x, list | tuple) else [] if x is None else [x]
     if not all(
         isinstance(each, str | int | np.integer) for each in (*asked, "" if y is None else y)
@@ -188,7 +188,7 @@ def _from_table(
     predictors = [table.find(each) for each in asked]
     response = None if y is None else table.find(y)
     named_by_formula: list[str] = []
-    for left, right in map(parse, formulas):
+    for left, right in map(parse, wishes.formulas):
         for name in leaves(left, "name") if left else ():
             if name in table.names and response not in (None, name):
                 raise InputError(
@@ -213,18 +213,16 @@ def _from_table(
         ):
             predictors.insert(0, table.find("x"))
     if not predictors or response is None:
-        takes_all = (
-            y is not None and bool(names) and all(name in TAKES_CATEGORIES for name in names)
-        )
+        takes_all = y is not None and wishes.are_regressions
         predictors, response = _defaults(table, predictors, response, taken, takes_all)
     if response in predictors:
         raise InputError(f"{response!r} is both x and y. Choose different columns.")
     variables = tuple(
-        Variable(name, _predictor_kind(table.kind(name), names, len(predictors)))
+        Variable(name, wishes.predictor_kind(table.kind(name), len(predictors)))
         for name in predictors
     )
     return Selection(
-        variables, Variable(response, _response_kind(table.kind(response), names)), table
+        variables, Variable(response, wishes.response_kind(table.kind(response))), table
     )
 
 

@@ -1,22 +1,22 @@
 """Several models on the same rows, ranked."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
-from curvesmith.api.columns import select
-from curvesmith.api.spec import Data, choose_loss, is_logit, make_task, model_texts, prepare
+from curvesmith.api.prepare import Prepared, prepare
+from curvesmith.api.spec import FitSpec
 from curvesmith.data.source import Source
 from curvesmith.errors import FitError, InputError
 from curvesmith.files import PathLike
-from curvesmith.fitting.plan import Task
-from curvesmith.fitting.validate import other_than_yes_or_no
+from curvesmith.fitting import single
+from curvesmith.fitting.plan import Plan
 from curvesmith.inference.estimate import Estimate
+from curvesmith.inference.live import LiveEstimate
 from curvesmith.inference.measures import r_squared
 from curvesmith.inference.ranking import Standing, rank
 from curvesmith.io import ReadOptions
-from curvesmith.losses import LOG, Loss
 from curvesmith.models.catalogue import CURVES
-from curvesmith.models.model import RESPONSE
+from curvesmith.models.formula_model import RESPONSE
 from curvesmith.progress import advance
 from curvesmith.report.equations.equation import equation
 from curvesmith.report.render.as_dict import strict
@@ -34,7 +34,7 @@ class Comparison(Sequence[Fit]):
     """The ranked fits, best first. `table()` also lists the models that are not ranked, and why."""
 
     def __init__(self, standings: list[Standing]) -> None:
-        self._standings = standings
+        self.standings = standings
         self._fits = [
             Fit(each.estimate) for each in standings if each.estimate and each.aicc is not None
         ]
@@ -63,7 +63,7 @@ class Comparison(Sequence[Fit]):
                 "equation": each.estimate and equation(each.estimate, "text"),
                 "reason": each.reason or None,
             }
-            for place, each in enumerate(self._standings, 1)
+            for place, each in enumerate(self.standings, 1)
         ]
 
     def table(self) -> "polars.DataFrame":
@@ -80,12 +80,12 @@ class Comparison(Sequence[Fit]):
         """Draw the best curves over the points, to a PNG, SVG or PDF file or onto `ax`."""
         from curvesmith.report.render.plots import plot_comparison
 
-        return plot_comparison(self._standings, path, ax)
+        return plot_comparison(self.standings, path, ax)
 
     def __str__(self) -> str:
         from curvesmith.report.render.text import comparison_text
 
-        return comparison_text(self._standings)
+        return comparison_text(self.standings)
 
     def __repr__(self) -> str:
         return f"<Comparison: {', '.join(fit.model for fit in self) or 'nothing ranked'}>"
@@ -93,7 +93,7 @@ class Comparison(Sequence[Fit]):
     def _repr_html_(self) -> str:
         from curvesmith.report.render.page import comparison_html
 
-        return comparison_html(self._standings)
+        return comparison_html(self.standings)
 
 
 def compare(
@@ -103,82 +103,74 @@ def compare(
     *,
     data: Any = None,
     loss: str | None = None,
+    link: str | None = None,
     weights: Any = None,
     sigma: Any = None,
+    trials: Any = None,
+    exposure: Any = None,
     read: ReadOptions | None = None,
 ) -> Comparison:
     """Rank the models named, or a set that suits the data, by AICc on the same rows; see `fit`."""
-    texts = [
-        text
-        for model in ([models] if isinstance(models, str) else models or ())
-        for text in model_texts(model)
-    ]
-    chosen_loss = choose_loss(
-        loss, bool(texts) and all(is_logit([text]) for text in texts), sigma is not None
-    )
-    if chosen_loss.is_huber:
-        raise InputError(
-            "Huber's loss has no likelihood, and so no AICc. Compare by the squared or absolute "
-            "loss."
-        )
-    prepared = prepare(
-        select(x, y, texts, data, read, (weights, sigma)), chosen_loss, weights, sigma
-    )
+    options = dict(locals())
+    del options["models"]
+    return Comparison(standings_of(FitSpec(**options), models))
+
+
+def standings_of(spec: FitSpec, models: Sequence[str] | None) -> list[Standing]:
+    texts = [models] if isinstance(models, str) else list(models or ())
+    losses = [spec._replace(model=text).settled()[1] for text in texts] or [spec.settled()[1]]
+    prepared = prepare(spec, max(losses, key=lambda loss: loss.takes_labels), texts)
     if prepared.weighting and prepared.weighting.uses_response:
         raise InputError(
             "Weights in y differ from model to model, so they cannot be ranked. Use weights in "
             "x, or a column."
         )
-    rows = Source(prepared.chunks, prepared.schema, many_passes=True)
-    if not texts and loss is None and sigma is None and other_than_yes_or_no(rows) is None:
-        chosen_loss = LOG
+    schema = prepared.schema
+    rows = Source(prepared.chunks, schema, many_passes=True)
+    plans = _named_plans(spec, prepared, texts) if texts else _usual_plans(spec, prepared, rows)
+    kept, outcomes = rows.kept_rows(), []
 
-    owned, outcomes = rows.owned_rows(), []
-    tasks = (
-        _named_tasks(prepared, texts, chosen_loss) if texts else _usual_tasks(prepared, chosen_loss)
-    )
-    for done, (name, task) in enumerate(tasks):
-        advance("Comparing", done / len(tasks))
-        outcome: Estimate | str
+    def outcome_of(plan: Plan) -> Estimate | str:
         try:
-            outcome = (
-                task
-                if isinstance(task, str)
-                else Estimate(
-                    task, task.solve(rows), prepared.schema, rows.census, owned, prepared.source
-                )
-            )
+            solution = single.solve(plan, rows)
         except (InputError, FitError) as error:
-            outcome = str(error)
-        outcomes.append((name, outcome))
+            return str(error)
+        return LiveEstimate(plan, solution, schema, rows.census, kept, prepared.source)
+
+    for done, (name, plan) in enumerate(plans.items()):
+        advance("Comparing", done / len(plans))
+        outcomes.append((name, plan if isinstance(plan, str) else outcome_of(plan)))
     if all(isinstance(outcome, str) for _, outcome in outcomes):
         raise InputError(f"No model could be fitted. {outcomes[0][0]}: {outcomes[0][1]}")
-    return Comparison(rank(outcomes))
+    return rank(outcomes)
 
 
-def _named_tasks(data: Data, texts: list[str], loss: Loss) -> list[tuple[str, Task | str]]:
-    tasks = {text: make_task(data, text, loss) for text in texts}
-    scales = [(task.model.left, task.model.is_logit) for task in tasks.values()]
-    shared = (RESPONSE, False) if (RESPONSE, False) in scales else scales[0]
+def _plan(spec: FitSpec, prepared: Prepared, model: str, fix: Any = None) -> Plan:
+    spec, loss = spec._replace(model=model, fix=fix).settled()
+    return spec.plan(loss, prepared.weighting, prepared.schema)
+
+
+def _named_plans(spec: FitSpec, prepared: Prepared, texts: list[str]) -> Mapping[str, Plan | str]:
+    plans = {text: _plan(spec, prepared, text) for text in texts}
+    scales = [(plan.model.left, type(plan.loss)) for plan in plans.values()]
+    plain = (RESPONSE, type(spec.settled()[1]))
+    shared = plain if plain in scales else scales[0]
     reason = "It fits the response on another scale than the rest, so its AICc cannot be compared."
-    return [
-        (text, task if scale == shared else reason)
-        for (text, task), scale in zip(tasks.items(), scales, strict=True)
-    ]
+    return {
+        text: plan if scale == shared else reason
+        for (text, plan), scale in zip(plans.items(), scales, strict=True)
+    }
 
 
-def _usual_tasks(data: Data, loss: Loss) -> list[tuple[str, Task | str]]:
-    """Every named curve for one x. For several, all of them together and all but each."""
-    predictors = data.schema.predictors
-    if len(predictors) == 1 and loss != LOG:
-        return [(name, make_task(data, name, loss)) for name in CURVES]
-    name = "logit" if loss == LOG else "linear"
-    tasks: list[tuple[str, Task | str]] = [(name, make_task(data, name, loss))]
+def _usual_plans(spec: FitSpec, prepared: Prepared, rows: Source) -> Mapping[str, Plan]:
+    """Every named curve for one x. For several, or a yes or no, all together and all but each."""
+    predictors, loss = prepared.schema.predictors, spec.settled()[1]
+    is_unspecified = spec.loss is None and spec.roles.keys() <= {"weights"}
+    name = "logit" if is_unspecified and single.is_yes_or_no(rows) else "linear"
+    if len(predictors) == 1 and name == "linear" and not loss.takes_labels:
+        return {name: _plan(spec, prepared, name) for name in CURVES}
+    plans = {name: _plan(spec, prepared, name)}
     for predictor in predictors if len(predictors) <= MOST_COLUMNS_TRIED_WITHOUT else ():
-        tasks.append(
-            (
-                f"{name} without {predictor.name}",
-                make_task(data, name, loss, fix=dict.fromkeys(predictor.encoded_names, 0.0)),
-            )
-        )
-    return tasks
+        left_out = dict.fromkeys(predictor.encoded_names, 0.0)
+        plans[f"{name} without {predictor.name}"] = _plan(spec, prepared, name, left_out)
+    return plans

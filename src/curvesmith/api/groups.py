@@ -1,36 +1,25 @@
 """The same model, fitted to each group of rows."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from curvesmith.api.columns import select, with_column
-from curvesmith.api.spec import (
-    Bounds,
-    Data,
-    Numbers,
-    choose_loss,
-    is_logit,
-    make_task,
-    model_texts,
-    prepare,
-    warn,
-)
-from curvesmith.data.census import census_of, owned_rows
-from curvesmith.data.grouped import GroupedRows, as_number, group_labels
+from curvesmith.api.columns import with_column
+from curvesmith.api.prepare import Prepared, prepare
+from curvesmith.api.spec import FitSpec
+from curvesmith.data.grouped import GroupedRows, group_labels
 from curvesmith.data.inputs import encode_questions
 from curvesmith.data.source import HeldChunks, StreamedChunks
-from curvesmith.errors import InputError, Note
+from curvesmith.errors import InputError, Note, warn
 from curvesmith.files import PathLike
 from curvesmith.fitting.groups import GroupSolutions
-from curvesmith.fitting.plan import Task
-from curvesmith.inference.estimate import Estimate
-from curvesmith.inference.group_table import CLOSING_COLUMNS, tabulate, tabulate_answers
-from curvesmith.io import ReadOptions, Table, open_table
+from curvesmith.inference.group_table import FitColumns, tabulate, tabulate_answers
+from curvesmith.inference.groups import GroupEstimates
+from curvesmith.io import ReadOptions, open_table
 from curvesmith.io.table import unique_names
-from curvesmith.models.curves import Curve
+from curvesmith.models.parameters import Bounds, Numbers
 from curvesmith.report.render.as_dict import groups_as_dict
 from curvesmith.report.summary.records import GroupTable
 from curvesmith.result import Fit
@@ -46,85 +35,37 @@ if TYPE_CHECKING:
 class GroupFits(Mapping[Hashable, Fit]):
     """Each group's `Fit`. Groups that could not be fitted are in `errors` and in `table()`."""
 
-    def __init__(self, by: str, task: Task, data: Data, rows: GroupedRows) -> None:
-        self._by, self._task, self._rows = by, task, rows
-        self._schema, self._source = data.schema, data.source
-        self._solved = GroupSolutions(task, rows)
-
-    @cached_property
-    def _order(self) -> list[int]:
-        """Numbers and dates ascend, and labels stay as they were met."""
-        keys = self._rows.keys
-        named = [group for group, key in enumerate(keys) if key is not None]
-        if named and not isinstance(keys[named[0]], str):
-            named.sort(key=keys.__getitem__)  # type: ignore[arg-type]
-        return [*named, keys.index(None)] if len(named) < len(keys) else named
-
-    @cached_property
-    def _fitted(self) -> dict[Hashable, int]:
-        return {
-            self._rows.keys[group]: group
-            for group in self._order
-            if group not in self._solved.errors
-        }
+    def __init__(self, estimates: GroupEstimates) -> None:
+        self.estimates = estimates
 
     @property
     def errors(self) -> dict[Hashable, str]:
         """Why each group that has no fit has none."""
-        return {self._rows.keys[group]: message for group, message in self._solved.errors.items()}
+        keys = self.estimates.rows.keys
+        return {keys[group]: message for group, message in self.estimates.solved.errors.items()}
 
     def __getitem__(self, key: Hashable) -> Fit:
-        if (group := self._find(key)) is None:
+        if (group := self.estimates.find(key)) is None:
             raise KeyError(f"{key!r}: {self.errors.get(key, 'there is no such group')}")
-        return Fit(self._estimate(group))
-
-    def _find(self, key: Hashable) -> int | None:
-        """A file does not say whether its 1 is a number or a label, so either finds the group."""
-        other = as_number(key) if isinstance(key, str) else str(key)
-        return self._fitted.get(key, self._fitted.get(other))
+        return Fit(self.estimates[group])
 
     def __iter__(self) -> Iterator[Hashable]:
-        return iter(self._fitted)
+        return iter(self.estimates.fitted)
 
     def __len__(self) -> int:
-        return len(self._fitted)
-
-    def _estimate(self, group: int) -> Estimate:
-        rows, skipped = self._rows.rows(group), int(self._rows.skipped[group])
-        return Estimate(
-            self._task,
-            self._solved[group],
-            self._schema,
-            census_of(rows, skipped),
-            owned_rows(rows),
-            self._source,
-        )
-
-    def _curve(self, key: Hashable) -> Curve | None:
-        return None if (group := self._find(key)) is None else self._solved[group].curve
-
-    def _row(self, row: int) -> Estimate | None:
-        group = self._order[row]
-        return None if group in self._solved.errors else self._estimate(group)
+        return len(self.estimates.fitted)
 
     @cached_property
-    def _fit_columns(self) -> list[tuple[str, Any]]:
-        return tabulate(self._by, self._task, self._rows, self._solved, self._order, self._estimate)
+    def _fit_columns(self) -> FitColumns:
+        return tabulate(self.estimates)
 
     def _columns(self, predict: Any, invert: Any, level: float) -> dict[str, Any]:
-        columns = self._fit_columns
+        (opening, closing), answers = self._fit_columns, []
         if predict is not None or invert is not None:
-            x, measured = encode_questions(self._schema, predict, invert)
-            estimates = map(self._row, range(len(self._order)))
-            answers = tabulate_answers(self._schema, estimates, x, measured, level)
-            columns = [*columns[:-CLOSING_COLUMNS], *answers, *columns[-CLOSING_COLUMNS:]]
-        return dict(
-            zip(
-                unique_names(name for name, _ in columns),
-                (values for _, values in columns),
-                strict=True,
-            )
-        )
+            x, measured = encode_questions(self.estimates.schema, predict, invert)
+            answers = tabulate_answers(self.estimates, x, measured, level)
+        names, values = zip(*opening, *answers, *closing, strict=True)
+        return dict(zip(unique_names(names), values, strict=True))
 
     def table(
         self, *, predict: Any = None, invert: Any = None, level: float = 0.95
@@ -144,46 +85,45 @@ class GroupFits(Mapping[Hashable, Fit]):
         )
         return frame.cast({polars.Null: polars.String})
 
-    def _record(self, predict: Any = None, invert: Any = None, level: float = 0.95) -> GroupTable:
-        model, columns = self._task.model, self._columns(predict, invert, level)
+    def record(self, predict: Any = None, invert: Any = None, level: float = 0.95) -> GroupTable:
+        """The table as every front end takes it."""
+        columns = self._columns(predict, invert, level)
         for name, values in columns.items():
             if isinstance(values, np.ndarray):
                 columns[name] = np.where(values == values, values, np.array(None)).tolist()
-        return GroupTable(
-            self._by, model.name, self._schema, model.parameters, columns, self._row, self._source
-        )
+        return GroupTable(self.estimates, columns)
 
     def to_dict(self) -> dict[str, Any]:
         """The table as plain data, fit for strict JSON."""
-        return groups_as_dict(self._record())
+        return groups_as_dict(self.record())
 
     def plot(self, path: PathLike | None = None, ax: "Axes | None" = None) -> "Figure":
         """Draw each group's points and curve, to a PNG, SVG or PDF file or onto `ax`."""
         from curvesmith.report.render.plots import plot_groups
 
-        return plot_groups(self._record(), path, ax)
+        return plot_groups(self.record(), path, ax)
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page."""
         from curvesmith.report.render.page import write_groups_report
 
-        write_groups_report(self._record(), path)
+        write_groups_report(self.record(), path)
 
     def __str__(self) -> str:
         from curvesmith.report.render.text import groups_text
 
-        return groups_text(self._record())
+        return groups_text(self.record())
 
     def __repr__(self) -> str:
         return (
-            f"<GroupFits of {self._task.model.name} by {self._by}: {len(self):,} fitted, "
-            f"{len(self._solved.errors):,} failed>"
+            f"<GroupFits of {self.estimates.plan.model.name} by {self.estimates.by}: "
+            f"{len(self):,} fitted, {len(self.errors):,} failed>"
         )
 
     def _repr_html_(self) -> str:
         from curvesmith.report.render.page import groups_html
 
-        return groups_html(self._record())
+        return groups_html(self.record())
 
 
 def fit_groups(
@@ -194,8 +134,11 @@ def fit_groups(
     by: Any,
     data: Any = None,
     loss: str | None = None,
+    link: str | None = None,
     weights: Any = None,
     sigma: Any = None,
+    trials: Any = None,
+    exposure: Any = None,
     solver: GradientDescent | Grid | str | None = None,
     start: Numbers | None = None,
     fix: Numbers | None = None,
@@ -203,31 +146,38 @@ def fit_groups(
     read: ReadOptions | None = None,
 ) -> GroupFits:
     """Fit the model to each group. `by` is a column name, or a label for each row; see `fit`."""
-    models = model_texts(model)
-    chosen_loss = choose_loss(loss, is_logit(models), sigma is not None)
-    selection = select(x, y, models, data, read, (weights, sigma, by))
-    prepared = prepare(selection, chosen_loss, weights, sigma)
-    task = make_task(prepared, model, chosen_loss, solver, start, fix, bounds)
-    name, rows = _grouped(prepared, selection.table, by)
-    fits = GroupFits(name, task, prepared, rows)
+    options = dict(locals())
+    del options["by"]
+    estimates = estimates_of(FitSpec(**options), by)
+    warn(_first_doubt(estimates))
+    return GroupFits(estimates)
+
+
+def estimates_of(spec: FitSpec, by: Any) -> GroupEstimates:
+    spec, loss = spec.settled()
+    prepared = prepare(spec, loss, reserved=[by])
+    plan_for = partial(spec.plan, loss, prepared.weighting)
+    plan_for(prepared.schema)  # refuses a wrong request before the rows are sorted
+    name, rows = _grouped(prepared, by)
+    return GroupEstimates(name, GroupSolutions(plan_for, rows), prepared.source)
+
+
+def _first_doubt(estimates: GroupEstimates) -> list[Note]:
     doubts = [
-        (rows.keys[group], note)
-        for group, solution in fits._solved.singles.items()
+        (estimates.rows.keys[group], note)
+        for group, solution in estimates.solved.singles.items()
         for note in solution.notes
         if note.casts_doubt
     ]
-    warn(
-        Note(
-            note.code,
-            f"{name} {key} (of {len({each for each, _ in doubts})} groups with such notes; see "
-            f"the table): {note.message}",
-        )
+    count = f"of {len({key for key, _ in doubts})} groups with such notes; see the table"
+    return [
+        Note(note.code, f"{estimates.by} {key} ({count}): {note.message}")
         for key, note in doubts[:1]
-    )
-    return fits
+    ]
 
 
-def _grouped(data: Data, table: Table | None, by: Any) -> tuple[str, GroupedRows]:
+def _grouped(data: Prepared, by: Any) -> tuple[str, GroupedRows]:
+    table = data.table
     if (
         table is not None
         and isinstance(by, list | tuple)
@@ -251,5 +201,6 @@ def _grouped(data: Data, table: Table | None, by: Any) -> tuple[str, GroupedRows
     else:
         name = str(getattr(by, "name", None) or "group")
         table = open_table({name: by})
-    chunk = with_column(data.chunks.whole, group_labels(table, name), "the groups")
+    whole = data.chunks.whole
+    chunk = with_column(whole, group_labels(table, name), "the groups", len(whole.columns))
     return name, GroupedRows([chunk], data.schema, on_disk=False, is_file=bool(table.description))

@@ -3,22 +3,17 @@
 from typing import TYPE_CHECKING, Any
 
 from curvesmith import store
-from curvesmith.api.columns import select
-from curvesmith.api.spec import (
-    Bounds,
-    Numbers,
-    choose_loss,
-    is_logit,
-    make_task,
-    model_texts,
-    prepare,
-    warn,
-)
+from curvesmith.api.prepare import prepare
+from curvesmith.api.spec import FitSpec
 from curvesmith.data.source import Source
+from curvesmith.errors import warn
 from curvesmith.files import PathLike
+from curvesmith.fitting import single
 from curvesmith.inference.estimate import Estimate
+from curvesmith.inference.live import LiveEstimate
 from curvesmith.io import ReadOptions
 from curvesmith.losses import SQUARES
+from curvesmith.models.parameters import Bounds, Numbers
 from curvesmith.report.summary.records import Points
 from curvesmith.result import Fit
 from curvesmith.solvers.teaching.descent import GradientDescent
@@ -36,8 +31,11 @@ def fit(
     *,
     data: Any = None,
     loss: str | None = None,
+    link: str | None = None,
     weights: Any = None,
     sigma: Any = None,
+    trials: Any = None,
+    exposure: Any = None,
     solver: GradientDescent | Grid | str | None = None,
     start: Numbers | None = None,
     fix: Numbers | None = None,
@@ -52,9 +50,13 @@ def fit(
         model: A name such as "quadratic" or "4pl", or a formula such as "a*exp(b*x) + c".
             The default is "line" for one x and "linear" for several.
         data: A path, a dict of columns, or a pandas, Polars, Arrow or Dask table.
-        loss: "squared" (the default), "absolute", "quantile:0.9" or "huber".
+        loss: "squared" (the default), "absolute", "quantile:0.9", "huber", "poisson" for counts,
+            or "binomial" for yes or no.
+        link: For those two, what ties the mean to the model, such as "log" or "probit".
         weights: Relative weights: values, a column name, or a formula such as "1/y^2".
         sigma: Absolute standard deviations, given in the same ways or as one number.
+        trials: What a binomial y counts successes out of, given in the same ways.
+        exposure: What a Poisson mean is proportional to, given in the same ways.
         solver: `GradientDescent(...)` or `Grid(...)` in place of the exact solver.
         start: Starting values by parameter name. None are needed.
         fix: Values at which to hold parameters.
@@ -65,17 +67,19 @@ def fit(
         InputError: The request or the data is wrong.
         FitError: No answer exists, or the solver diverged.
     """
-    models = model_texts(model)
-    chosen_loss = choose_loss(loss, is_logit(models), sigma is not None)
-    prepared = prepare(
-        select(x, y, models, data, read, (weights, sigma)), chosen_loss, weights, sigma
-    )
-    task = make_task(prepared, model, chosen_loss, solver, start, fix, bounds)
-    rows = Source(prepared.chunks, prepared.schema, many_passes=not task.needs_one_pass)
-    solution = task.solve(rows)
-    warn(solution.notes)
-    return Fit(
-        Estimate(task, solution, prepared.schema, rows.census, rows.owned_rows(), prepared.source)
+    estimate = estimate_of(FitSpec(**locals()))
+    warn(estimate.solution.notes)
+    return Fit(estimate)
+
+
+def estimate_of(spec: FitSpec) -> Estimate:
+    spec, loss = spec.settled()
+    prepared = prepare(spec, loss)
+    plan = spec.plan(loss, prepared.weighting, prepared.schema)
+    rows = Source(prepared.chunks, prepared.schema, many_passes=not plan.needs_one_pass)
+    solution = single.solve(plan, rows)
+    return LiveEstimate(
+        plan, solution, prepared.schema, rows.census, rows.kept_rows(), prepared.source
     )
 
 
@@ -95,9 +99,9 @@ def plot(
 
 
 def points(x: Any, y: Any, data: Any, read: ReadOptions | None) -> Points:
-    prepared = prepare(select(x, y, [], data, read), SQUARES, None, None)
+    prepared = prepare(FitSpec(x, y, data=data, read=read), SQUARES)
     rows = Source(prepared.chunks, prepared.schema, many_passes=False)
-    return Points(prepared.schema, rows.census, rows.owned_rows(), prepared.source)
+    return Points(prepared.schema, rows.census, rows.kept_rows(), prepared.source)
 
 
 def load(path: PathLike) -> Fit:

@@ -13,6 +13,7 @@ from curvesmith.cli.arguments import check_outputs, new_values
 from curvesmith.cli.fit import fit
 from curvesmith.cli.terminal import progress_bar, show, show_json
 from curvesmith.errors import InputError, Note
+from curvesmith.inference.summary import summarise
 from curvesmith.io import ReadOptions, open_table
 from curvesmith.report.render import text
 from curvesmith.report.render.as_dict import as_dict
@@ -52,17 +53,17 @@ def predict(
     if file is not None and not as_json:
         notes: list[Note] = []
         with nullcontext() if terminal.width() else progress_bar():
-            for piece in rows.predicted_rows(open_table(file, read), model._estimate, level, notes):
+            for piece in rows.predicted_rows(open_table(file, read), model.estimate, level, notes):
                 show(piece, end="")
         for note in notes:
             terminal.complain("note", note.message)
         return
-    x = new_values(at, model._estimate.schema) if file is None else open_table(file, read)
-    answers = model._answers(x, invert or None, level)
+    x = new_values(at, model.estimate.schema) if file is None else open_table(file, read)
+    summary = summarise(model.estimate, x, invert or None, level)
     if as_json:
-        show_json(as_dict(answers))
+        show_json(as_dict(summary))
     else:
-        show(text.predictions_text(answers, terminal.width()))
+        show(text.predictions_text(summary, terminal.width()))
 
 
 @app.command()
@@ -86,7 +87,7 @@ def compare(file: str, plot: str | None, as_json: bool, **request: Any) -> None:
     if as_json:
         show_json(ranking.to_dict())
     else:
-        show(text.comparison_text(ranking._standings, terminal.width()))
+        show(text.comparison_text(ranking.standings, terminal.width()))
 
 
 @app.command()

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import click
 
 from curvesmith.api import groups, single
+from curvesmith.api.spec import FitSpec
 from curvesmith.cli import arguments, options, rows, terminal
 from curvesmith.cli.terminal import progress_bar, show, show_json
 from curvesmith.data.schema import Schema
 from curvesmith.errors import FitError, InputError
 from curvesmith.files import replacing
+from curvesmith.inference.summary import summarise
 from curvesmith.io import ReadOptions, open_table
 from curvesmith.report.render import text
 from curvesmith.report.render.as_dict import as_dict, groups_as_dict, trace_as_list
@@ -59,7 +61,7 @@ def fit(file: str, read: ReadOptions, by: str | None, **given: Any) -> None:
     arguments.check_outputs(
         file, plot=wishes.plot, report=wishes.report, residuals=wishes.residuals, save=wishes.save
     )
-    request = {name: given[name] for name in ("x", "y", "model", "loss", "weights", "sigma")} | {
+    request = {name: given[name] for name in FitSpec._fields if name in given} | {
         "solver": arguments.choose_solver(
             given["solver"], given["rate"], given["epochs"], given["grid"]
         ),
@@ -81,8 +83,8 @@ def _fit_all_rows(file: str, read: ReadOptions, request: dict[str, Any], wishes:
     with progress_bar():
         table = open_table(file, read)
         result = single.fit(data=table, **request)
-        questions = wishes.questions(result._estimate.schema)
-        answers = result._answers(**questions)
+        questions = wishes.questions(result.estimate.schema)
+        summary = summarise(result.estimate, **questions)
         if wishes.save:
             result.save(wishes.save)
         if wishes.plot:
@@ -90,16 +92,16 @@ def _fit_all_rows(file: str, read: ReadOptions, request: dict[str, Any], wishes:
         if wishes.report:
             result.report(wishes.report, **questions)
         if wishes.residuals:
-            _write(wishes.residuals, rows.residual_rows(table, result._estimate))
+            _write(wishes.residuals, rows.residual_rows(table, result.estimate))
     if wishes.as_json:
         steps = {"trace": trace_as_list(result.trace)} if wishes.trace and result.trace else {}
-        show_json(as_dict(answers) | steps)
+        show_json(as_dict(summary) | steps)
         return
-    show(text.fit_text(answers, trace=wishes.trace, width=terminal.width()))
+    show(text.fit_text(summary, trace=wishes.trace, width=terminal.width()))
     if width := terminal.width():
         from curvesmith.report.render.terminal_plot import fit_sketch
 
-        if sketch := fit_sketch(answers, width, terminal.wants_colour()):
+        if sketch := fit_sketch(summary, width, terminal.wants_colour()):
             show(f"\n{sketch}")
 
 
@@ -112,13 +114,13 @@ def _fit_groups(file: str, read: ReadOptions, request: dict[str, Any], wishes: W
     with progress_bar():
         table = open_table(file, read)
         fits = groups.fit_groups(data=table, **request)
-        record = fits._record(**wishes.questions(fits._schema))
+        record = fits.record(**wishes.questions(fits.estimates.schema))
         if wishes.plot:
             fits.plot(wishes.plot)
         if wishes.report:
             fits.report(wishes.report)
         if wishes.residuals:
-            _write(wishes.residuals, rows.group_residual_rows(table, fits))
+            _write(wishes.residuals, rows.group_residual_rows(table, fits.estimates))
     if wishes.as_json:
         show_json(groups_as_dict(record))
     else:

@@ -29,9 +29,12 @@ columns = together(
     option("-y", "COL", "The response."),
 )
 loss = together(
-    option("--loss", "L", "squared (default), absolute, quantile:0.9 or huber."),
+    option("--loss", "L", "squared (default), absolute, quantile:0.9, huber, poisson, binomial."),
+    option("--link", "NAME", "For poisson or binomial: log, logit, probit, cloglog or identity."),
     option("--weights", "W", "Relative weights: a column, or a formula such as 1/y^2."),
     option("--sigma", "S", "Standard deviations: a column, a formula or a number."),
+    option("--trials", "N", "What y counts successes out of, given in the same ways."),
+    option("--exposure", "E", "What a count's mean is proportional to, likewise."),
 )
 solver = together(
     option("--solver", "auto|descent|grid", "auto (default) finds the exact optimum."),

@@ -5,15 +5,15 @@ from datetime import datetime
 
 import numpy as np
 
-from curvesmith.api.groups import GroupFits
+from curvesmith.data.block import SIZE
 from curvesmith.data.grouped import factorise
 from curvesmith.data.inputs import wanted_from
 from curvesmith.data.schema import Schema
 from curvesmith.errors import Note
-from curvesmith.inference.answers import band_kinds
 from curvesmith.inference.estimate import Estimate
-from curvesmith.inference.intervals.bands import band, extrapolation_note
-from curvesmith.io import Column, Kind, Table
+from curvesmith.inference.groups import GroupEstimates
+from curvesmith.inference.intervals.bands import band, band_kinds, extrapolation_note
+from curvesmith.io import Chunk, Column, Kind, Table
 from curvesmith.io.writing import with_columns
 from curvesmith.kernels.arrays import Columns, Vector
 
@@ -25,34 +25,32 @@ def residual_rows(table: Table, estimate: Estimate) -> Iterator[str]:
     )
 
 
-def group_residual_rows(table: Table, fits: GroupFits) -> Iterator[str]:
-    schema = fits._schema
-    kind: Kind = "date" if any(isinstance(key, datetime) for key in fits) else "text"
+def group_residual_rows(table: Table, estimates: GroupEstimates) -> Iterator[str]:
+    schema = estimates.schema
+    kind: Kind = "date" if any(isinstance(key, datetime) for key in estimates.fitted) else "text"
 
     def added(columns: Sequence[Column]) -> Mapping[str, Vector]:
         keys, groups = factorise(columns[-1])
 
         def predict(x: Columns) -> Vector:
-            fitted = np.full(len(groups), np.nan)
+            fitted = np.empty(len(groups))
             members = np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum())
             for key, rows in zip(keys, members, strict=False):
-                if (curve := fits._curve(key)) is not None:
-                    fitted[rows] = curve.model.to_response(curve.values(x[:, rows]))
+                fitted[rows] = estimates.predict(key, x[:, rows])
             return fitted
 
-        return _misses(schema, columns, predict)
+        return _misses(schema, columns[:-1], predict)
 
-    return with_columns(table, [*schema.wanted, (fits._by, kind)], added)
+    return with_columns(table, [*schema.wanted, (estimates.by, kind)], added)
 
 
 def _misses(
     schema: Schema, columns: Sequence[Column], predict: Callable[[Columns], Vector]
 ) -> Mapping[str, Vector]:
-    fitted = predict(schema.encode_predictors(columns))
-    return {
-        "fitted": fitted,
-        "residual": schema.response.encode(columns[len(schema.predictors)])[0] - fitted,
-    }
+    """In y's own units, so counts where it has trials or an exposure."""
+    block = schema.encode(Chunk(tuple(columns), range(len(columns[0]))))
+    fitted, size = predict(block.x), block.roles.get(SIZE, 1.0)
+    return {"fitted": fitted * size, "residual": (block.y - fitted) * size}
 
 
 def predicted_rows(

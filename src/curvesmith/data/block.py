@@ -1,6 +1,6 @@
 """A block of rows: the unit that every pass over the data works on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,6 +11,7 @@ from curvesmith.kernels.arrays import Column, Columns, Matrix
 from curvesmith.kernels.evaluate.survey import survey
 
 UNWEIGHTED = np.empty(0)
+SIZE = "size"  # the role of trials and of exposure
 # A block is small enough to stay in the last cache, and large enough that Python's share is small.
 FEWEST_CELLS, MOST_CELLS, FEWEST_ROWS = 2**16, 2**20, 2**12
 
@@ -24,6 +25,8 @@ class Block:
     weight: Column  # empty if there are no weights
     places: Places  # what the user calls each row
     known_bounds: Matrix | None = field(default=None, repr=False)
+    # Further values for each row, by their role. They follow the rows wherever those go.
+    roles: Mapping[str, Column] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -45,11 +48,13 @@ class Block:
         weight = self.weight[rows] if len(self.weight) else UNWEIGHTED
         # Indexing one column is several times quicker than indexing a matrix of one.
         x = self.x[0][rows][np.newaxis] if len(self.x) == 1 else self.x[:, rows]
-        return Block(x, self.y[rows], weight, take_places(self.places, rows))
+        roles = {name: values[rows] for name, values in self.roles.items()}
+        return Block(x, self.y[rows], weight, take_places(self.places, rows), None, roles)
 
     def copy(self) -> "Block":
+        roles = {name: values.copy() for name, values in self.roles.items()}
         return Block(
-            self.x.copy(), self.y.copy(), self.weight.copy(), self.places, self.known_bounds
+            self.x.copy(), self.y.copy(), self.weight.copy(), self.places, self.known_bounds, roles
         )
 
     def having(
@@ -62,6 +67,7 @@ class Block:
             self.weight if weight is None else weight,
             self.places,
             self.known_bounds if x is None and y is None else None,
+            self.roles,
         )
 
 
@@ -81,6 +87,10 @@ def join(blocks: Sequence[Block]) -> Block:
         np.concatenate([block.y for block in blocks]),
         np.concatenate([block.weight for block in blocks]),
         np.concatenate([place_array(block.places) for block in blocks]),
+        roles={
+            name: np.concatenate([block.roles[name] for block in blocks])
+            for name in blocks[0].roles
+        },
     )
 
 

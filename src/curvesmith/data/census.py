@@ -10,7 +10,7 @@ from curvesmith.data.rows import Rows
 from curvesmith.data.schema import SKIPS_LISTED, Cleaned
 from curvesmith.kernels.arrays import Matrix
 
-OWNED_ROWS = 10_000
+KEPT_ROWS = 10_000
 # Rows are kept in runs, so that neighbours can still be compared.
 RUN = 20
 GOLDEN = (5**0.5 - 1) / 2
@@ -35,8 +35,8 @@ class Census:
 
 
 def spread_runs(count: int) -> NDArray[np.int64]:
-    """The indices of OWNED_ROWS out of more, as runs spread through them."""
-    runs = OWNED_ROWS // RUN
+    """The indices of KEPT_ROWS out of more, as runs spread through them."""
+    runs = KEPT_ROWS // RUN
     edges = np.arange(runs + 1) * count // runs
     # Evenly spaced runs could all fall on the same phase of a cycle in the data.
     leeway = (np.diff(edges) - RUN + 1) * (np.arange(runs) * GOLDEN % 1)
@@ -45,29 +45,29 @@ def spread_runs(count: int) -> NDArray[np.int64]:
 
 
 def thin(blocks: list[Block]) -> Block:
-    """At most OWNED_ROWS in runs, for data whose size is not known ahead.
+    """At most KEPT_ROWS in runs, for data whose size is not known ahead.
 
     Each run has a rank that depends only on its place, and the lowest ranks stay. So thinning
     what was thinned gives the same rows as thinning all at once.
     """
     block = join(blocks)
-    if len(block) <= OWNED_ROWS:
+    if len(block) <= KEPT_ROWS:
         return block
     rank = place_array(block.places) // RUN * GOLDEN
     rank -= np.floor(rank)
-    return block.take(np.sort(np.argpartition(rank, OWNED_ROWS)[:OWNED_ROWS]))
+    return block.take(np.sort(np.argpartition(rank, KEPT_ROWS)[:KEPT_ROWS]))
 
 
 def runs_of(block: Block) -> Block:
     return thin([block]).copy()
 
 
-def owned_rows(rows: Rows) -> Block:
+def kept_rows(rows: Rows) -> Block:
     """A copy of all the rows or of runs of them, at the cost of a pass."""
     return rows.fold(runs_of, lambda earlier, later: thin([earlier, later]))
 
 
-def census_of(rows: Rows, skipped: int) -> Census:
+def census_of(rows: Rows, skipped: int, first_skipped: tuple[int, ...]) -> Census:
     """For rows that were cleaned earlier."""
     census = rows.fold(lambda block: Census(len(block), 0, (), block.bounds), Census.merge)
-    return replace(census, skipped=skipped)
+    return replace(census, skipped=skipped, first_skipped=first_skipped)

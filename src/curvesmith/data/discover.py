@@ -61,20 +61,13 @@ def _informed(variable: Variable, found: set[Any]) -> Variable:
         raise InputError("No row has a value in every column of the fit. Check the columns chosen.")
     if variable.kind == "date":
         return variable._replace(origin=min(found))
-    if len(found) == 1:
-        raise InputError(
-            f"Every value of {variable.name!r} is {found.pop()!r}, so it tells no rows apart. "
-            "Choose another column."
-        )
-    return variable._replace(
-        levels=tuple(sorted(found, key=lambda level: (level.casefold(), level)))
-    )
+    return variable.with_levels(sorted(found, key=lambda level: (level.casefold(), level)))
 
 
 def _as_outcome(response: Variable) -> Variable:
     if len(response.levels) > 2:
         raise InputError(
-            f"A logit needs two outcomes, but {response.name!r} has {len(response.levels)}: "
+            f"A yes or no needs two outcomes, but {response.name!r} has {len(response.levels)}: "
             f"{', '.join(map(repr, response.levels[:6]))}. Recode it, or choose another column."
         )
     return response._replace(

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from curvesmith.data.block import Block, join
+from curvesmith.data.block import Block, join, place_array, take_places
+from curvesmith.data.recode import moved, recoded, with_labels_seen
 from curvesmith.data.rows import MemoryRows, Rows, Summary
-from curvesmith.data.schema import Schema
+from curvesmith.data.schema import SKIPS_LISTED, Schema
 from curvesmith.data.spool import Spool
 from curvesmith.io import Chunk, Column, Labels, Table
 from curvesmith.kernels.arrays import Indices
@@ -23,9 +24,16 @@ class GroupedRows:
         self, chunks: Iterable[Chunk], schema: Schema, on_disk: bool, is_file: bool
     ) -> None:
         """The last column of each chunk gives the groups. A row with none has the key None."""
+        self.schema = schema
         self._store: list[Block] | Spool = Spool() if on_disk else []
         # For each stored block, the groups that it has, and where each one's rows end.
         self._layouts: list[tuple[Indices, Indices]] = []
+        # The encoded columns that are dates, and each group's earliest in each.
+        self._dates = [
+            at for at, each in enumerate(schema.encoded_variables) if each.kind == "date"
+        ]
+        self.earliest = np.zeros((len(self._dates), 0))
+        self._skips: list[tuple[Indices, Indices]] = []  # groups, and places of their skipped rows
         numbers: dict[Hashable, int] = {}
         self.sizes = self.skipped = np.zeros(0, np.int64)
         for chunk in chunks:
@@ -45,9 +53,15 @@ class GroupedRows:
         sizes = np.bincount(used, minlength=count)
         grown = (0, count - len(self.sizes))
         self.sizes = np.pad(self.sizes, grown) + sizes
-        self.skipped = np.pad(self.skipped, grown) + (
-            np.bincount(groups, minlength=count) - sizes if cleaned.skipped else 0
-        )
+        self.skipped = np.pad(self.skipped, grown)
+        self.earliest = np.pad(self.earliest, ((0, 0), grown), constant_values=np.inf)
+        for earliest, column in zip(self.earliest, self._dates, strict=True):
+            np.minimum.at(earliest, used, block.x[column])
+        if cleaned.kept is not None:
+            lost = np.delete(np.arange(len(groups)), cleaned.kept)
+            listed = lost[self.skipped[groups[lost]] < SKIPS_LISTED]
+            self._skips.append((groups[listed], place_array(take_places(chunk.places, listed))))
+            self.skipped += np.bincount(groups[lost], minlength=count)
         if len(block):
             is_sorted = (used[1:] >= used[:-1]).all()
             self._store.append(
@@ -57,7 +71,10 @@ class GroupedRows:
             self._layouts.append((present, np.append(0, sizes[present].cumsum())))
 
     def _pieces(self, groups: range) -> Iterator[tuple[Block, Indices, Indices]]:
-        """Each stored block's rows for some groups, with which groups they are and their sizes."""
+        """Each stored block's rows for some groups, with which groups they are and their sizes.
+
+        Each group's dates count from its own earliest.
+        """
         for number, (present, ends) in enumerate(self._layouts):
             first, stop = np.searchsorted(present, [groups.start, groups.stop])
             if first < stop:
@@ -68,7 +85,11 @@ class GroupedRows:
                     if isinstance(store, Spool)
                     else store[number].take(rows)
                 )
-                yield block, present[first:stop], np.diff(ends[first : stop + 1])
+                own, sizes = present[first:stop], np.diff(ends[first : stop + 1])
+                if self._dates:
+                    block = block.having(x=block.x.copy())
+                    block.x[self._dates] -= np.repeat(self.earliest[:, own], sizes, axis=1)
+                yield block, own, sizes
 
     def block(self, groups: range) -> Block:
         """The rows of consecutive groups, one group after another."""
@@ -79,7 +100,24 @@ class GroupedRows:
             _stable_order(np.repeat(np.concatenate(present), np.concatenate(sizes)), groups.stop)
         )
 
-    def rows(self, group: int) -> Rows:
+    def first_skipped(self, group: int) -> tuple[int, ...]:
+        lists = (places[groups == group] for groups, places in self._skips if self.skipped[group])
+        return tuple(int(place) for places in lists for place in places[:SKIPS_LISTED])[
+            :SKIPS_LISTED
+        ]
+
+    def dated(self, group: int) -> Schema:
+        """The schema with a group's own origins."""
+        return moved(self.schema, self.earliest[:, group]) if self._dates else self.schema
+
+    def alone(self, group: int) -> tuple[Schema, Rows]:
+        """What reading only this group's rows would give: its own origins, and its own labels."""
+        schema, rows = self.dated(group), self._rows(group)
+        if (own := with_labels_seen(schema, rows)) is schema:
+            return schema, rows
+        return own, rows.through(lambda block: block.having(x=recoded(schema, own, block.x)))
+
+    def _rows(self, group: int) -> Rows:
         """One group's rows, which need not fit in memory."""
         only = range(group, group + 1)
         if isinstance(self._store, list) or self.sizes[group] <= 2**18:

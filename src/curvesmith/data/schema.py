@@ -1,13 +1,13 @@
 """What the chosen columns mean, and how they become the numbers of a block."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from curvesmith.data.block import UNWEIGHTED, Block, take_places
+from curvesmith.data.block import SIZE, UNWEIGHTED, Block, take_places
 from curvesmith.errors import InputError
 from curvesmith.io import Chunk, Column, Kind, Labels
 from curvesmith.kernels.arrays import Columns, Matrix, Vector
@@ -15,6 +15,12 @@ from curvesmith.kernels.evaluate.survey import survey
 
 DAY = np.timedelta64(86_400_000_000, "us")
 SKIPS_LISTED = 10
+ROLE_SUBJECTS = {
+    "weights": "The weight",
+    "sigma": "Sigma",
+    "trials": "The number of trials",
+    "exposure": "The exposure",
+}
 
 
 class Variable(NamedTuple):
@@ -30,6 +36,14 @@ class Variable(NamedTuple):
         if self.kind == "text":
             return tuple(f"{self.name}[{level}]" for level in self.levels[1:])
         return (self.name,)
+
+    def with_levels(self, levels: Sequence[str]) -> "Variable":
+        if len(levels) == 1:
+            raise InputError(
+                f"Every value of {self.name!r} is {levels[0]!r}, so it tells no rows apart. "
+                "Choose another column."
+            )
+        return self._replace(levels=tuple(levels))
 
     def encode(self, column: Column, strict: bool = False) -> Columns:
         """Columns by rows, NaN where missing. An unknown label is missing, unless `strict`."""
@@ -49,6 +63,10 @@ class Variable(NamedTuple):
             )
         return np.where(ours < 0, np.nan, ours == np.arange(1, len(self.levels))[:, np.newaxis])
 
+    def days_after(self, other: "Variable") -> float:
+        """How much later its origin is than that of the same column in another schema."""
+        return 0.0 if self.origin is None else float((self.origin - other.origin) / DAY)
+
     def decode(self, value: float) -> Any:
         """A value of x as the user would give it: a datetime for dates."""
         if self.origin is None:
@@ -64,12 +82,14 @@ class Variable(NamedTuple):
         return str(moment.astype("datetime64[s]")).replace("T", " ").removesuffix(" 00:00:00")
 
 
-class WeightColumns(NamedTuple):
-    """Weights that come from columns of the table."""
+class Role(NamedTuple):
+    """A number for each row, from the table's columns: its weight, sigma, trials or exposure."""
 
-    names: tuple[str, ...]
+    name: str  # the option that gave it
+    text: str  # as the user gave it
+    columns: tuple[str, ...] = ()
     combine: Callable[[Columns], Matrix] | None = None  # a formula of them; else there is just one
-    sigma_power: int = 0  # if not zero, they give sigma, and the weight is sigma to minus this
+    power: int = 1  # a row's weight is multiplied by its value to this power
 
 
 class Cleaned(NamedTuple):
@@ -81,23 +101,48 @@ class Cleaned(NamedTuple):
 
 @dataclass(frozen=True)
 class Schema:
-    """The meaning of a chunk's columns: the predictors, the response, then any for weights."""
+    """The meaning of a chunk's columns: the predictors, the response, then those of the roles."""
 
     predictors: tuple[Variable, ...]
     response: Variable
-    weights: WeightColumns | None = None
+    weights: Role | None = None
+    size: Role | None = None  # what y is counted out of
     place_word: str = "row"
+
+    @property
+    def has_one_axis(self) -> bool:
+        """Whether a model of these predictors is one curve over one axis."""
+        return len(self.predictors) == 1 and not self.predictors[0].levels
+
+    @property
+    def roles(self) -> list[Role]:
+        return [role for role in (self.weights, self.size) if role]
+
+    @property
+    def baselines(self) -> dict[str, str]:
+        """The label that each category's others are measured against."""
+        return {each.name: each.levels[0] for each in self.predictors if each.levels}
+
+    @property
+    def role_columns(self) -> list[str]:
+        """The columns that only roles use."""
+        names = dict.fromkeys(name for role in self.roles for name in role.columns)
+        own = {each.name for each in (*self.predictors, self.response)} if names else ()
+        return [name for name in names if name not in own]
 
     @property
     def wanted(self) -> list[tuple[str, Kind]]:
         variables = [(each.name, each.kind) for each in (*self.predictors, self.response)]
-        return variables + [
-            (name, "number") for name in (self.weights.names if self.weights else ())
-        ]
+        return variables + [(name, "number") for name in self.role_columns]
 
     @property
     def encoded_names(self) -> tuple[str, ...]:
         return tuple(name for predictor in self.predictors for name in predictor.encoded_names)
+
+    @property
+    def encoded_variables(self) -> list[Variable]:
+        """The predictor behind each encoded column."""
+        return [predictor for predictor in self.predictors for _ in predictor.encoded_names]
 
     def encode_predictors(self, columns: Sequence[Column], strict: bool = False) -> Columns:
         parts = [
@@ -108,17 +153,14 @@ class Schema:
 
     def clean(self, chunk: Chunk) -> Cleaned:
         """The usable rows: those with no missing value and a weight above zero."""
-        response = len(chunk.columns) - 1 - (len(self.weights.names) if self.weights else 0)
-        x = self.encode_predictors(chunk.columns[:response])
-        y = self.response.encode(chunk.columns[response])[0]
-        weight = self._weights(chunk, chunk.columns[response + 1 :])
-        bounds, finite = survey(x, y)
-        block = Block(x, y, weight, chunk.places, bounds)
-        if finite and (self.weights is None or weight.min(initial=1) > 0):
+        block = self.encode(chunk)
+        x, y, weight = block.x, block.y, block.weight
+        block.known_bounds, finite = survey(x, y)
+        if finite and (not len(weight) or weight.min() > 0):
             return Cleaned(block, 0, ())
 
-        usable = weight > 0 if self.weights else np.ones(len(y), bool)
-        for values, high in zip((*x, y), bounds[1], strict=True):
+        usable = weight > 0 if len(weight) else np.ones(len(y), bool)
+        for values, high in zip((*x, y), block.bounds[1], strict=True):
             if high == np.inf:
                 usable &= np.isfinite(values)
         skipped = np.flatnonzero(~usable)
@@ -129,21 +171,44 @@ class Schema:
         kept = np.flatnonzero(usable)
         return Cleaned(block.take(kept), len(skipped), first_skipped, kept)
 
-    def _weights(self, chunk: Chunk, columns: Sequence[Any]) -> Vector:
-        if self.weights is None:
-            return UNWEIGHTED
-        _, combine, sigma_power = self.weights
-        values = np.asarray(
-            combine(np.array(columns, np.float64))[0] if combine else columns[0], np.float64
-        )
+    def encode(self, chunk: Chunk) -> Block:
+        """Every row as numbers, NaN where missing. A count becomes one for each unit of size."""
+        response = len(chunk.columns) - 1 - len(extra := self.role_columns)
+        x = self.encode_predictors(chunk.columns[:response])
+        y = self.response.encode(chunk.columns[response])[0]
+        block = Block(x, y, UNWEIGHTED, chunk.places)
+        if not (self.weights or self.size):
+            return block
+        names = (*self.encoded_names, self.response.name, *extra)
+        columns = dict(zip(names, (*x, y, *chunk.columns[response + 1 :]), strict=True))
+        if self.weights:
+            values = self._values(self.weights, columns, chunk)
+            block.weight = values if self.weights.power == 1 else 1 / values**-self.weights.power
+        if self.size:
+            size = self._values(self.size, columns, chunk)
+            cause = f"{self.response.name!r} has a count but the {self.size.name} is zero"
+            self._refuse(chunk, np.flatnonzero((size == 0) & (abs(y) > 0)), cause, "Correct one")
+            with np.errstate(invalid="ignore"):
+                block.y, block.weight, block.roles = y / size, block.weights * size, {SIZE: size}
+        return block
+
+    def _values(self, role: Role, columns: Mapping[str, Any], chunk: Chunk) -> Vector:
+        given = [columns[name] for name in role.columns]
+        if role.combine:
+            stacked = np.array(given, np.float64).reshape(len(given), len(chunk.places))
+            given = list(role.combine(stacked))
+        values = np.asarray(given[0], np.float64)
         if not (values.min(initial=1) > 0 and values.max(initial=1) < np.inf):
-            what, rule = ("Sigma", "above zero") if sigma_power else ("The weight", "zero or more")
+            what, rule = (
+                ROLE_SUBJECTS[role.name],
+                "above zero" if role.power < 0 else "zero or more",
+            )
             remedy = f"It must be finite and {rule}; leave it blank to skip the row"
             self._refuse(chunk, np.flatnonzero(values < 0), f"{what} is negative", remedy)
             self._refuse(chunk, np.flatnonzero(values == np.inf), f"{what} is infinite", remedy)
-            if sigma_power:
-                self._refuse(chunk, np.flatnonzero(values == 0), "Sigma is zero", remedy)
-        return 1 / values**sigma_power if sigma_power else values
+            if role.power < 0:
+                self._refuse(chunk, np.flatnonzero(values == 0), f"{what} is zero", remedy)
+        return values
 
     def _refuse(self, chunk: Chunk, rows: NDArray[np.intp], cause: str, remedy: str) -> None:
         if len(rows):

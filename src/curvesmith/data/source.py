@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from curvesmith.data.block import Block, even_slices, join
-from curvesmith.data.census import OWNED_ROWS, Census, owned_rows, runs_of, spread_runs, thin
+from curvesmith.data.census import KEPT_ROWS, Census, kept_rows, runs_of, spread_runs, thin
 from curvesmith.data.rows import MemoryRows, Rows, Summary
 from curvesmith.data.schema import Schema, slice_chunk
 from curvesmith.data.spool import Spool
@@ -61,7 +61,7 @@ class Source(Rows):
         )
         self._kept: Rows | None = None
         self._census: Census | None = None
-        self._owned: list[Block] = []
+        self._sample: list[Block] = []
 
     def map(self, summarise: Callable[[Block], Summary]) -> Iterator[Summary]:
         if self._kept is not None:
@@ -76,7 +76,7 @@ class Source(Rows):
         is_held = isinstance(self._chunks, HeldChunks)
         store: list[Block] | Spool | None = ([] if is_held else Spool()) if self._keeps else None
         census: Census | None = None
-        owned: list[Block] = []
+        sample: list[Block] = []
         visit_chunk = partial(
             _visit,
             self._schema,
@@ -87,9 +87,9 @@ class Source(Rows):
         for visit in self._chunks.map(visit_chunk):
             census = visit.census if census is None else census.merge(visit.census)
             if visit.runs is not None:
-                owned = [thin([*owned, visit.runs])]
-            elif visit.block is not None and census.used <= OWNED_ROWS:
-                owned.append(visit.block)
+                sample = [thin([*sample, visit.runs])]
+            elif visit.block is not None and census.used <= KEPT_ROWS:
+                sample.append(visit.block)
             if visit.block is not None and store is not None:
                 store.append(visit.block)
             yield from visit.summaries
@@ -100,7 +100,7 @@ class Source(Rows):
                 else "There are no rows"
             )
             raise InputError(f"{cause}, so there is nothing to fit. Check the columns chosen.")
-        self._census, self._owned = census, owned
+        self._census, self._sample = census, sample
         self._kept = MemoryRows(store) if isinstance(store, list) else store
 
     def __len__(self) -> int:
@@ -112,15 +112,15 @@ class Source(Rows):
             list(self.map(len))
         return self._census
 
-    def owned_rows(self) -> Block:
+    def kept_rows(self) -> Block:
         """A copy of all the rows or, if they are too many, of runs spread through them."""
-        if self.census.used > OWNED_ROWS and isinstance(self._chunks, HeldChunks):
+        if self.census.used > KEPT_ROWS and isinstance(self._chunks, HeldChunks):
             whole = self._chunks.whole
             runs = self._schema.clean(slice_chunk(whole, spread_runs(len(whole.places)))).block
-            if len(runs) > OWNED_ROWS // 2:
+            if len(runs) > KEPT_ROWS // 2:
                 return runs
-            return owned_rows(self)
-        return join(self._owned).copy()
+            return kept_rows(self)
+        return join(self._sample).copy()
 
 
 class _Visit(NamedTuple):

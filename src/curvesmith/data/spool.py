@@ -4,6 +4,7 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,15 @@ from curvesmith.data.rows import Rows, Summary
 from curvesmith.errors import InputError
 from curvesmith.progress import advance
 from curvesmith.threads import map_in_order
+
+
+class _Entry(NamedTuple):
+    offset: int
+    shape: tuple[int, int]  # stored columns by rows
+    columns: int  # of x
+    roles: tuple[str, ...]
+    is_weighted: bool
+    places: range | None  # None if they are stored
 
 
 class Spool(Rows):
@@ -24,14 +34,16 @@ class Spool(Rows):
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115  (lives as long as self)
         weakref.finalize(self, self._file.close)
         self._size = 0
-        # For each block: where it starts, its rows, its columns, whether it has weights, and its
-        # places if they are a range.
-        self._index: list[tuple[int, int, int, bool, range | None]] = []
+        self._index: list[_Entry] = []
 
     def append(self, block: Block) -> None:
         places = block.places if isinstance(block.places, range) else None
-        parts = [*block.x, block.y, block.weight, *([] if places else [place_array(block.places)])]
-        self._index.append((self._size, len(block), len(block.x), len(block.weight) > 0, places))
+        parts = [*block.x, block.y, *block.roles.values(), block.weight]
+        parts += [] if places else [place_array(block.places)]
+        shape = sum(len(part) > 0 for part in parts), len(block)
+        self._index.append(
+            _Entry(self._size, shape, len(block.x), (*block.roles,), len(block.weight) > 0, places)
+        )
         try:
             for part in parts:
                 remaining = np.ascontiguousarray(part).data.cast("B")
@@ -46,16 +58,16 @@ class Spool(Rows):
 
     def read(self, number: int, rows: slice = slice(None)) -> Block:
         """Consecutive rows of the block that was appended as the given number."""
-        offset, count, columns, weighted, places = self._index[number]
-        height = columns + 1 + weighted + (places is None)
+        offset, shape, columns, roles, is_weighted, places = self._index[number]
         # A mapping has no file position for threads or forked processes to fight over.
-        cells = np.array(np.memmap(self._file, np.float64, "r", offset, (height, count))[:, rows])
-        weight = cells[columns + 1] if weighted else UNWEIGHTED
+        cells = np.array(np.memmap(self._file, np.float64, "r", offset, shape)[:, rows])
+        y, *others = cells[columns:]
         return Block(
             cells[:columns],
-            cells[columns],
-            weight,
+            y,
+            others[len(roles)] if is_weighted else UNWEIGHTED,
             places[rows] if places else cells[-1].view(np.int64),
+            roles=dict(zip(roles, others, strict=False)),
         )
 
     def map(self, summarise: Callable[[Block], Summary]) -> Iterator[Summary]:
@@ -70,4 +82,4 @@ class Spool(Rows):
         return summarise(self.read(number))
 
     def __len__(self) -> int:
-        return sum(entry[1] for entry in self._index)
+        return sum(entry.shape[1] for entry in self._index)

@@ -1,29 +1,45 @@
 """Solve every group of rows, on all threads, whatever becomes of the others."""
 
+from collections.abc import Callable
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
+from curvesmith.data.census import KEPT_ROWS
 from curvesmith.data.grouped import GroupedRows
+from curvesmith.data.rows import MemoryRows
+from curvesmith.data.schema import Schema
 from curvesmith.errors import FitError, InputError
-from curvesmith.fitting.batch import Batch, can_batch, solve_batch
-from curvesmith.fitting.plan import Task
+from curvesmith.fitting import single
+from curvesmith.fitting.plan import Plan
 from curvesmith.kernels.arrays import Indices
 from curvesmith.progress import advance
-from curvesmith.solvers.problem import Solution
+from curvesmith.solvers import dispatch
+from curvesmith.solvers.batch import Batch
+from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.threads import map_in_order
 
 ROWS_PER_LINEAR_BATCH = 2**15
 ROWS_PER_NONLINEAR_BATCH = 2**11
 
 
+class GroupBatch(NamedTuple):
+    span: range
+    groups: Indices  # those in the span that have rows
+    ends: Indices
+    solved: Batch
+
+
 class GroupSolutions:
     """Solutions by group number. Most stay in their batch's arrays until asked for."""
 
-    def __init__(self, task: Task, rows: GroupedRows) -> None:
-        self._task, self._rows = task, rows
-        self.batches: list[tuple[Indices, Batch]] = []
+    def __init__(self, plan_for: Callable[[Schema], Plan], rows: GroupedRows) -> None:
+        """A group has its own schema, as it would alone, and so its own plan."""
+        self.plan_for, self.plan, self.rows = plan_for, plan_for(rows.schema), rows
+        self.batches: list[GroupBatch] = []
         self.singles: dict[int, Solution] = {}
+        self._schemas: dict[int, Schema] = {}  # of those that were solved singly
         self.errors: dict[int, str] = {}
         self._batch_of, self._place_in_batch = np.full((2, len(rows.keys)), -1)
         if not rows.keys:
@@ -34,59 +50,67 @@ class GroupSolutions:
             )
         for group in np.flatnonzero(rows.sizes == 0).tolist():
             self.errors.setdefault(group, "Every row has a missing value or a weight of zero.")
-        if can_batch(task):
+        if self.plan.is_plain and self.plan.model.free:
             self._solve_batches()
-        left = [
-            group
-            for group in np.flatnonzero(self._batch_of < 0).tolist()
-            if group not in self.errors
-        ]
-        for done, (group, outcome) in enumerate(
-            zip(left, map_in_order(self._single, left), strict=True)
-        ):
+        unsolved = np.flatnonzero(self._batch_of < 0).tolist()
+        left = [group for group in unsolved if group not in self.errors]
+        for done, outcome in enumerate(map_in_order(self._single, left)):
             advance("Fitting groups", done / len(left))
             if isinstance(outcome, str):
-                self.errors[group] = outcome
+                self.errors[left[done]] = outcome
             else:
-                self.singles[group] = outcome
+                self.singles[left[done]] = outcome
 
     def __getitem__(self, group: int) -> Solution:
         if group in self.singles:
             return self.singles[group]
-        return self.batches[int(self._batch_of[group])][1].solution(self._place_in_batch[group])
+        return self.batches[int(self._batch_of[group])].solved.solution(self._place_in_batch[group])
+
+    def schema(self, group: int) -> Schema:
+        return self._schemas.get(group) or self.rows.dated(group)
+
+    def problem(self, span: range) -> Problem:
+        """The rows of consecutive groups, as their solver sees them."""
+        return self.plan.problem(MemoryRows([self.rows.block(span)]))
 
     def _solve_batches(self) -> None:
-        sizes = self._rows.sizes
-        most = ROWS_PER_LINEAR_BATCH if self._task.model.linear else ROWS_PER_NONLINEAR_BATCH
-        is_large = sizes > most
+        sizes = self.rows.sizes
+        most = ROWS_PER_LINEAR_BATCH if self.plan.model.linear else ROWS_PER_NONLINEAR_BATCH
+        is_large = sizes > min(most, KEPT_ROWS)
         is_first = np.diff(sizes.cumsum() // most, prepend=-1) > 0
-        edges = np.append(
-            np.flatnonzero(is_first | is_large | np.roll(is_large, 1)), len(sizes)
-        ).tolist()
+        edges = [*np.flatnonzero(is_first | is_large | np.roll(is_large, 1)).tolist(), len(sizes)]
         spans = [
             range(*ends)
             for ends in pairwise(edges)
             if not is_large[ends[0]] and sizes[slice(*ends)].any()
         ]
-        for done, result in enumerate(map_in_order(self._batch, spans)):
+        for done, batch in enumerate(map_in_order(self._batch, spans)):
             advance("Fitting groups", done / len(spans))
-            if result is not None:
-                groups, batch = result
-                self._batch_of[groups[batch.is_solved]] = len(self.batches)
-                self._place_in_batch[groups] = np.arange(len(groups))
-                self.batches.append(result)
+            if batch is not None:
+                self._batch_of[batch.groups[batch.solved.is_accepted]] = len(self.batches)
+                self._place_in_batch[batch.groups] = np.arange(len(batch.groups))
+                self.batches.append(batch)
 
-    def _batch(self, span: range) -> tuple[Indices, Batch] | None:
-        groups = span.start + np.flatnonzero(self._rows.sizes[span.start : span.stop])
+    def _batch(self, span: range) -> GroupBatch | None:
+        groups = span.start + np.flatnonzero(self.rows.sizes[span.start : span.stop])
+        ends = np.append(0, self.rows.sizes[groups].cumsum())
         try:
-            return groups, solve_batch(
-                self._task, self._rows.block(span), np.append(0, self._rows.sizes[groups].cumsum())
-            )
+            problem = self.problem(span)
+            if (solved := dispatch.solve_groups(problem, ends)) is None:
+                return None
         except InputError:  # one by one, it will show which group is at fault
             return None
+        if single.refusal_of_yes_or_no(self.plan):
+            y = problem.rows.whole().y
+            solved.is_accepted[np.logical_and.reduceat((y == 0) | (y == 1), ends[:-1])] = False
+        return GroupBatch(span, groups, ends, solved)
 
     def _single(self, group: int) -> Solution | str:
         try:
-            return self._task.solve(self._rows.rows(group))
+            schema, rows = self.rows.alone(group)
+            self._schemas[group] = schema
+            return single.solve(
+                self.plan if schema is self.rows.schema else self.plan_for(schema), rows
+            )
         except (InputError, FitError) as error:
             return str(error)

@@ -1,32 +1,28 @@
-"""Everything that a fit is asked to do, apart from the rows to do it on."""
+"""Everything that a fit is to do, apart from the rows to do it on."""
 
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from typing import Protocol
 
 import numpy as np
 
 from curvesmith.data.block import Block
 from curvesmith.data.rows import Rows
-from curvesmith.errors import InputError, Note
-from curvesmith.fitting.validate import check_outcomes
-from curvesmith.kernels.evaluate.objective import VALUE
+from curvesmith.errors import InputError
+from curvesmith.kernels.arrays import Column
+from curvesmith.kernels.evaluate.loss import VALUE
 from curvesmith.losses import Loss
 from curvesmith.models.curves import Curve
-from curvesmith.models.model import RESPONSE, Model
+from curvesmith.models.formula_model import RESPONSE, FormulaModel
+from curvesmith.models.parameters import Parameters
 from curvesmith.models.weighting import Weighting
 from curvesmith.solvers import dispatch
 from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import Problem, Solution
 
-MOST_REWEIGHTINGS = 100
-WEIGHTS_UNSETTLED = Note(
-    "not-converged",
-    "The weights, which depend on the fitted y, did not settle. This happens when the curve passes "
-    "near zero. Use weights in x, or a column of weights.",
-)
+Mean = Callable[[Block], Column]
 
 
 class Solver(Protocol):
@@ -34,38 +30,46 @@ class Solver(Protocol):
 
 
 @dataclass(slots=True)
-class Task:
-    model: Model
+class Plan:
+    model: FormulaModel
     loss: Loss
     weighting: Weighting | None = None
     solver: Solver | None = None  # None for the exact one
-    start: Mapping[str, float] = field(default_factory=dict)
-    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    parameters: Parameters = Parameters()  # noqa: RUF009  (it is immutable)
     is_warm: bool = False
 
     @property
-    def needs_one_pass(self) -> bool:
-        """Whether this is plain linear least squares, which as a rule reads the rows only once."""
-        reweights = self.weighting is not None and self.weighting.uses_response
-        return (
-            self.loss.is_squared
-            and self.model.linear is not None
-            and not (self.solver or reweights or self.bounds or self.model.linear.has_offset)
-        )
+    def reweights(self) -> bool:
+        """Whether the weights depend on the fitted y."""
+        return self.weighting is not None and self.weighting.uses_response
 
-    def warm_from(self, curve: Curve) -> "Task":
+    @property
+    def is_plain(self) -> bool:
+        """Whether one call of the exact solver, with no bounds, is all that it takes."""
+        return not (self.solver or self.reweights or self.parameters.bounds)
+
+    @property
+    def needs_one_pass(self) -> bool:
+        form, method = self.model.linear, self.loss.choose(dispatch.METHODS)
+        return method.is_one_pass and form is not None and self.is_plain and not form.has_offset
+
+    def warm_from(self, curve: Curve) -> "Plan":
         """For rows or weights so like those behind `curve` that no wide search is needed."""
         start = dict(zip(curve.model.free, curve.params, strict=True))
-        return replace(self, model=curve.model, start=start, is_warm=True)
+        parameters = self.parameters._replace(start=start)
+        return replace(self, model=curve.model, parameters=parameters, is_warm=True)
 
-    def solve(self, rows: Rows) -> Solution:
-        check_outcomes(self.model, rows)
-        if self.weighting is None or not self.weighting.uses_response:
-            return self._solve(self.problem(rows, None))
-        settled = self._reweighted(rows)
-        return settled if self.solver is None else self._solve(self.problem(rows, settled.curve))
+    def problem(self, rows: Rows, mean: Mean = attrgetter("y")) -> Problem:
+        """The rows as the solver sees them. `mean` gives the y of a weight formula."""
+        if self.weighting is not None and self.weighting.is_formula:
+            rows = rows.through(partial(self.weighting.applied, mean))
+        if self.model.left != RESPONSE:
+            rows = rows.through(partial(_on_fitted_scale, self.model))
+        start, _, bounds = self.parameters
+        return Problem(self.model, self.loss, rows, start, bounds, self.is_warm)
 
-    def _solve(self, problem: Problem) -> Solution:
+    def solve(self, problem: Problem) -> Solution:
+        """By the chosen solver."""
         if self.solver is not None:
             if not self.model.free:
                 raise InputError(
@@ -73,57 +77,15 @@ class Task:
                     "default solver."
                 )
             return self.solver.solve(problem)
-        solution = dispatch.solve(problem)
-        if (
-            self.model.linear
-            and self.model.linear.has_offset
-            and self.model.linear.has_intercept
-            and not self.model.is_logit
-        ):
+        solution, form = dispatch.solve(problem), self.model.linear
+        if form and form.has_offset and form.has_intercept:
             # The solver saw y less the offset, but R² is about y itself.
             objective = Objective.of(problem, float(problem.rows.sample(1000).y[0]))
-            evaluation = objective.evaluate(self.loss, solution.curve.params, VALUE)
-            solution.total_squares = evaluation.spreads[1]
+            solution.total_squares = objective.evaluate(solution.curve.params, VALUE).spreads[1]
         return solution
 
-    def problem(self, rows: Rows, curve: Curve | None) -> Problem:
-        """The rows as the solver sees them. `curve` gives the y of a weight formula."""
-        if self.weighting is not None and self.weighting.is_formula:
-            rows = rows.through(partial(self.weighting.applied, curve))
-        if self.model.left != RESPONSE:
-            rows = rows.through(partial(on_fitted_scale, self.model))
-        return Problem(self.model, self.loss, rows, self.start, self.bounds, self.is_warm)
 
-    def _reweighted(self, rows: Rows) -> Solution:
-        """Weight by the fitted y until that stops changing. Observed y would bias the fit."""
-        solution = None
-        with suppress(InputError):  # an observed y may be zero where no fitted one is
-            solution = dispatch.solve(self.problem(rows, None))
-        solution = solution or dispatch.solve(replace(self, weighting=None).problem(rows, None))
-        sample = rows.sample(1000)
-        x = sample.x
-        fitted = solution.curve.values(x)
-        for _ in range(MOST_REWEIGHTINGS):
-            curve, before = solution.curve, fitted
-            solution = dispatch.solve(self.warm_from(curve).problem(rows, curve))
-            fitted = solution.curve.values(x)
-            if (
-                np.abs(fitted - before) <= 1e-10 * np.abs(fitted) + 1e-13 * np.abs(fitted).max()
-            ).all():
-                break
-        else:
-            return _unsettled(solution)
-        # A curve that has dived towards zero gives some rows all the weight.
-        has_dived = (np.abs(sample.y) > 1e4 * np.abs(curve.model.to_response(fitted))).any()
-        return _unsettled(solution) if has_dived else solution
-
-
-def _unsettled(solution: Solution) -> Solution:
-    others = tuple(note for note in solution.notes if note.code != WEIGHTS_UNSETTLED.code)
-    return replace(solution, converged=False, notes=(*others, WEIGHTS_UNSETTLED))
-
-
-def on_fitted_scale(model: Model, block: Block) -> Block:
+def _on_fitted_scale(model: FormulaModel, block: Block) -> Block:
     y = model.to_fitted_scale(block.y)
     with np.errstate(invalid="ignore"):
         # A square, for one, cannot be undone for a negative y.

@@ -2,15 +2,23 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from curvesmith.formula.tree import ONE, Node, call, has, multiply
 from curvesmith.kernels.arrays import Columns, Matrix
-from curvesmith.kernels.evaluate.machine import OPERATIONS, Program, evaluate
+from curvesmith.kernels.evaluate.machine import OPERATIONS, UNIFORM, Program, evaluate
 
 HIGHEST_MULTIPLIED_POWER = 1024
 NO_VALUES = np.empty(0)
+
+
+class _Instruction(NamedTuple):
+    node: Node
+    target: int
+    operands: list[int]  # values or, for a leaf, its place among the numbers or the parameters
 
 
 class Assembler:
@@ -18,14 +26,15 @@ class Assembler:
 
     def __init__(self, columns: int, parameters: Sequence[str]) -> None:
         self._parameters = {name: index for index, name in enumerate(parameters)}
-        self._registers = {Node("data", (), index): index for index in range(columns)}
-        self._code: list[tuple[int, int, int, int, int]] = []
+        self._values = {Node("data", (), index): index for index in range(columns)}
+        self._code: list[_Instruction] = []
+        self._columns = columns
         self._numbers: list[float] = []
         self._cuts = [0]
 
     def segment(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
-            self._register(node)
+            self._value(node)
         self._cuts.append(len(self._code))
 
     def hoist(self, nodes: Iterable[Node], free_of: str) -> None:
@@ -43,30 +52,56 @@ class Assembler:
         self.segment(found)
 
     def program(self, outputs: Iterable[Node]) -> Program:
+        results = [self._values[lowered(node)] for node in outputs]
+        register = self._allocate(results)
+        code = []
+        for node, target, operands in self._code:
+            sources = [register[value] for value in operands] if node.args else operands
+            fields = OPERATIONS.index(node.op), register[target], *(sources * 3)[:3]
+            code.append((*fields, not has(node, "data")))
         return Program(
-            code=np.array(self._code, np.int64).reshape(-1, 5),
+            code=np.array(code, np.int64).reshape(-1, UNIFORM + 1),
             numbers=np.array(self._numbers, np.float64),
             cuts=np.array(self._cuts, np.int64),
-            outputs=np.array([self._registers[lowered(node)] for node in outputs], np.int64),
-            registers=len(self._registers),
+            outputs=np.array([register[value] for value in results], np.int64),
+            registers=max(register, default=-1) + 1,
         )
 
-    def _register(self, node: Node) -> int:
+    def _allocate(self, results: Sequence[int]) -> list[int]:
+        """A register for each value. Reusing them keeps a tile within the first cache.
+
+        A segment may run again without those before it, so it frees only its own values.
+        """
+        last_use = {
+            value: line
+            for line, (node, _, operands) in enumerate(self._code)
+            for value in (operands if node.args else ())
+        } | dict.fromkeys(results, len(self._code))
+        register, count = list(range(self._columns)), self._columns
+        free: list[int] = []
+        for first, stop in pairwise(self._cuts):
+            for line in range(first, stop):
+                free += [
+                    register[value]
+                    for value in set(self._code[line].operands)
+                    if value >= self._columns + first and last_use.get(value) == line
+                ]
+                register.append(free.pop() if free else (count := count + 1) - 1)
+        return register
+
+    def _value(self, node: Node) -> int:
         node = lowered(node)
-        if node not in self._registers:
+        if node not in self._values:
             if node.op == "number":
                 operands = [len(self._numbers)]
                 self._numbers.append(node.value)
             elif node.op == "parameter":
                 operands = [self._parameters[node.value]]
             else:
-                operands = [self._register(argument) for argument in node.args]
-            target = self._registers[node] = len(self._registers)
-            uniform = not has(node, "data")
-            self._code.append(
-                (OPERATIONS.index(node.op), target, operands[0], operands[-1], uniform)
-            )
-        return self._registers[node]
+                operands = [self._value(argument) for argument in node.args]
+            self._values[node] = len(self._values)
+            self._code.append(_Instruction(node, self._values[node], operands))
+        return self._values[node]
 
 
 def lowered(node: Node) -> Node:

@@ -1,6 +1,6 @@
 """Derivatives, inverses, and which parameters enter a formula linearly."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from itertools import islice
 
@@ -13,7 +13,9 @@ from curvesmith.formula.tree import (
     Node,
     add,
     call,
+    data,
     divide,
+    leaves,
     multiply,
     negate,
     number,
@@ -33,6 +35,15 @@ LARGEST_EXPANSION = 1000
 def _applied(template: str, *arguments: Node) -> Node:
     names = (Node("name", (), "u"), Node("name", (), "v"))
     return replace(parse(template).right, dict(zip(names, arguments, strict=False)))
+
+
+def bind(node: Node, columns: Mapping[str, int]) -> Node:
+    """Give each name its meaning: a column, else a constant, else a parameter."""
+    meanings = {}
+    for name in leaves(node, "name"):
+        other = Node("constant", (), name) if name in CONSTANTS else parameter(name)
+        meanings[Node("name", (), name)] = data(columns[name]) if name in columns else other
+    return replace(node, meanings)
 
 
 def expand(node: Node) -> Node:
@@ -71,6 +82,10 @@ def derivative(node: Node, by: Node) -> Node:
             return subtract(*slopes)
         case "neg", _:
             return negate(*slopes)
+        case "<", _:
+            return ZERO
+        case "if", (test, _, _):
+            return slopes[1] if slopes[1] == slopes[2] else call("if", test, *slopes[1:])
         case "*", (a, b):
             return add(multiply(slopes[0], b), multiply(a, slopes[1]))
         case "/", (_, b):

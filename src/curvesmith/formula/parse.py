@@ -1,10 +1,11 @@
 """Text to tree, by recursive descent over this grammar:
 
-formula = [sum "="] sum ["#" comment]
+formula = {name "=" test ";"} [test "="] test ["#" comment]
+test    = sum [("<" | ">") sum]
 sum     = product {("+" | "-") product}
 product = signed {("*" | "/") signed}
 signed  = ("+" | "-") signed | atom [("^" | "**") signed]
-atom    = number | name | `any name` | function "(" sum {"," sum} ")" | "(" sum ")"
+atom    = number | name | `any name` | function "(" test {"," test} ")" | "(" test ")"
 """
 
 import math
@@ -31,6 +32,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _AS_TYPESET = {"**": "^", "−": "-", "–": "-", "×": "*", "·": "*"}
+_ARGUMENTS = {1: "one argument", 2: "two arguments", 3: "three arguments"}
 _ADVICE = {
     "~": "This is R's notation. Write the parameters out, as in y = b0 + b1*a + b2*b, or use "
     "the model 'linear' and name the columns",
@@ -44,7 +46,7 @@ _ADVICE = {
 }
 
 
-class Formula(NamedTuple):
+class Sides(NamedTuple):
     left: Node | None
     right: Node
 
@@ -56,11 +58,19 @@ class _Token(NamedTuple):
 
 
 @lru_cache(maxsize=512)
-def parse(text: str) -> Formula:
+def parse(text: str) -> Sides:
     """The two sides of a formula, with every name still a "name" leaf."""
     if len(text) > LONGEST:
         raise InputError(f"The formula has {len(text):,} characters; the limit is {LONGEST:,}.")
     return _Parser(text).formula()
+
+
+def definitions(text: str) -> dict[str, Node]:
+    """What each name in `a = ...; b = ...` stands for, with the earlier ones written out."""
+    parser = _Parser(text)
+    left, right = parser.formula()
+    assert left is not None
+    return parser.defined | {left.value: right}
 
 
 def quoted(name: str) -> str:
@@ -74,6 +84,7 @@ class _Parser:
         self.matches = _TOKEN.finditer(text)
         self.token = _Token("start", "", 0)
         self.nesting = 0
+        self.defined: dict[str, Node] = {}
         self.advance()
 
     def advance(self) -> _Token:
@@ -100,21 +111,43 @@ class _Parser:
         found = "the formula ends" if token.kind == "end" else f"there is {token.text!r}"
         self.fail(f"Expected {wanted}, but {found}", token)
 
-    def formula(self) -> Formula:
-        left, right = None, self.sum()
-        if self.accept("="):
-            left, right = right, self.sum()
+    def formula(self) -> Sides:
+        start, (left, right) = self.token, self.equation()
+        while self.accept(";"):
+            if left is None or left.op != "name":
+                self.fail("Before a ; define a new name, as in u = x - m; a*exp(-u^2)", start)
+            self.defined[left.value] = self.bounded(right)
+            start, (left, right) = self.token, self.equation()
         if self.token.kind != "end":
             self.unexpected("an operator")
-        if max(_depth(side) for side in (left, right) if side) > DEEPEST:
-            self.too_deep()
-        return Formula(left, right)
+        return Sides(left and self.bounded(left), self.bounded(right))
+
+    def equation(self) -> Sides:
+        first = self.test()
+        return Sides(first, self.test()) if self.accept("=") else Sides(None, first)
+
+    def bounded(self, node: Node) -> Node:
+        """Checked a level at a time, since the tree may be too deep or too large to walk."""
+        depth, size, level = 0, 0, [node]
+        while level := [argument for each in level for argument in each.args]:
+            depth, size = depth + 1, size + len(level)
+            if size > LONGEST:
+                raise InputError("The formula is too long with its definitions written out.")
+            if depth > DEEPEST:
+                self.too_deep()
+        return node
 
     def too_deep(self) -> NoReturn:
         raise InputError(
             f"The formula nests or chains more than {DEEPEST} operations. Simplify it, or use the "
             "model 'linear' for many columns."
         )
+
+    def test(self) -> Node:
+        node = self.sum()
+        if symbol := self.accept("<", ">"):
+            return call("<", node, self.sum()) if symbol == "<" else call("<", self.sum(), node)
+        return node
 
     def sum(self) -> Node:
         node = self.product()
@@ -146,7 +179,7 @@ class _Parser:
 
     def atom(self) -> Node:
         if self.accept("("):
-            return self.closed([self.sum()])[0]
+            return self.closed([self.test()])[0]
         if self.token.kind not in ("number", "name", "quoted"):
             self.unexpected("a number, a name or a bracket")
         token = self.advance()
@@ -163,7 +196,7 @@ class _Parser:
                 "Write a power with ^, as in x^2",
                 token._replace(start=token.start + superscript.start()),
             )
-        return Node("name", (), token.text)
+        return self.defined.get(token.text) or Node("name", (), token.text)
 
     def function(self, token: _Token) -> Node:
         name = OTHER_SPELLINGS.get(token.text.lower(), token.text.lower())
@@ -173,22 +206,14 @@ class _Parser:
                 f"The functions are {', '.join(FUNCTIONS)}",
                 token,
             )
-        arguments = [self.sum()]
+        arguments = [self.test()]
         while self.accept(","):
-            arguments.append(self.sum())
+            arguments.append(self.test())
         if len(arguments) != (wanted := FUNCTIONS[name].arguments):
-            self.fail(f"{name} takes {'one argument' if wanted == 1 else 'two arguments'}", token)
+            self.fail(f"{name} takes {_ARGUMENTS[wanted]}", token)
         return call(name, *self.closed(arguments))
 
     def closed(self, inside: list[Node]) -> list[Node]:
         if not self.accept(")"):
             self.unexpected("a closing bracket")
         return inside
-
-
-def _depth(node: Node) -> int:
-    """Counted a level at a time, since the tree may be too deep to recurse on."""
-    depth, level = 0, [node]
-    while level := [argument for each in level for argument in each.args]:
-        depth += 1
-    return depth

@@ -1,9 +1,9 @@
 """A solution together with all that is known about where it came from."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,55 +12,65 @@ from curvesmith.data.census import Census
 from curvesmith.data.rows import MemoryRows
 from curvesmith.data.schema import Schema
 from curvesmith.errors import Note
-from curvesmith.fitting.plan import Task
-from curvesmith.inference.covariance.uncertainty import Uncertainty, estimate_uncertainty
+from curvesmith.fitting.plan import Plan
+from curvesmith.fitting.reweighting import fitted_mean
+from curvesmith.inference.covariance.uncertainty import Uncertainty
 from curvesmith.inference.covariance.weight_profile import WeightProfile
-from curvesmith.inference.diagnostics import (
-    check_residuals,
-    formula_notes,
-    plateau_notes,
-    skipped_note,
-)
 from curvesmith.inference.evidence import Evidence
 from curvesmith.kernels.arrays import Columns, Vector
+from curvesmith.losses import Loss
 from curvesmith.models.curves import Curve
-from curvesmith.models.model import Model
+from curvesmith.models.formula_model import FormulaModel
 from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.threads import by_stretches
 
 
-class Remembered(NamedTuple):
-    """What a saved model keeps in place of the rows."""
-
-    uncertainty: Uncertainty
-    notes: tuple[Note, ...]
-    log_weights: float | None
-    weight_profile: WeightProfile | None
-    intervals: Mapping[str, tuple[float, float]]  # by profile, at 95%
-
-
 @dataclass
-class Estimate:
-    """Whatever needs the rows is worked out from the owned copy, and only when it is asked for."""
+class Estimate(ABC):
+    """A `LiveEstimate` works things out from its rows; a `SavedEstimate` remembers them."""
 
-    task: Task
+    plan: Plan
     solution: Solution
     schema: Schema
     census: Census
-    owned: Block | Remembered
-    source: str = ""  # what was read, for the summary
+    kept: Block  # a copy of all the rows, or of some of many, or none for a saved model
+    source: str  # what was read, for the summary
 
-    @cached_property
-    def profiles(self) -> dict[tuple[str, float], tuple[float, float]]:
-        """The profile intervals found so far, by parameter and level."""
-        return {}
+    @property
+    @abstractmethod
+    def uncertainty(self) -> Uncertainty: ...
+
+    @property
+    @abstractmethod
+    def notes(self) -> tuple[Note, ...]: ...
+
+    @property
+    @abstractmethod
+    def log_weights(self) -> float | None:
+        """The sum of the weights' logarithms, which likelihoods need; None if it is not known."""
+
+    @property
+    @abstractmethod
+    def weight_profile(self) -> WeightProfile | None: ...
+
+    @abstractmethod
+    def has_profiles(self, level: float) -> bool:
+        """Whether parameters' intervals at this level are by profile."""
+
+    @abstractmethod
+    def profile(self, name: str, level: float) -> tuple[float, float]:
+        """The values at which the best fit with this parameter held is just significantly worse."""
+
+    @property
+    def loss(self) -> Loss:
+        return self.solution.loss
 
     @property
     def curve(self) -> Curve:
         return self.solution.curve
 
     @property
-    def model(self) -> Model:
+    def model(self) -> FormulaModel:
         return self.solution.curve.model
 
     @property
@@ -90,57 +100,28 @@ class Estimate:
         return predicted
 
     @property
-    def owns_all_rows(self) -> bool:
-        return isinstance(self.owned, Block) and len(self.owned) == self.census.used
+    def origin(self) -> float | datetime:
+        return origin_of(self.schema, self.model)
+
+    @property
+    def keeps_all_rows(self) -> bool:
+        return len(self.kept) == self.census.used
 
     @cached_property
     def problem(self) -> Problem:
-        """The owned rows as the solver saw them."""
-        assert isinstance(self.owned, Block)
-        task = replace(self.task, model=self.model, loss=self.task.loss.bent(self.solution.bend))
-        problem = task.problem(MemoryRows([self.owned]), self.curve)
+        """The kept rows as the solver saw them."""
+        plan = replace(self.plan, model=self.model, loss=self.loss)
+        problem = plan.problem(MemoryRows([self.kept]), fitted_mean(self.solution))
         return replace(problem, rows=MemoryRows([problem.rows.whole()]))
 
     @cached_property
     def evidence(self) -> Evidence:
-        """The owned rows' weights, fitted values and residuals, on the scale that was fitted."""
-        block = self.problem.rows.whole()
-        return Evidence(
-            block, self.curve.values(block.x), self.curve.sensitivities(block.x), self.census.used
-        )
+        block, curve = self.problem.rows.whole(), self.curve
+        ends, x = np.array([0, len(block)]), block.x
+        return Evidence(block, curve.values(x), curve.sensitivities(x), ends, self.census.used)
 
-    @cached_property
-    def uncertainty(self) -> Uncertainty:
-        if isinstance(self.owned, Remembered):
-            return self.owned.uncertainty
-        return estimate_uncertainty(
-            self.task, self.solution, self.census.used, lambda: self.evidence
-        )
 
-    @property
-    def log_weights(self) -> float | None:
-        """The sum of the weights' logarithms, which likelihoods need; None if it is not known."""
-        if isinstance(self.owned, Remembered):
-            return self.owned.log_weights
-        if self.task.weighting is None:
-            return 0.0
-        return float(np.log(self.evidence.block.weight).sum()) if self.owns_all_rows else None
-
-    @cached_property
-    def weight_profile(self) -> WeightProfile | None:
-        if isinstance(self.owned, Remembered):
-            return self.owned.weight_profile
-        return WeightProfile.of(self.owned) if len(self.owned.weight) else None
-
-    @cached_property
-    def notes(self) -> tuple[Note, ...]:
-        if isinstance(self.owned, Remembered):
-            return self.owned.notes
-        notes = self.solution.notes + formula_notes(self.model)
-        notes += skipped_note(self.census, self.schema.place_word, self.task.weighting is not None)
-        if not self.solution.converged or self.solution.exact is not None:
-            return notes
-        checks = check_residuals(
-            self.task.loss, self.solution, self.evidence, self.schema.place_word
-        )
-        return notes + plateau_notes(self.model, self.params, self.evidence.fitted) + checks
+def origin_of(schema: Schema, model: FormulaModel) -> float | datetime:
+    """What x is measured from."""
+    dated = [each for each in schema.predictors if each.origin is not None]
+    return dated[0].decode(0) if dated else model.origin or 0

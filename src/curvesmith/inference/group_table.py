@@ -1,121 +1,168 @@
 """The tidy table of fits by group, built a batch at a time."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from curvesmith.data.grouped import GroupedRows
+from curvesmith.data.recode import recoded
 from curvesmith.data.schema import Schema
-from curvesmith.fitting.groups import GroupSolutions
-from curvesmith.fitting.plan import Task
-from curvesmith.inference.answers import predictions
-from curvesmith.inference.estimate import Estimate
+from curvesmith.fitting.groups import GroupBatch
+from curvesmith.inference import diagnostics
+from curvesmith.inference.covariance.methods import classical_noise
+from curvesmith.inference.estimate import Estimate, origin_of
+from curvesmith.inference.evidence import Evidence
+from curvesmith.inference.groups import GroupEstimates
 from curvesmith.inference.intervals.inverse import invert
-from curvesmith.inference.measures import r_squared
+from curvesmith.inference.measures import measures
+from curvesmith.inference.summary import predictions
 from curvesmith.kernels.arrays import Columns
+from curvesmith.threads import map_in_order
 
-CLOSING_COLUMNS = 7  # from r_squared to error
+NamedColumn = tuple[str, Any]  # a list of text, or an array with NaN where a group has no number
 
 
-def tabulate(
-    by: str,
-    task: Task,
-    rows: GroupedRows,
-    solved: GroupSolutions,
-    order: Sequence[int],
-    estimate: Callable[[int], Estimate],
-) -> list[tuple[str, Any]]:
-    """Named columns: lists of text, and arrays of numbers with NaN where a group has none."""
-    free, count = task.model.free, len(rows.keys)
-    values, errors = np.full((2, count, len(free)), np.nan)
-    cost, explained, origin = np.full((3, count), np.nan)
-    converged = np.zeros(count, bool)
-    notes: list[str | None] = [None] * count
-    for groups, batch in solved.batches:
-        squares, total_squares, _ = batch.spreads.T
-        with np.errstate(all="ignore"):
-            df = np.where(rows.sizes[groups] > len(free), rows.sizes[groups] - len(free), np.nan)
-            noise = (
-                np.ones(len(groups))
-                if task.weighting and task.weighting.is_sigma
-                else np.sqrt(squares / df)
-            )
-            errors[groups] = np.hypot.reduce(batch.directions, axis=1) * noise[:, np.newaxis]
-            explained[groups] = np.where(total_squares > 0, 1 - squares / total_squares, np.nan)
-        values[groups], cost[groups], converged[groups], origin[groups] = (
-            batch.params,
-            squares,
-            True,
-            0,
+class FitColumns(NamedTuple):
+    estimates: list[NamedColumn]  # the group, its parameters, and what they are measured from
+    closing: list[NamedColumn]  # from the share explained to the error
+
+
+class _Cells:
+    """By group number."""
+
+    def __init__(self, estimates: GroupEstimates) -> None:
+        self.estimates, self.free = estimates, estimates.plan.model.free
+        count = len(estimates.rows.keys)
+        self.values, self.errors = np.full((2, count, len(self.free)), np.nan)
+        self.cost, self.explained = np.full((2, count), np.nan)
+        self.converged = np.zeros(count, bool)
+        self.notes: list[str | None] = [None] * count
+
+    @np.errstate(all="ignore")
+    def add_batch(self, batch: GroupBatch) -> None:
+        plan, solved, rows = self.estimates.plan, batch.solved, self.estimates.rows
+        squares, total_squares, _ = solved.spreads.T
+        df = np.diff(batch.ends) - len(self.free)
+        noise = classical_noise(plan.loss, squares, np.where(df > 0, df, np.nan))
+        errors = (np.hypot.reduce(solved.directions, axis=1).T * noise).T
+        explained = np.where(total_squares > 0, 1 - squares / total_squares, np.nan)
+        taken, groups = solved.is_accepted, batch.groups[solved.is_accepted]
+        self.values[groups], self.errors[groups] = solved.params[taken], errors[taken]
+        self.cost[groups], self.explained[groups] = squares[taken], explained[taken]
+        self.converged[groups] = True
+
+        block = self.estimates.solved.problem(batch.span).rows.whole()
+        evidence = Evidence(block, *solved.linearise(block), batch.ends, len(block))
+        found = [(note.code, taken) for note in diagnostics.formula_notes(plan.model)]
+        found.append((diagnostics.SKIPPED, rows.skipped[batch.groups] > 0))
+        for code, is_found, _ in diagnostics.findings(
+            plan.model, plan.loss, solved.params, solved.spreads, evidence, rows.schema.place_word
+        ):
+            found.append((code, is_found))
+        for code, is_found in found:
+            self._note(batch.groups[taken & is_found].tolist(), code)
+
+    def add_single(self, group: int) -> None:
+        estimate = self.estimates[group]
+        params, stderr = estimate.params, estimate.stderr
+        self.values[group] = [params.get(name) for name in self.free]
+        self.errors[group] = [stderr.get(name) for name in self.free]
+        self.cost[group], self.converged[group] = (
+            estimate.solution.cost,
+            estimate.solution.converged,
         )
-    for group, solution in solved.singles.items():
-        single = estimate(group)
-        stderr = single.stderr
-        values[group], errors[group] = solution.curve.params, [stderr[name] for name in free]
-        cost[group], explained[group], origin[group] = (
-            solution.cost,
-            r_squared(single),
-            single.model.origin,
-        )
-        converged[group], notes[group] = (
-            solution.converged,
-            ", ".join(note.code for note in solution.notes) or None,
-        )
-    failed = list(solved.errors)
-    values[failed] = errors[failed] = cost[failed] = explained[failed] = np.nan
-    converged[failed] = False
+        self.explained[group] = measures(estimate)[estimate.loss.headline_measure].value
+        for note in estimate.notes:
+            self._note([group], note.code)
 
-    picked, fixed = np.array(order), dict(task.model.fixed)
-    columns: list[tuple[str, Any]] = [(by, [rows.keys[group] for group in order])]
-    for name in task.model.parameters:
+    def _note(self, groups: Iterable[int], code: str) -> None:
+        for group in groups:
+            earlier = self.notes[group]
+            self.notes[group] = f"{earlier}, {code}" if earlier else code
+
+
+def tabulate(estimates: GroupEstimates) -> FitColumns:
+    cells, solved, rows = _Cells(estimates), estimates.solved, estimates.rows
+    list(map_in_order(cells.add_batch, solved.batches))
+    for group in solved.singles:
+        cells.add_single(group)
+    order, model = estimates.order, estimates.plan.model
+    picked, fixed = np.array(order), dict(model.fixed)
+    columns: list[NamedColumn] = [(estimates.by, [rows.keys[group] for group in order])]
+    for name in model.parameters:
         if name in fixed:
-            columns.append((name, np.where(np.isnan(cost), np.nan, fixed[name])[picked]))
+            columns.append((name, np.where(np.isnan(cells.cost), np.nan, fixed[name])[picked]))
         else:
+            at = model.free.index(name)
             columns += [
-                (name, values[picked, free.index(name)]),
-                (f"{name}_stderr", errors[picked, free.index(name)]),
+                (name, cells.values[picked, at]),
+                (f"{name}_stderr", cells.errors[picked, at]),
             ]
-    columns += [("origin", origin[picked])] if np.nan_to_num(origin).any() else []
-    columns += [
-        ("r_squared", explained[picked]),
-        ("cost", cost[picked]),
+    closing: list[NamedColumn] = [
+        (estimates.plan.loss.headline_measure, cells.explained[picked]),
+        ("cost", cells.cost[picked]),
         ("rows_used", rows.sizes[picked]),
         ("rows_skipped", rows.skipped[picked]),
-        ("converged", converged[picked]),
-        ("notes", [notes[group] for group in order]),
+        ("converged", cells.converged[picked]),
+        ("notes", [cells.notes[group] for group in order]),
         ("error", [solved.errors.get(group) for group in order]),
     ]
-    return columns
+    return FitColumns(columns + _references(estimates), closing)
+
+
+def _references(estimates: GroupEstimates) -> list[NamedColumn]:
+    """What each group's x is measured from, and its baselines, where the groups differ."""
+    solved, shared, model = estimates.solved, estimates.schema, estimates.plan.model
+    is_dated = any(each.kind == "date" for each in shared.predictors)
+    own = estimates.fitted.values() if is_dated else solved.singles
+    origins = {
+        group: origin_of(solved.schema(group), model if is_dated else solved[group].curve.model)
+        for group in own
+    }
+    columns: list[tuple[str, Any, Any]] = (
+        [("origin", origins, 0.0)] if any(origins.values()) else []
+    )
+    for name, usual in shared.baselines.items():
+        labels = {group: solved.schema(group).baselines[name] for group in solved.singles}
+        columns += [(f"{name}_baseline", labels, usual)] * (not {usual} >= {*labels.values()})
+    return [
+        (name, [None if at in solved.errors else cells.get(at) or usual for at in estimates.order])
+        for name, cells, usual in columns
+    ]
 
 
 def tabulate_answers(
-    schema: Schema,
-    estimates: Iterable[Estimate | None],
-    x: Columns | None,
-    measured: Sequence[float],
-    level: float,
-) -> list[tuple[str, Any]]:
+    estimates: GroupEstimates, x: Columns | None, measured: Sequence[float], level: float
+) -> list[NamedColumn]:
     """Each prediction with its confidence band, and each y's lone crossing with its interval."""
-    first, count = schema.predictors[0], 0 if x is None else x.shape[1]
+    schema = estimates.schema
+    first = schema.predictors[0]
     names = [
         f"{schema.response.name} at {', '.join(map(first.spelled, row))}"
         for row in ([] if x is None else x.T)
     ]
     names += [f"{first.name} at {y:g}" for y in measured]
-    columns: list[tuple[str, Any]] = [
+    columns: list[NamedColumn] = [
         (name + end, []) for name in names for end in ("", " low", " high")
     ]
-    for estimate in estimates:
-        cells: list[Any] = [None] * len(columns)
-        if estimate is not None:
-            for index, each in enumerate(() if x is None else predictions(estimate, x, level)):
-                cells[3 * index : 3 * index + 3] = each.y, *(each.confidence or (None, None))
-            for index, y in enumerate(measured, count):
-                if len(crossings := invert(estimate, y, level, 1)) == 1:
-                    cells[3 * index : 3 * index + 3] = (
-                        None if end is None else first.decode(end) for end in crossings[0]
-                    )
-        for (_, column), cell in zip(columns, cells, strict=True):
+    for estimate in map(estimates.in_row, range(len(estimates.order))):
+        cells = estimate and _answers(estimate, schema, x, measured, level)
+        for (_, column), cell in zip(columns, cells or [None] * len(columns), strict=True):
             column.append(cell)
     return columns
+
+
+def _answers(
+    estimate: Estimate, shared: Schema, x: Columns | None, measured: Sequence[float], level: float
+) -> list[Any]:
+    cells: list[Any] = []
+    if x is not None:
+        for each in predictions(estimate, recoded(shared, estimate.schema, x), level):
+            cells += each.y, *(each.confidence or (None, None))
+    for y in measured:
+        crossings = invert(estimate, y, level, 1)
+        ends = crossings[0] if len(crossings) == 1 else [None] * 3
+        cells += (
+            None if end is None else estimate.schema.predictors[0].decode(end) for end in ends
+        )
+    return cells

@@ -4,6 +4,9 @@ import math
 from typing import NamedTuple
 
 from curvesmith.inference.estimate import Estimate
+from curvesmith.losses import Totals
+
+NO_DF = "there are no more rows than parameters"
 
 
 class Measure(NamedTuple):
@@ -12,100 +15,81 @@ class Measure(NamedTuple):
     reason: str = ""
 
 
+class _Kind(NamedTuple):
+    label: str
+    if_not_offered: str  # by the loss
+    if_undefined: str = NO_DF
+
+    @property
+    def heading(self) -> str:
+        return self.label.format(weighted="", uncentred="").split()[-1]
+
+
+KINDS = {
+    "r_squared": _Kind("{weighted}{uncentred}R²", "it has a pseudo-R² instead"),
+    "adjusted_r_squared": _Kind("adjusted {weighted}{uncentred}R²", "it belongs to least squares"),
+    "pseudo_r_squared": _Kind("McFadden's pseudo-R²", "it belongs to counts and yes or no"),
+    "mse": _Kind("{weighted}mean squared error", ""),
+    "residual_sd": _Kind("{weighted}residual SD", "it belongs to least squares"),
+    "reduced_chi_square": _Kind("reduced chi-square", "it needs least squares with sigma"),
+    "deviance": _Kind("deviance", "it belongs to least squares, counts and yes or no"),
+}
+
+
 def mean_squared_error(estimate: Estimate) -> float:
     return estimate.solution.squares / estimate.solution.total_weight
 
 
 def r_squared(estimate: Estimate) -> float | None:
-    solution = estimate.solution
-    if estimate.model.is_logit or not solution.total_squares:
-        return None
-    return 1 - solution.squares / solution.total_squares
+    return _offered(estimate).get("r_squared")
+
+
+def _offered(estimate: Estimate) -> dict[str, float | None]:
+    solution, form = estimate.solution, estimate.model.linear
+    totals = Totals(
+        estimate.census.used - solution.empty_rows,
+        len(estimate.curve.directions),
+        solution.cost,
+        solution.squares,
+        1 - solution.squares / solution.total_squares if solution.total_squares else None,
+        form is None or form.has_intercept,
+    )
+    return estimate.loss.measures(totals)
 
 
 def measures(estimate: Estimate) -> dict[str, Measure]:
-    solution = estimate.solution
-    model = estimate.model
-    weighting = estimate.task.weighting
-    rows, rank = estimate.census.used, len(estimate.curve.directions)
-    is_centred = model.linear is None or model.linear.has_intercept
-    weighted = "weighted " if weighting else ""
-    variety = weighted + ("" if is_centred else "uncentred ")
-    plain = r_squared(estimate)
-    no_r_squared = (
-        "a logit has a pseudo-R² instead"
-        if model.is_logit
-        else "y does not vary"
-        if plain is None
-        else ""
-    )
-    no_df = "there are no more rows than parameters" if rows <= rank else ""
-    not_squared = "" if estimate.task.loss.is_squared else "it belongs to least squares"
-    no_sigma = "" if weighting and weighting.is_sigma else "it needs sigma"
-    mean_square = solution.squares / max(rows - rank, 1)
-
-    def unless(reason: str, label: str, value: float) -> Measure:
-        return Measure(label, None, reason) if reason else Measure(label, value)
-
-    adjusted = 1 - (1 - (plain or 0)) * (rows - is_centred) / max(rows - rank, 1)
-    likelihood = log_likelihood(estimate)
-    return {
-        "r_squared": unless(no_r_squared, f"{variety}R²", plain or 0.0),
-        "adjusted_r_squared": unless(
-            no_r_squared or not_squared or no_df, f"adjusted {variety}R²", adjusted
-        ),
-        "pseudo_r_squared": unless(
-            "" if solution.null_cost else "it belongs to a logit",
-            "McFadden's pseudo-R²",
-            1 - solution.cost / (solution.null_cost or 1),
-        ),
-        "mse": Measure(f"{weighted}mean squared error", mean_squared_error(estimate)),
-        "residual_sd": unless(
-            not_squared or no_df, f"{weighted}residual SD", math.sqrt(mean_square)
-        ),
-        "reduced_chi_square": unless(
-            not_squared or no_sigma or no_df, "reduced chi-square", mean_square
-        ),
-        "aic": Measure("AIC", None, likelihood)
-        if isinstance(likelihood, str)
-        else Measure("AIC", 2 * (counted_parameters(estimate) - likelihood)),
-    }
+    offered, form = _offered(estimate), estimate.model.linear
+    offered["mse"] = mean_squared_error(estimate)
+    weighted = "weighted " if estimate.plan.weighting else ""
+    uncentred = "uncentred " if form and not form.has_intercept else ""
+    found = {}
+    for name, (label, if_not_offered, if_undefined) in KINDS.items():
+        if name.endswith("r_squared") and not estimate.solution.total_squares:
+            if_undefined = "y does not vary"
+        value = offered.get(name)
+        reason = "" if value is not None else if_undefined if name in offered else if_not_offered
+        found[name] = Measure(label.format(weighted=weighted, uncentred=uncentred), value, reason)
+    return found | {"aic": _aic(estimate)}
 
 
 def counted_parameters(estimate: Estimate) -> int:
-    """As R counts them: with the noise's size for least squares, unless sigma gave it."""
-    weighting = estimate.task.weighting
-    return len(estimate.curve.directions) + (
-        estimate.task.loss.is_squared and not (weighting and weighting.is_sigma)
-    )
+    return len(estimate.curve.directions) + estimate.loss.nuisance_parameters
 
 
-def log_likelihood(estimate: Estimate) -> float | str:
-    """Or the reason that there is none."""
-    if estimate.task.loss.is_huber:
-        return "Huber's loss has no likelihood"
-    if not estimate.solution.cost:
-        return "the fit is exact"
-    if estimate.model.is_logit:
-        return -estimate.solution.cost
-    if estimate.log_weights is None:
-        return "it needs every row's weight, and the fit keeps only some"
-    return (
-        likelihood_of_cost(estimate, estimate.solution.cost)
-        + estimate.log_weights / estimate.task.loss.sigma_power
-    )
+def log_likelihood(estimate: Estimate, cost: float) -> float | None:
+    """If the weights are not all known, without their term, which all models of the rows share."""
+    loss = estimate.loss
+    if (likelihood := loss.log_likelihood(cost, estimate.census.used)) is None:
+        return None
+    return likelihood + loss.log_weight_factor * (estimate.log_weights or 0)
 
 
-def likelihood_of_cost(estimate: Estimate, cost: float) -> float:
-    """The log likelihood, but for a term in the weights that all models of the same rows share."""
-    loss = estimate.task.loss
-    rows = estimate.census.used
-    weighting = estimate.task.weighting
-    if estimate.model.is_logit:
-        return -cost
-    if loss.is_pinball:  # the asymmetric Laplace distribution
-        pinball = cost / (loss.rule.above + loss.rule.below)
-        return rows * (math.log(loss.quantile * (1 - loss.quantile) * rows / pinball) - 1)
-    if weighting and weighting.is_sigma:
-        return -(cost + rows * math.log(2 * math.pi)) / 2
-    return -rows * (math.log(2 * math.pi * cost / rows) + 1) / 2
+def _aic(estimate: Estimate) -> Measure:
+    likelihood = log_likelihood(estimate, estimate.solution.cost)
+    if likelihood is None:
+        return Measure("AIC", None, f"the {estimate.loss.name} loss has no likelihood")
+    if likelihood == math.inf:
+        return Measure("AIC", None, "the fit is exact")
+    if estimate.log_weights is None and estimate.loss.log_weight_factor:
+        return Measure("AIC", None, "it needs every row's weight, and the fit keeps only some")
+    return Measure("AIC", 2 * (counted_parameters(estimate) - likelihood))

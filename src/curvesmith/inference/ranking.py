@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from curvesmith.data.block import Block
 from curvesmith.data.rows import MemoryRows
 from curvesmith.errors import FitError, InputError
+from curvesmith.fitting import single
 from curvesmith.inference.estimate import Estimate
-from curvesmith.inference.measures import counted_parameters, likelihood_of_cost
+from curvesmith.inference.measures import counted_parameters, log_likelihood
+from curvesmith.tolerances import ROUNDING
 
 FOLDS = 5
 LEAVE_ONE_OUT_UP_TO = 12
@@ -58,32 +59,33 @@ def _standing(name: str, estimate: Estimate) -> Standing:
         reason = f"AICc needs at least {counted + 2} rows for this model, and there are {rows}."
         return Standing(name, estimate, cross_validated_error=error, reason=reason)
     # Below y's own rounding all fits are equally exact, and the simplest should win.
-    rounding = 1e-14 * (np.abs(estimate.evidence.block.y).max() or 1)
-    least_cost = solution.total_weight * rounding ** (1 if estimate.task.loss.is_pinball else 2)
-    likelihood = likelihood_of_cost(estimate, max(solution.cost, least_cost))
-    if not estimate.model.is_logit:
-        likelihood += (estimate.log_weights or 0) / estimate.task.loss.sigma_power
+    rounding = ROUNDING * (np.abs(estimate.evidence.block.y).max() or 1)
+    least_cost = solution.total_weight * rounding**estimate.loss.degree
+    if (likelihood := log_likelihood(estimate, max(solution.cost, least_cost))) is None:
+        raise InputError(
+            f"The {estimate.loss.name} loss has no likelihood, and so no AICc. Compare by the "
+            "squared or absolute loss."
+        )
     aicc = 2 * (counted - likelihood) + 2 * counted * (counted + 1) / (rows - counted - 1)
     return Standing(name, estimate, aicc, cross_validated_error=error)
 
 
 def cross_validated_error(estimate: Estimate) -> float | None:
-    """Each owned row is predicted by a fit to the other folds. None if one such fit fails."""
-    owned, seen = estimate.owned, estimate.evidence.block
-    assert isinstance(owned, Block)
-    count, model = len(owned), estimate.model
+    """Each kept row is predicted by a fit to the other folds. None if one such fit fails."""
+    kept, seen = estimate.kept, estimate.evidence.block
+    count, model = len(kept), estimate.model
     folds = np.random.default_rng(0).permutation(count) % (
         count if count <= LEAVE_ONE_OUT_UP_TO else FOLDS
     )
-    task = estimate.task.warm_from(estimate.curve)
+    plan = estimate.plan.warm_from(estimate.curve)
     predicted = np.empty(count)
     for fold in range(folds.max() + 1 if count > 1 else 0):
         try:
-            curve = task.solve(MemoryRows([owned.take(np.flatnonzero(folds != fold))])).curve
+            curve = single.solve(plan, MemoryRows([kept.take(np.flatnonzero(folds != fold))])).curve
         except (InputError, FitError):
             return None
-        predicted[folds == fold] = curve.values(owned.x[:, folds == fold])
-    misses = seen.y - (model.to_response(predicted) if model.is_logit else predicted)
+        predicted[folds == fold] = curve.values(kept.x[:, folds == fold])
+    misses = seen.y - model.to_mean(predicted)
     with np.errstate(over="ignore", invalid="ignore"):
         error = math.sqrt(np.average(misses**2, weights=seen.weights))
     return error if math.isfinite(error) and count > 1 else None

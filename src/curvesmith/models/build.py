@@ -7,33 +7,25 @@ from dataclasses import replace as changed
 from functools import lru_cache
 
 from curvesmith.errors import InputError
+from curvesmith.formula.calculus import bind
 from curvesmith.formula.functions import CONSTANTS, FUNCTIONS
+from curvesmith.formula.links import IDENTITY
 from curvesmith.formula.parse import parse, quoted
-from curvesmith.formula.tree import (
-    Node,
-    call,
-    data,
-    leaves,
-    number,
-    parameter,
-    power,
-    replace,
-    sum_of,
-)
-from curvesmith.models.catalogue import CURVES, FAMILIES
+from curvesmith.formula.tree import call, data, leaves, number, parameter, power, sum_of
+from curvesmith.models.catalogue import CURVES, POLYNOMIAL, REGRESSIONS
+from curvesmith.models.formula_model import RESPONSE, FormulaModel
 from curvesmith.models.linear_form import HIGHEST_DEGREE
-from curvesmith.models.model import RESPONSE, Model
+from curvesmith.models.parameters import check_names
 
 MOST_COLUMNS = 1000
 MOST_NONLINEAR_PARAMETERS = 50
-TAKES_CATEGORIES = ("linear", "logit")
 
 
 @lru_cache(maxsize=256)
 def model_name(text: str) -> str | None:
     """The catalogue's name for a model, or None if the text is a formula."""
     name = text.strip().lower()
-    if name in CURVES or name in TAKES_CATEGORIES:
+    if name in CURVES or name in REGRESSIONS:
         return name
     if match := re.fullmatch(r"poly\s*:\s*(.*)", name):
         if not re.fullmatch("[0-9]{1,9}", match[1]) or int(match[1]) > HIGHEST_DEGREE:
@@ -41,7 +33,7 @@ def model_name(text: str) -> str | None:
                 f"In {text!r}, give a whole degree of at most {HIGHEST_DEGREE}, as in poly:4."
             )
         return f"poly:{int(match[1])}"
-    names = [*CURVES, *FAMILIES]
+    names = [*CURVES, *POLYNOMIAL, *REGRESSIONS]
     close = difflib.get_close_matches(name, names, n=1, cutoff=0.75) if len(name) < 30 else []
     if re.fullmatch(r"\w{2,}|" + (r"[\w -]+" if close else ""), name) and not re.fullmatch(
         r"x\d*", name
@@ -55,8 +47,12 @@ def model_name(text: str) -> str | None:
 
 @lru_cache(maxsize=256)
 def build_model(
-    text: str, columns: tuple[str, ...], response: str, fixed: tuple[tuple[str, float], ...] = ()
-) -> Model:
+    text: str,
+    columns: tuple[str, ...],
+    response: str,
+    fixed: tuple[tuple[str, float], ...] = (),
+    link: str = IDENTITY,
+) -> FormulaModel:
     """The model for the given predictors and response, with some parameters held at values."""
     if len(columns) > MOST_COLUMNS:
         raise InputError(f"There are {len(columns):,} predictors; the limit is {MOST_COLUMNS:,}.")
@@ -65,7 +61,9 @@ def build_model(
         _typed(text.strip(), columns, response) if name is None else _named(name, columns, response)
     )
     check_names(dict(fixed), model.parameters, "fix")
-    model = changed(model, fixed=fixed)
+    if link != IDENTITY and model.left != RESPONSE:
+        raise InputError("The link already transforms the mean, so the left side must be plain y.")
+    model = changed(model, fixed=fixed, link=link)
     if len(model.free) > MOST_NONLINEAR_PARAMETERS and model.linear is None:
         raise InputError(
             f"The formula has {len(model.free)} parameters; the limit for a nonlinear one is "
@@ -74,43 +72,25 @@ def build_model(
     return model
 
 
-def check_names(given: Collection[str], known: Collection[str], option: str) -> None:
-    for name in given:
-        if name not in known:
-            raise InputError(
-                f"{option} names {name!r}, but the parameters to fit are "
-                f"{', '.join(known) or 'none'}."
-            )
-
-
-def _named(name: str, columns: tuple[str, ...], response: str) -> Model:
-    if name in TAKES_CATEGORIES:
+def _named(name: str, columns: tuple[str, ...], response: str) -> FormulaModel:
+    if name in REGRESSIONS:
         if len({"intercept", *columns}) <= len(columns):
             raise InputError(
                 "Each parameter is named after its column, so the columns must differ from each "
                 "other and from 'intercept'. Drop or rename one."
             )
         terms = [call("*", parameter(column), data(index)) for index, column in enumerate(columns)]
-        return Model(name, sum_of([parameter("intercept"), *terms]), columns, response)
+        return FormulaModel(name, sum_of([parameter("intercept"), *terms]), columns, response)
     if len(columns) != 1:
         raise InputError(
             f"The model {name!r} takes one x, but {len(columns)} are given. Give one, or use the "
             "model 'linear' or a formula."
         )
     if name in CURVES:
-        return Model(name, bind(parse(CURVES[name].formula).right, {"x": 0}), ("x",))
+        return FormulaModel(name, bind(parse(CURVES[name].formula).right, {"x": 0}), ("x",))
     degree = int(name.removeprefix("poly:"))
     terms = [call("*", parameter(f"c{k}"), power(data(0), number(k))) for k in range(1, degree + 1)]
-    return Model(name, sum_of([parameter("c0"), *terms]), ("x",))
-
-
-def bind(node: Node, columns: dict[str, int]) -> Node:
-    """Give each name its meaning: a column, else a constant, else a parameter."""
-    meanings = {}
-    for name in leaves(node, "name"):
-        other = Node("constant", (), name) if name in CONSTANTS else parameter(name)
-        meanings[Node("name", (), name)] = data(columns[name]) if name in columns else other
-    return replace(node, meanings)
+    return FormulaModel(name, sum_of([parameter("c0"), *terms]), ("x",))
 
 
 def column_symbols(used: Collection[str], columns: tuple[str, ...]) -> tuple[str, ...]:
@@ -124,7 +104,7 @@ def column_symbols(used: Collection[str], columns: tuple[str, ...]) -> tuple[str
     )
 
 
-def _typed(text: str, columns: tuple[str, ...], response: str) -> Model:
+def _typed(text: str, columns: tuple[str, ...], response: str) -> FormulaModel:
     left, right = parse(text)
     used = leaves(right, "name")
     symbols = column_symbols(used, columns)
@@ -156,7 +136,7 @@ def _typed(text: str, columns: tuple[str, ...], response: str) -> Model:
             )
         if name in FUNCTIONS and name not in positions:
             raise InputError(f"{name} is a function, so write {name}(...).")
-    model = Model(
+    model = FormulaModel(
         text,
         bind(right, positions),
         symbols,

@@ -27,6 +27,19 @@ class NamedCurve:
     from_zero: Callable[[Values, float], Values] | None = None
     # The parameters that are heights which the curve levels out at.
     plateaus: tuple[str, ...] = ()
+    slopes: tuple[str, ...] = ()  # the parameters that are a change in y for each unit of x
+    half_dose: str = ""  # the parameter that is the dose of half the effect, if x is a dose
+    is_scaling_law: bool = False  # whether it looks right only with both axes by ratio, or neither
+    # Another formula for the same values, for code in which this one would divide by zero.
+    for_code: Callable[[Values], str] | None = None
+    # Why it is a slip to fit this by a loss for amounts where y is a yes or a no, if it is.
+    refuses_yes_or_no: str = ""
+    # The loss and the link for which the name is shorthand.
+    loss: str | None = None
+    link: str | None = None
+
+
+TYPED = NamedCurve("", "")
 
 
 def _top_above_bottom(p: Values) -> Values:
@@ -56,9 +69,11 @@ def _slowest_alias(p: Values, first: float, step: float) -> Values:
     }
 
 
-CURVES: Mapping[str, NamedCurve] = {
-    "line": NamedCurve("slope*x + intercept", "a straight line"),
-    "quadratic": NamedCurve("a*x^2 + b*x + c", "a parabola"),
+CURVES: dict[str, NamedCurve] = {
+    "line": NamedCurve(
+        "slope*x + intercept", "a straight line", slopes=("slope",), is_scaling_law=True
+    ),
+    "quadratic": NamedCurve("a*x^2 + b*x + c", "a parabola", is_scaling_law=True),
     "cubic": NamedCurve("a*x^3 + b*x^2 + c*x + d", "a curve with two bends"),
     "logarithmic": NamedCurve("a + b*log(x)", "equal steps for each doubling of x"),
     "exponential": NamedCurve(
@@ -74,10 +89,18 @@ CURVES: Mapping[str, NamedCurve] = {
         from_zero=lambda p, origin: {"amplitude": p["amplitude"] * np.exp(p["rate"] * origin)},
         plateaus=("baseline",),
     ),
-    "power": NamedCurve("a*x^exponent", "a scaling law", is_monotone=True, allows_negative_x=False),
+    "power": NamedCurve(
+        "a*x^exponent",
+        "a scaling law",
+        is_monotone=True,
+        allows_negative_x=False,
+        is_scaling_law=True,
+    ),
     "logistic": NamedCurve(
         "top/(1 + exp(-rate*(x - midpoint)))",
         "S-shaped growth to a ceiling",
+        refuses_yes_or_no="The response is yes or no, and 'logistic' is a growth curve for "
+        "amounts. Use the model 'logit'.",
         is_monotone=True,
         plateaus=("top",),
     ),
@@ -94,6 +117,12 @@ CURVES: Mapping[str, NamedCurve] = {
         is_monotone=True,
         allows_negative_x=False,
         conventional=_top_above_bottom,
+        half_dose="ec50",
+        for_code=lambda p: (
+            "top + (bottom - top)/(1 + (x/ec50)^hill)"
+            if p["hill"] > 0
+            else "bottom + (top - bottom)/(1 + (x/ec50)^-hill)"
+        ),
         plateaus=("bottom", "top"),
     ),
     "michaelis-menten": NamedCurve(
@@ -119,9 +148,28 @@ CURVES: Mapping[str, NamedCurve] = {
     ),
 }
 
-# Models whose formula depends on a degree or on the columns given.
-FAMILIES: Mapping[str, NamedCurve] = {
-    "poly:N": NamedCurve("c0 + c1*x + ... + cN*x^N", "a polynomial of any degree"),
+# Models with an intercept and a slope for each column, whose columns may be categories.
+REGRESSIONS: Mapping[str, NamedCurve] = {
     "linear": NamedCurve("intercept + b1*x1 + b2*x2 + ...", "several predictors"),
-    "logit": NamedCurve("1/(1 + exp(-(intercept + b1*x1 + ...)))", "the probability of a yes"),
+    "logit": NamedCurve(
+        "1/(1 + exp(-(intercept + b1*x1 + ...)))",
+        "the probability of a yes",
+        loss="log",
+        link="logit",
+    ),
+    "probit": NamedCurve(
+        "erfc(-(intercept + b1*x1 + ...)/sqrt(2))/2",
+        "the probability of a yes, along the normal curve",
+        loss="binomial",
+        link="probit",
+    ),
+    "poisson": NamedCurve(
+        "exp(intercept + b1*x1 + ...)", "the mean of a count", loss="poisson", link="log"
+    ),
 }
+POLYNOMIAL = {"poly:N": NamedCurve("c0 + c1*x + ... + cN*x^N", "a polynomial of any degree")}
+
+
+def traits_of(name: str | None) -> NamedCurve:
+    """What the catalogue knows of a model, which for a typed formula is nothing."""
+    return CURVES.get(name or "") or REGRESSIONS.get(name or "") or TYPED

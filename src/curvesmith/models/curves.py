@@ -11,19 +11,18 @@ from typing import TypeAlias
 import numpy as np
 
 from curvesmith.kernels.arrays import Columns, DoubleDoubleMatrix, Matrix, Vector
-from curvesmith.kernels.evaluate.machine import evaluate
 from curvesmith.kernels.linalg.double_double import matmul
 from curvesmith.kernels.linalg.normal_equations import express
 from curvesmith.kernels.linalg.terms import combine, reframe
+from curvesmith.models.formula_model import FormulaModel
 from curvesmith.models.linear_form import LinearForm
-from curvesmith.models.model import Model
 
 
 @dataclass(slots=True)
 class LinearCurve:
     """Kept in the shifted, double-double terms that it was fitted in; `raw` is a conversion."""
 
-    model: Model
+    model: FormulaModel
     form: LinearForm
     frame: Matrix
     combination: DoubleDoubleMatrix  # the directions and, last, the curve
@@ -31,7 +30,7 @@ class LinearCurve:
 
     @classmethod
     def of(
-        cls, model: Model, form: LinearForm, frame: Matrix, combination: DoubleDoubleMatrix
+        cls, model: FormulaModel, form: LinearForm, frame: Matrix, combination: DoubleDoubleMatrix
     ) -> "LinearCurve":
         # About the curve's length in standard errors, against which dust is judged.
         size = np.abs(combination[-1].real).max() / (
@@ -83,32 +82,22 @@ class LinearCurve:
 
 @dataclass(slots=True)
 class FormulaCurve:
-    model: Model
+    model: FormulaModel
     params: Vector
     directions: Matrix
 
     def values(self, x: Columns) -> Vector:
         """The right side of the model at each row."""
-        return right_side(self.model, self.params, x)
+        return self.model.values(self.params, x)
 
     def sensitivities(self, x: Columns) -> Matrix:
         """How far each direction moves the curve at each row."""
-        return self.directions @ jacobian(self.model, self.params, x)
+        return self.directions @ self.model.jacobian(self.params, x)
 
 
 def stepped(combination: DoubleDoubleMatrix, step: Vector) -> DoubleDoubleMatrix:
     """The curve in the last row, moved by `step` along the directions in the rows above it."""
     return matmul(np.append(step, 1).astype(np.complex128)[np.newaxis], combination)
-
-
-def right_side(model: Model, params: Vector, x: Columns) -> Vector:
-    return evaluate(model.value_program, params, x)[0]  # type: ignore[no-any-return]
-
-
-def jacobian(model: Model, params: Vector, x: Columns) -> Matrix:
-    """Parameters by rows. Where a curve has flattened out, inf/inf and 0*inf stand for zero."""
-    slopes = evaluate(model.slope_program, params, x)[1:]
-    return np.where(np.isfinite(slopes), slopes, 0.0)
 
 
 Curve: TypeAlias = LinearCurve | FormulaCurve

@@ -1,95 +1,23 @@
-"""A model: a formula in which every name is known to be a column or a parameter."""
+"""All that an objective needs of a model: its values and its Jacobian on a block of rows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from typing import Protocol
 
-import numpy as np
-
-from curvesmith.formula.assemble import assemble, function_of_data
-from curvesmith.formula.calculus import derivative, expand, inverse
-from curvesmith.formula.tree import Node, call, data, leaves, number, parameter, replace
-from curvesmith.kernels.arrays import Column, Columns, Matrix, Vector
+from curvesmith.kernels.arrays import Columns, Matrix, Vector
 from curvesmith.kernels.evaluate.machine import Program
-from curvesmith.models.catalogue import CURVES, NamedCurve
-from curvesmith.models.linear_form import LinearForm, linear_form
-
-# On the left side of a formula, the response is the only data.
-RESPONSE = data(0)
 
 
-@dataclass(frozen=True)
-class Model:
-    name: str  # a name from the catalogue, or the formula as it was typed
-    right: Node
-    predictors: tuple[str, ...]  # how the equation writes each column of data
-    response: str = "y"
-    left: Node = RESPONSE
-    fixed: tuple[tuple[str, float], ...] = ()
-    origin: float = 0.0  # what x is measured from
+class Model(Protocol):
+    """It must pickle, since it travels to where the rows are."""
 
     @property
-    def is_logit(self) -> bool:
-        return self.name == "logit"
+    def has_kinks(self) -> bool:
+        """Whether a derivative can jump, so that a minimum need not have a gradient of zero."""
 
-    @property
-    def named(self) -> NamedCurve | None:
-        return CURVES.get(self.name)
+    def values(self, point: Vector, x: Columns) -> Vector:
+        """The fitted value of each row."""
 
-    @cached_property
-    def parameters(self) -> tuple[str, ...]:
-        return leaves(self.right, "parameter")
+    def compiled(self, points: Matrix, x: Columns) -> tuple[Program, Matrix, Columns]:
+        """A program for the value and then each derivative, with its parameters and its data.
 
-    @cached_property
-    def free(self) -> tuple[str, ...]:
-        """The parameters that are fitted, in the order that arrays of values follow."""
-        fixed = dict(self.fixed)
-        return tuple(name for name in self.parameters if name not in fixed)
-
-    @cached_property
-    def written(self) -> Node:
-        """The right side as it reads, with x measured from the origin."""
-        if not self.origin:
-            return self.right
-        return replace(self.right, {data(0): call("-", data(0), number(self.origin))})
-
-    @cached_property
-    def curve(self) -> Node:
-        """The right side as it is computed, in the free parameters."""
-        known = {parameter(name): number(value) for name, value in self.fixed}
-        return expand(replace(self.written, known))
-
-    @cached_property
-    def linear(self) -> LinearForm | None:
-        return linear_form(self.curve, self.free, len(self.predictors))
-
-    @cached_property
-    def value_program(self) -> Program:
-        return assemble([[self.curve]], len(self.predictors), self.free)
-
-    @cached_property
-    def slope_program(self) -> Program:
-        """The curve's value, and then its derivative by each free parameter."""
-        slopes = [derivative(self.curve, parameter(name)) for name in self.free]
-        return assemble([[self.curve], slopes], len(self.predictors), self.free)
-
-    @cached_property
-    def undone_left(self) -> Node | None:
-        """What turns the right side's value into the response. None if nothing can."""
-        return inverse(call("logit", RESPONSE) if self.is_logit else self.left, RESPONSE)
-
-    def to_fitted_scale(self, y: Column) -> Vector:
-        """The left side's value for each y."""
-        return y if self.left == RESPONSE else self._transforms[0](y[np.newaxis])[0]
-
-    def to_response(self, values: Column) -> Vector:
-        """The y, or the probability, for each value of the right side."""
-        return (
-            values if self.undone_left == RESPONSE else self._transforms[1](values[np.newaxis])[0]
-        )
-
-    @cached_property
-    def _transforms(self) -> list[Callable[[Columns], Matrix]]:
-        return [
-            function_of_data([expand(side)], 1) for side in (self.left, self.undone_left) if side
-        ]
+        A model that is no formula works these out itself, and gives a program that copies them.
+        """

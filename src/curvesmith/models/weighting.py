@@ -1,20 +1,23 @@
 """Weights and sigmas, as far as a fitted curve needs to know them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from curvesmith.data.block import Block
+from curvesmith.data.schema import Schema
 from curvesmith.errors import InputError
 from curvesmith.formula.assemble import function_of_data
-from curvesmith.formula.calculus import expand
+from curvesmith.formula.calculus import bind, expand
 from curvesmith.formula.parse import parse
 from curvesmith.formula.tree import Node, data, leaves, variables
 from curvesmith.kernels.arrays import Column, Columns, Matrix, Vector
-from curvesmith.models.build import bind, column_symbols
-from curvesmith.models.curves import Curve
+from curvesmith.models.build import column_symbols
+
+PROBES = np.array([1e-6, 0.7, 1e6])
+POWER_DIGITS = 9
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,11 @@ class Weighting:
     @property
     def is_formula(self) -> bool:
         return self.columns is not None
+
+    def on(self, schema: Schema) -> "Weighting":
+        """A formula, for the columns that this schema encodes."""
+        columns = (*schema.encoded_names, schema.response.name)
+        return self if self.columns in (None, columns) else replace(self, columns=columns)
 
     @cached_property
     def _tree(self) -> Node:
@@ -61,18 +69,24 @@ class Weighting:
         values: Vector = self._function(np.concatenate([x, y[np.newaxis]]))[0]
         with np.errstate(all="ignore"):
             return (
-                np.where(values > 0, 1 / values**self.sigma_power, np.nan)
+                np.where(values >= 0, 1 / values**self.sigma_power, np.nan)
                 if self.is_sigma
                 else values
             )
 
-    def applied(self, curve: Curve | None, block: Block) -> Block:
-        """The block with the formula's weights, in which y is the curve's value if there is one."""
-        fitted = (
-            block.y
-            if curve is None or not self.uses_response
-            else curve.model.to_response(curve.values(block.x))
+    @cached_property
+    def power(self) -> float:
+        """The p for which the weights are proportional to y^-p, or NaN."""
+        x = np.full((len(self.columns or ()) - 1, len(PROBES)), PROBES[1])
+        with np.errstate(all="ignore"):
+            powers = -np.diff(np.log(self.at(x, PROBES))) / np.diff(np.log(PROBES))
+        return (
+            round(float(powers[0]), POWER_DIGITS) if np.ptp(powers) < 10**-POWER_DIGITS else np.nan
         )
+
+    def applied(self, mean: Callable[[Block], Column], block: Block) -> Block:
+        """The block with the formula's weights, in which y is the given mean of each row."""
+        fitted = mean(block) if self.uses_response else block.y
         weight = self.at(block.x, fitted)
         if not (weight.min() > 0 and weight.max() < np.inf):
             row = int(((weight > 0) & (weight < np.inf)).argmin())
@@ -83,7 +97,7 @@ class Weighting:
             )
             raise InputError(
                 f"{'Sigma' if self.is_sigma else 'The weight'} {self.text} is not a finite number "
-                f"above zero where {where}. Leave out such rows, such as blanks at zero, or use "
-                "another formula."
+                f"above zero where {where}. For counts, use the loss poisson; for scatter that "
+                "levels off near zero, a formula such as 1/(y^2 + 0.01)."
             )
-        return block.having(weight=weight)
+        return block.having(weight=weight * block.weight if len(block.weight) else weight)

@@ -1,1 +1,1 @@
-"""Solvers: each takes a `Problem` and returns a `Solution`. `task` says which one runs."""
+"""Solvers: each takes a `Problem` and returns a `Solution`. `dispatch` says which one runs."""

@@ -7,6 +7,8 @@ from curvesmith.kernels.arrays import Matrix
 
 # Singular values below this share of the largest are rounding, once the columns have unit length.
 RANK_TOLERANCE = 1e-11
+LEAST_INVOLVEMENT = 1e-6  # of a parameter in a flat direction of unit length
+SAFE_SIZE = 1e60
 
 
 def effects_of(points: Matrix, units: Matrix, r_factors: Matrix) -> Matrix:
@@ -18,7 +20,7 @@ def effects_of(points: Matrix, units: Matrix, r_factors: Matrix) -> Matrix:
 def units_for(points: Matrix) -> Matrix:
     """1 for each parameter, unless it is so extreme that its derivative's square would overflow."""
     sizes = np.abs(points)
-    return np.where((sizes > 1e60) | ((sizes < 1e-60) & (sizes > 0)), sizes, 1.0)
+    return np.where((sizes > SAFE_SIZE) | ((sizes < 1 / SAFE_SIZE) & (sizes > 0)), sizes, 1.0)
 
 
 def uncorrelated(r_factors: Matrix, units: Matrix) -> tuple[Matrix, NDArray[np.bool_]]:
@@ -35,6 +37,6 @@ def uncorrelated(r_factors: Matrix, units: Matrix) -> tuple[Matrix, NDArray[np.b
     with np.errstate(over="ignore", invalid="ignore"):
         directions = directions * (units[..., np.newaxis, :] / lengths)
     is_lost = ~np.isfinite(directions)
-    return np.where(is_lost, 0.0, directions), (is_lost | is_flat & (np.abs(axes) > 1e-6)).any(
-        axis=-2
-    )
+    return np.where(is_lost, 0.0, directions), (
+        is_lost | is_flat & (np.abs(axes) > LEAST_INVOLVEMENT)
+    ).any(axis=-2)

@@ -1,31 +1,55 @@
 """The table that gives each model and loss the solver that finds its true optimum."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
-from curvesmith.errors import Note
-from curvesmith.kernels.evaluate.loss import HUBER, HUBER_OF_SIGMAS, LOG_LOSS, PINBALL, SQUARED
+from curvesmith.errors import FitError, Note
+from curvesmith.kernels.arrays import Indices
+from curvesmith.losses import Huber, Loss, Quantile, Squared
+from curvesmith.solvers.batch import Batch
 from curvesmith.solvers.linear import bounded, least_squares
 from curvesmith.solvers.newton import glm, huber
-from curvesmith.solvers.nonlinear import global_search
+from curvesmith.solvers.nonlinear import global_search, many, multistart, reweighted
+from curvesmith.solvers.nonlinear.global_search import Polish, Search
 from curvesmith.solvers.problem import Problem, Solution
-from curvesmith.solvers.quantile import screening
+from curvesmith.solvers.quantile import linearised, screening
 
-FOR_LINEAR_MODELS: dict[int, Callable[[Problem], Solution]] = {
-    SQUARED: least_squares.solve,
-    PINBALL: screening.solve,
-    HUBER: huber.solve,
-    HUBER_OF_SIGMAS: huber.solve,
-    LOG_LOSS: glm.solve,
+Solve = Callable[[Problem], Solution]
+SolveGroups = Callable[[Problem, Indices], Batch | None]
+
+
+class Method(NamedTuple):
+    linear: Solve  # the exact solver for a linear model with no bounds
+    search: Search  # for any other model: the best start that a sample gives
+    polish: Polish  # and from there, the optimum of all rows
+    # A better way than `polish` into a linear model's bounds, given the answer without them.
+    within: Callable[[Problem, Solution | None], Solution | None] | None = None
+    # For many groups at once, of a linear model and of any other.
+    groups: tuple[SolveGroups, SolveGroups] | None = None
+    is_one_pass: bool = False  # whether `linear` as a rule reads the rows only once
+
+
+METHODS: dict[type[Loss], Method] = {
+    Squared: Method(
+        least_squares.solve,
+        multistart.search,
+        reweighted.polish,
+        bounded.nearest,
+        (least_squares.solve_groups, many.solve_groups),
+        is_one_pass=True,
+    ),
+    Quantile: Method(screening.solve, linearised.search, linearised.polish),
+    Huber: Method(huber.solve, linearised.search, huber.polish),
+    Loss: Method(glm.solve, reweighted.search, reweighted.polish, glm.within),
 }
 
 
 def solve(problem: Problem) -> Solution:
+    method = problem.loss.choose(METHODS)
     if problem.model.linear is None:
-        solution = global_search.solve(problem)
-    elif problem.bounds:
-        solution = bounded.solve(problem, FOR_LINEAR_MODELS[problem.loss.rule.kind])
+        solution = global_search.solve(problem, method.search, method.polish)
     else:
-        solution = FOR_LINEAR_MODELS[problem.loss.rule.kind](problem)
+        solution = _bounded(problem, method) if problem.bounds else method.linear(problem)
     for name, limits in problem.bounds.items():
         if (value := solution.curve.params[problem.model.free.index(name)]) in limits:
             message = (
@@ -34,3 +58,28 @@ def solve(problem: Problem) -> Solution:
             )
             solution.notes += (Note("at-bound", message),)
     return solution
+
+
+def solve_groups(problem: Problem, ends: Indices) -> Batch | None:
+    """The groups of rows between consecutive `ends`, if the solver can take them at once."""
+    if (solvers := problem.loss.choose(METHODS).groups) is None:
+        return None
+    return solvers[problem.model.linear is None](problem, ends)
+
+
+def _bounded(problem: Problem, method: Method) -> Solution:
+    """A linear model's cost is convex, so any walk downhill ends at the optimum."""
+    try:
+        free = method.linear(problem)
+    except FitError:  # bounds may stop the coefficients that separation sends to infinity
+        if method.within and (held := method.within(problem, None)):
+            return held
+        raise
+    start = problem.clipped(free.curve.params)
+    if (start == free.curve.params).all():
+        return free
+    if method.within and (held := method.within(problem, free)):
+        return held
+    walked = global_search.solve(problem.warm_at(start), method.search, method.polish)
+    walked.total_squares = free.total_squares
+    return walked

@@ -8,17 +8,24 @@ import numpy as np
 from curvesmith.data.rows import Rows
 from curvesmith.errors import Note
 from curvesmith.kernels.arrays import Vector
-from curvesmith.losses import Loss
+from curvesmith.losses import Family, Loss
 from curvesmith.models.curves import Curve
-from curvesmith.models.model import Model
+from curvesmith.models.formula_model import FormulaModel
 from curvesmith.solvers.teaching.trace import Trace
+
+NOT_CONVERGED = Note(
+    "not-converged",
+    "The search did not settle: the cost keeps falling as a parameter runs off, which happens "
+    "when the data do not show the shape that the model describes. Choose a simpler model, or "
+    "fix or bound a parameter.",
+)
 
 
 @dataclass(slots=True)
 class Problem:
     """The rows' y is already on the scale of the model's left side."""
 
-    model: Model
+    model: FormulaModel
     loss: Loss
     rows: Rows
     start: Mapping[str, float] = field(default_factory=dict)
@@ -31,6 +38,12 @@ class Problem:
         pairs = [self.bounds.get(name, (-np.inf, np.inf)) for name in self.model.free]
         low, high = np.array(pairs, np.float64).reshape(-1, 2).T.copy()
         return low, high
+
+    def clipped(self, point: Vector) -> Vector:
+        return np.clip(point, *self.limits())
+
+    def warm_at(self, point: Vector) -> "Problem":
+        return replace(self.starting_at(point), is_warm=True)
 
     def starting_at(self, point: Vector) -> "Problem":
         return replace(self, start=dict(zip(self.model.free, point.tolist(), strict=True)))
@@ -47,6 +60,7 @@ class Problem:
 @dataclass(slots=True)
 class Solution:
     curve: Curve
+    loss: Loss  # as it was settled, with Huber's delta, for one
     method: str
     cost: float
     # Weighted sums of the squared residuals, of y's squared spread, and of the weights alone.
@@ -56,8 +70,10 @@ class Solution:
     converged: bool = True
     notes: tuple[Note, ...] = ()
     unidentified: tuple[str, ...] = ()  # parameters that the data cannot tell apart
-    bend: float = 0.0  # where Huber's loss straightens
-    null_cost: float | None = None  # of a logit with only an intercept
+    # For weights in y: the loss that this minimises without them, and the rows that are empty in
+    # both y and the curve, and so show nothing of the scatter.
+    equivalent: Family | None = None
+    empty_rows: int = 0
     trace: Trace | None = None
     exact: "Solution | None" = None  # what descent or a grid is measured against
 

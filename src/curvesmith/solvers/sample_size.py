@@ -7,6 +7,7 @@ import numpy as np
 from curvesmith.data.block import Block
 from curvesmith.errors import InputError
 from curvesmith.kernels.arrays import Vector
+from curvesmith.models.catalogue import CURVES
 from curvesmith.solvers.problem import Problem
 
 
@@ -15,7 +16,7 @@ def require_enough_rows(problem: Problem) -> None:
     model, needed = problem.model, len(problem.model.free)
     subject = (
         "this formula"
-        if model.named is None and "poly:" not in model.name
+        if model.name not in CURVES and "poly:" not in model.name
         else f"a {model.name} fit"
     )
     if len(model.predictors) == 1:

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from curvesmith.errors import InputError, Note
-from curvesmith.inference.covariance.uncertainty import lengths
 from curvesmith.inference.estimate import Estimate
 from curvesmith.kernels.arrays import Columns, Matrix, Vector
-from curvesmith.models.model import RESPONSE, Model
+from curvesmith.models.formula_model import RESPONSE, FormulaModel
 from curvesmith.threads import by_stretches
 
 
@@ -16,63 +15,64 @@ def band(estimate: Estimate, x: Columns, kind: str, level: float) -> tuple[Vecto
     """Where the true curve, or a new row, lies with the given probability."""
     if kind not in ("confidence", "prediction"):
         raise InputError(f"The kind of band must be 'confidence' or 'prediction', not {kind!r}.")
-    if kind == "prediction" and estimate.model.is_logit:
+    if kind == "prediction" and not estimate.loss.has_prediction_band:
         raise InputError(
-            "A new outcome is either 0 or 1, so a logit has no prediction band. Use the "
+            "A new outcome is either 0 or 1, so a probability has no prediction band. Use the "
             "confidence band."
         )
 
     def ends(part: Columns) -> Matrix:
         fitted = estimate.curve.values(part)
-        centre, half_width = spread(
-            estimate, part, fitted, level, 1 if kind == "prediction" else None
-        )
-        return np.array(
-            to_response(estimate.model, fitted, centre - half_width, centre + half_width)
-        )
+        low, high = limits(estimate, part, fitted, level, 1 if kind == "prediction" else None)
+        undone = np.array(to_response(estimate.model, fitted, low, high))
+        return undone.clip(*estimate.loss.support, out=undone)
 
     low, high = by_stretches(ends, x)
     return low, high
 
 
-def spread(
+def band_kinds(estimate: Estimate) -> tuple[str, ...]:
+    """The bands that this fit has."""
+    if estimate.uncertainty.mixing is None:
+        return ()
+    return ("confidence", "prediction") if estimate.loss.has_prediction_band else ("confidence",)
+
+
+def limits(
     estimate: Estimate, x: Columns, fitted: Vector, level: float, replicates: float | None
 ) -> tuple[Vector, Vector]:
-    """The middle and half-width of the band for the mean of some new rows, or for the curve."""
+    """The band for the mean of some new rows, or for the curve, on the scale that was fitted."""
     uncertainty = estimate.uncertainty
-    errors, centre = uncertainty.errors(estimate.curve.sensitivities(x)), fitted
-    if replicates is not None:
-        scale: Any = 1.0
-        if estimate.task.weighting is not None:
-            with np.errstate(all="ignore"):
-                scale = _weights_at(estimate, x, fitted) ** (-1 / estimate.task.loss.sigma_power)
-        scatter = np.full(len(errors), uncertainty.noise * scale / replicates**0.5)
-        errors = lengths(np.array([errors, scatter]))
-        centre = fitted + uncertainty.noise_centre * scale if uncertainty.noise_centre else fitted
-    return centre, uncertainty.critical_value(level) * errors
+    errors = uncertainty.errors(estimate.curve.sensitivities(x))
+    critical_value = uncertainty.critical_value(level)
+    if replicates is None:
+        return fitted - critical_value * errors, fitted + critical_value * errors
+    with np.errstate(all="ignore"):
+        scale = _weights_at(estimate, x, fitted) ** (-1 / estimate.loss.degree)
+    scatter = np.full(len(errors), uncertainty.noise * scale / replicates**0.5)
+    centre = fitted + uncertainty.noise_centre * scale if uncertainty.noise_centre else fitted
+    return estimate.loss.prediction_band(centre, errors, scatter, critical_value)
 
 
-def _weights_at(estimate: Estimate, x: Columns, fitted: Vector) -> Vector:
-    weighting = estimate.task.weighting
+def _weights_at(estimate: Estimate, x: Columns, fitted: Vector) -> Any:
+    weighting = estimate.plan.weighting
     if weighting is not None and weighting.is_formula:
         weights = weighting.at(x, estimate.model.to_response(fitted))
         return np.where(weights > 0, weights, 0.0)  # where the formula fails, nothing is known
-    return (
-        np.ones(len(fitted))
-        if estimate.weight_profile is None
-        else estimate.weight_profile.at(x[0])
-    )
+    return 1.0 if estimate.weight_profile is None else estimate.weight_profile.at(x[0])
 
 
 @np.errstate(all="ignore")
-def to_response(model: Model, fitted: Vector, low: Vector, high: Vector) -> tuple[Vector, Vector]:
+def to_response(
+    model: FormulaModel, fitted: Vector, low: Vector, high: Vector
+) -> tuple[Vector, Vector]:
     """A band in the response's own units."""
     if model.undone_left == RESPONSE:
         return low, high
     middle, ends = model.to_response(fitted), []
     for end in (low, high):
         undone = model.to_response(end)
-        if not model.is_logit:
+        if model.left != RESPONSE:
             # Past zero, sqrt(y) has no y at all, and 1/y has one that lies beyond infinity.
             towards = np.sign(model.to_response(fitted + 1e-6 * (end - fitted)) - middle)
             at_zero = model.to_response(np.zeros(1))[0]
@@ -93,8 +93,10 @@ def extrapolation_note(estimate: Estimate, x: Columns) -> tuple[Note, ...]:
     if not outside.any():
         return ()
     column, row = np.argwhere(outside)[0]
-    name = estimate.schema.encoded_names[column]
-    variable = next(each for each in estimate.schema.predictors if name in each.encoded_names)
+    name, variable = (
+        estimate.schema.encoded_names[column],
+        estimate.schema.encoded_variables[column],
+    )
     value, first, last = (
         variable.spelled(number) for number in (x[column, row], low[column], high[column])
     )

@@ -12,7 +12,7 @@ import numpy as np
 from curvesmith.errors import InputError
 from curvesmith.formula.tree import has, walk
 from curvesmith.inference.estimate import Estimate
-from curvesmith.inference.intervals.bands import spread
+from curvesmith.inference.intervals.bands import limits
 from curvesmith.kernels.arrays import Matrix, Vector
 
 SECTIONS = 128
@@ -20,6 +20,8 @@ ZOOMS = 4
 FRACTIONS = np.linspace(0, 1, SECTIONS + 1)
 OUTWARD = np.geomspace(1e-3, 1e15, 300)  # in spans of the data
 INWARD = np.geomspace(1e-15, 1, 300)
+# As shares of the curve's size: a miss that counts as a touch, and a jump that counts as a pole.
+TOUCH, POLE = 1e-13, 1e-4
 FIRST_DATE = np.datetime64("0001-01-02", "us")
 LAST_DATE = np.datetime64("9999-12-30", "us")
 
@@ -32,9 +34,14 @@ class Crossing(NamedTuple):
     high: Any
 
 
+def ends_of(crossing: Crossing) -> tuple[float, float]:
+    _, low, high = crossing
+    return -np.inf if low is None else low, np.inf if high is None else high
+
+
 def invert(estimate: Estimate, y: float, level: float, replicates: float | None) -> list[Crossing]:
     """In ascending order, with x as the curve sees it: days, for dates."""
-    if len(estimate.schema.encoded_names) > 1 or estimate.schema.predictors[0].kind == "text":
+    if not estimate.schema.has_one_axis:
         raise InputError(
             "Inverse prediction needs a single numeric predictor. Fit one, or use predict over a "
             "range."
@@ -46,16 +53,9 @@ def invert(estimate: Estimate, y: float, level: float, replicates: float | None)
     if not np.isfinite(y):
         raise InputError(f"Cannot invert {y}. Give a finite value of the response.")
     with np.errstate(all="ignore"):
-        target = (
-            np.log(np.float64(y) / (1 - y))
-            if estimate.model.is_logit
-            else estimate.model.to_fitted_scale(np.array([y]))[0]
-        )
-        return (
-            _crossings(estimate, target, level, None if estimate.model.is_logit else replicates)
-            if np.isfinite(target)
-            else []
-        )
+        target = estimate.model.to_fitted_scale(np.array([y], float))[0]
+        replicates = replicates if estimate.loss.has_prediction_band else None
+        return _crossings(estimate, target, level, replicates) if np.isfinite(target) else []
 
 
 def _crossings(
@@ -65,8 +65,8 @@ def _crossings(
         return estimate.curve.values(x[np.newaxis]) - target
 
     def beyond_band(x: Vector) -> Vector:
-        centre, half_width = spread(estimate, x[np.newaxis], miss(x) + target, level, replicates)
-        return np.abs(centre - target) - half_width
+        below, above = limits(estimate, x[np.newaxis], miss(x) + target, level, replicates)
+        return np.maximum(below - target, target - above)
 
     low, high = estimate.census.bounds[:, 0]
     roots, grid = _roots(
@@ -126,11 +126,11 @@ def _roots(
         )[0]
         grid = np.union1d(grid, extremes)
         values = miss(grid)
-        values[np.isin(grid, extremes) & (np.abs(values) <= 1e-13 * size)] = 0
+        values[np.isin(grid, extremes) & (np.abs(values) <= TOUCH * size)] = 0
 
     changes = np.flatnonzero(np.sign(values[:-1]) * np.sign(values[1:]) < 0)
     found = _zero_between(miss, grid[changes], grid[changes + 1])
-    is_pole = ~(np.abs(miss(found)) <= 1e-4 * size)
+    is_pole = ~(np.abs(miss(found)) <= POLE * size)
     breaks = np.concatenate([found[is_pole], grid[np.isnan(values)]])
     first = breaks[breaks < low].max(initial=-np.inf)
     last = breaks[breaks > high].min(initial=np.inf)

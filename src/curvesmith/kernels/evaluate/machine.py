@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from curvesmith.kernels.arrays import Columns, IndexTable, Indices, Matrix, Vector
-from curvesmith.kernels.runtime import helper, inline, kernel
+from curvesmith.kernels.runtime import allocating, helper, inline, kernel
 from curvesmith.kernels.simd.elementary import EXP_OVERFLOW, exp, log, sign, sine
 from curvesmith.kernels.simd.lanes import (
     LANES,
+    copy_cells,
     fill,
     new_tile,
     padded,
@@ -25,17 +26,21 @@ from curvesmith.kernels.simd.lanes import (
 )
 
 OPERATIONS = (
-    *("number", "parameter", "+", "-", "*", "/", "max", "neg", "abs", "sign", "sqrt"),
-    *("exp", "log", "sin", "cos", "atan", "asinh", "tanh", "erf", "erfc", "expm1", "log1p"),
+    *("number", "parameter", "+", "-", "*", "/", "max", "min", "<", "if", "neg", "abs", "sign"),
+    *("sqrt", "exp", "log", "sin", "cos"),
+    *("atan", "asinh", "tanh", "erf", "erfc", "lgamma", "expm1", "log1p"),
 )
-NUMBER, PARAMETER, ADD, SUBTRACT, MULTIPLY, DIVIDE, MAX, NEGATE, ABS, SIGN, SQRT = range(11)
-EXP, LOG, SIN, COS, ATAN, ASINH, TANH, ERF, ERFC, EXPM1, LOG1P = range(11, len(OPERATIONS))
+NUMBER, PARAMETER, ADD, SUBTRACT, MULTIPLY, DIVIDE, MAX, MIN, LESS, IF = range(10)
+NEGATE, ABS, SIGN, SQRT, EXP, LOG, SIN, COS = range(10, 18)
+ATAN, ASINH, TANH, ERF, ERFC, LGAMMA, EXPM1, LOG1P = range(18, len(OPERATIONS))
+# The fields of an instruction. UNIFORM says that all rows get the same result.
+OPERATION, TARGET, FIRST, SECOND, THIRD, UNIFORM = range(6)
 
 
 class Program(NamedTuple):
     """Instructions in segments, each of which may use the results of those before it."""
 
-    code: IndexTable  # operation, target, two operands, and whether all rows get the same result
+    code: IndexTable  # a row for each instruction
     numbers: Vector
     cuts: Indices  # segment i is code[cuts[i]:cuts[i + 1]]
     outputs: Indices  # the registers that hold the requested expressions
@@ -54,13 +59,15 @@ def _rare_function(operation: int, value: float) -> float:
         return math.erf(value)
     if operation == ERFC:
         return math.erfc(value)
+    if operation == LGAMMA:
+        return math.lgamma(value)
     if operation == EXPM1:
         return np.inf if value > EXP_OVERFLOW else math.expm1(value)
     return math.log1p(value) if value > -1 else (-np.inf if value == -1 else np.nan)
 
 
 @inline
-def _apply(operation: int, tile: Matrix, out: int, a: int, b: int, width: int) -> None:
+def _apply(operation: int, tile: Matrix, out: int, a: int, b: int, c: int, width: int) -> None:
     if operation == MULTIPLY:
         for at in strips(width):
             tile[out, at] = tile[a, at] * tile[b, at]
@@ -77,6 +84,18 @@ def _apply(operation: int, tile: Matrix, out: int, a: int, b: int, width: int) -
         for at in strips(width):
             left, right = tile[a, at], tile[b, at]
             tile[out, at] = where(left > right, left, where(left <= right, right, np.nan))
+    elif operation == MIN:
+        for at in strips(width):
+            left, right = tile[a, at], tile[b, at]
+            tile[out, at] = where(left < right, left, where(left >= right, right, np.nan))
+    elif operation == LESS:
+        for at in strips(width):
+            left, right = tile[a, at], tile[b, at]
+            tile[out, at] = where(left < right, 1.0, where(left >= right, 0.0, np.nan))
+    elif operation == IF:
+        for at in strips(width):
+            test = tile[a, at]
+            tile[out, at] = where(test == 0.0, tile[c, at], where(test == test, tile[b, at], test))
     elif operation == NEGATE:
         for at in strips(width):
             tile[out, at] = -tile[a, at]
@@ -114,14 +133,13 @@ def _execute(
     width: int,
 ) -> None:
     for line in range(first, stop):
-        operation = code[line, 0]
-        out = code[line, 1]
-        a = code[line, 2]
-        uniform = code[line, 4]
+        operation, out = code[line, OPERATION], code[line, TARGET]
+        a, b, c = code[line, FIRST], code[line, SECOND], code[line, THIRD]
+        uniform = code[line, UNIFORM]
         if operation <= PARAMETER:
             fill(tile, out, numbers[a] if operation == NUMBER else values[a], width)
         else:
-            _apply(operation, tile, out, a, code[line, 3], LANES if uniform else width)
+            _apply(operation, tile, out, a, b, c, LANES if uniform else width)
             if uniform:
                 fill(tile, out, tile[out, 0], width)
 
@@ -140,21 +158,29 @@ def load_columns(x: Columns, start: int, tile: Matrix, width: int) -> None:
             tile[column, at] = read(values, start, at)
 
 
+@allocating
+def _evaluate_groups(program: Program, values: Matrix, ends: Indices, x: Columns) -> Matrix:
+    """Each output at each row, with a row of `values` for each group between consecutive `ends`."""
+    result = np.empty((len(program.outputs), x.shape[1]))
+    step = tile_width(program.registers, max(x.shape[1], 1))
+    tile = new_tile(program.registers, step)
+    for group in range(len(values)):
+        first, stop = ends[group], ends[group + 1]
+        run(program, 0, values[group], tile, min(step, padded(stop - first)))
+        for start in range(first, stop, step):
+            taken = min(step, stop - start)
+            load_columns(x, start, tile, padded(taken))
+            for segment in range(1, len(program.cuts) - 1):
+                run(program, segment, values[group], tile, padded(taken))
+            for row, register in enumerate(program.outputs):
+                copy_cells(tile[register, :taken], result[row, start:])
+    return result
+
+
+evaluate_groups = kernel(_evaluate_groups)
+
+
 @kernel
 def evaluate(program: Program, values: Vector, x: Columns) -> Matrix:
     """Each of a program's outputs at each row of data. Its first segment must use no data."""
-    count = x.shape[1]
-    result = np.empty((len(program.outputs), count))
-    step = tile_width(program.registers, max(count, 1))
-    tile = new_tile(program.registers, step)
-    run(program, 0, values, tile, step)
-    for start in range(0, count, step):
-        taken = min(step, count - start)
-        load_columns(x, start, tile, padded(taken))
-        for segment in range(1, len(program.cuts) - 1):
-            run(program, segment, values, tile, padded(taken))
-        for row, register in enumerate(program.outputs):
-            source, target = tile[register], result[row, start:]
-            for index in range(taken):
-                target[index] = source[index]
-    return result
+    return _evaluate_groups(program, values[np.newaxis], np.arange(2) * x.shape[1], x)

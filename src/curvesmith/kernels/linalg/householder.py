@@ -1,8 +1,16 @@
 """The triangular factor R of a tall matrix, which holds all that least squares needs of it."""
 
 from curvesmith.kernels.arrays import Matrix, Vector
-from curvesmith.kernels.runtime import helper
-from curvesmith.kernels.simd.lanes import add_multiple, dot, sqrt
+from curvesmith.kernels.runtime import helper, inline
+from curvesmith.kernels.simd.lanes import Lanes, add_multiple, dot, sqrt, strips, total
+
+
+@inline
+def _reflect(r_factor: Matrix, pivot: int, later: int, old: float, overlap: float) -> float:
+    """Update one entry of R, and return the multiple of the pivot that its column must add."""
+    entry, new = r_factor[pivot, later], r_factor[pivot, pivot]
+    r_factor[pivot, later] = (old * entry + overlap) / new
+    return float(-(entry + overlap / (old + new)) / new)
 
 
 @helper
@@ -14,12 +22,28 @@ def absorb(r_factor: Matrix, tile: Matrix, width: int) -> None:
         if square == 0:
             continue
         old = r_factor[pivot, pivot]
-        new = sqrt(old * old + square)
-        r_factor[pivot, pivot] = new
-        for later in range(pivot + 1, size):
-            overlap, entry = dot(tile, pivot, later, width), r_factor[pivot, later]
-            r_factor[pivot, later] = (old * entry + overlap) / new
-            add_multiple(tile, later, -(entry + overlap / (old + new)) / new, pivot, width)
+        r_factor[pivot, pivot] = sqrt(old * old + square)
+        # Three columns at a time share the pivot's loads, and their sums need not wait in turn.
+        threes = size - (size - pivot - 1) % 3
+        for later in range(pivot + 1, threes, 3):
+            zero: Lanes = 0.0
+            a = b = c = zero
+            for at in strips(width):
+                value = tile[pivot, at]
+                a = a + value * tile[later, at]
+                b = b + value * tile[later + 1, at]
+                c = c + value * tile[later + 2, at]
+            first = _reflect(r_factor, pivot, later, old, total(a))
+            second = _reflect(r_factor, pivot, later + 1, old, total(b))
+            third = _reflect(r_factor, pivot, later + 2, old, total(c))
+            for at in strips(width):
+                value = tile[pivot, at]
+                tile[later, at] = tile[later, at] + first * value
+                tile[later + 1, at] = tile[later + 1, at] + second * value
+                tile[later + 2, at] = tile[later + 2, at] + third * value
+        for later in range(threes, size):
+            multiple = _reflect(r_factor, pivot, later, old, dot(tile, pivot, later, width))
+            add_multiple(tile, later, multiple, pivot, width)
 
 
 @helper

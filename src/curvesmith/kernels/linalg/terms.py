@@ -8,11 +8,20 @@ rows of combinations.
 
 import numpy as np
 
-from curvesmith.kernels.arrays import Column, Columns, DoubleDoubleMatrix, Indices, Matrix
+from curvesmith.kernels.arrays import (
+    Column,
+    Columns,
+    DoubleDoubleMatrix,
+    DoubleDoubleStack,
+    Indices,
+    Matrix,
+    MatrixStack,
+)
 from curvesmith.kernels.linalg.double_double import add, multiply, product_parts
 from curvesmith.kernels.runtime import allocating, helper, inline, kernel
 from curvesmith.kernels.simd.lanes import (
     binary_exponent,
+    copy_cells,
     new_tile,
     padded,
     power_of_two,
@@ -144,22 +153,38 @@ def combine_terms(
             out[row, at], out_low[row, at] = two_sum(running, error)
 
 
-@kernel
-def combine(
-    x: Columns, y: Column, degrees: Indices, frame: Matrix, combination: DoubleDoubleMatrix
+@allocating
+def _combine_groups(
+    x: Columns,
+    y: Column,
+    ends: Indices,
+    degrees: Indices,
+    frames: MatrixStack,
+    combinations: DoubleDoubleStack,
 ) -> Matrix:
-    """Each row of a combination at each row of data, rounded once."""
-    count, (height, size) = len(y), combination.shape
+    """For the rows between consecutive `ends`, each row of their own combination, rounded once."""
+    count, (groups, height, size) = len(y), combinations.shape
     result = np.empty((height, count))
     step = tile_width(2 * (size + height), max(count, 1))
     high, low = new_tile(size, step), new_tile(size, step)
     out, out_low = new_tile(height, step), new_tile(height, step)
-    for start in range(0, count, step):
-        taken = min(step, count - start)
-        load_terms(x, y, degrees, frame, start, padded(taken), high, low, False)
-        combine_terms(combination, high, low, padded(taken), out, out_low)
-        for row in range(height):
-            source, target = out[row], result[row, start:]
-            for index in range(taken):
-                target[index] = source[index]
+    for group in range(groups):
+        for start in range(ends[group], ends[group + 1], step):
+            taken = min(step, ends[group + 1] - start)
+            load_terms(x, y, degrees, frames[group], start, padded(taken), high, low, False)
+            combine_terms(combinations[group], high, low, padded(taken), out, out_low)
+            for row in range(height):
+                copy_cells(out[row, :taken], result[row, start:])
     return result
+
+
+combine_groups = kernel(_combine_groups)
+
+
+@kernel
+def combine(
+    x: Columns, y: Column, degrees: Indices, frame: Matrix, combination: DoubleDoubleMatrix
+) -> Matrix:
+    """Each row of a combination at each row of data."""
+    ends = np.arange(2) * len(y)
+    return _combine_groups(x, y, ends, degrees, frame[np.newaxis], combination[np.newaxis])

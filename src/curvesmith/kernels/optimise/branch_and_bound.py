@@ -7,7 +7,18 @@ say how low its cost can be: each residual's own interval, and the tangent plane
 import numpy as np
 
 from curvesmith.kernels.arrays import Column, Columns, IndexTable, Indices, Matrix, Vector
-from curvesmith.kernels.evaluate.loss import LOG_LOSS, Rule, loss_parts
+from curvesmith.kernels.evaluate.loss import (
+    CONSTANTS,
+    FITTED,
+    GRADIENT,
+    OBSERVED,
+    ROW_COST,
+    ROW_WEIGHT,
+    SLOPE,
+    VALUE,
+    CompiledLoss,
+)
+from curvesmith.kernels.evaluate.machine import run
 from curvesmith.kernels.runtime import inline, kernel
 from curvesmith.kernels.simd.lanes import (
     LANES,
@@ -17,12 +28,13 @@ from curvesmith.kernels.simd.lanes import (
     padded,
     smaller,
     strips,
+    tile_width,
 )
 
 # The rows of a table of axes: point i lies at (FIRST + i*STRIDE) / DIVISOR, whole numbers all.
 FIRST, STRIDE, DIVISOR = range(3)
 # The rows of an assessment, which are followed by the gradient at each centre.
-CENTRE_COST, FLOOR, GRADIENT = range(3)
+CENTRE_COST, FLOOR, SLOPES = range(3)
 TIE = 1e-12
 
 
@@ -38,13 +50,16 @@ def _width(boxes: IndexTable, box: int, axis: int) -> int:
 
 @kernel
 def assess(
-    boxes: IndexTable, axes: Matrix, rule: Rule, x: Columns, y: Column, weight: Column
+    boxes: IndexTable, axes: Matrix, loss: CompiledLoss, x: Columns, y: Column, weight: Column
 ) -> Matrix:
-    """Sums over the rows for each box. `x` holds each parameter's term, then the offset."""
+    """Sums over the rows for each box.
+
+    `x` holds each parameter's term, the offset, and the fitted value that would cost least.
+    """
     size, width = axes.shape[1], padded(len(boxes))
     centres = new_tile(size, width)
     radii = new_tile(size, width)
-    sums = np.zeros((GRADIENT + size, width))
+    sums = np.zeros((SLOPES + size, width))
     for box in range(len(boxes)):
         for axis in range(size):
             whole = axes[FIRST, axis] + _centre(boxes, box, axis) * axes[STRIDE, axis]
@@ -52,21 +67,37 @@ def assess(
             radii[axis, box] = (
                 (_width(boxes, box, axis) + 1) // 2 * axes[STRIDE, axis] / axes[DIVISOR, axis]
             )
-    for row in range(len(y)):
-        share = weight[row] if len(weight) else 1.0
-        ideal = (np.inf if y[row] else -np.inf) if rule.kind == LOG_LOSS else y[row]
-        for at in strips(width):
-            fitted, radius = x[size, row], 0.0
+    step = tile_width(loss.program.registers + 1, len(boxes))
+    parts, nearest = new_tile(loss.program.registers, step), new_tile(1, step)
+    cost, slope = loss.program.outputs[ROW_COST], loss.program.outputs[SLOPE]
+    run(loss.program, CONSTANTS, loss.settings, parts, step)
+    for first in range(0, width, step):
+        taken = min(step, width - first)
+        for row in range(len(y)):
+            for at in strips(taken):
+                fitted, radius = x[size, row], 0.0
+                for axis in range(size):
+                    fitted = fitted + centres[axis, first:][at] * x[axis, row]
+                    radius = radius + radii[axis, first:][at] * abs(x[axis, row])
+                nearest[0, at] = larger(smaller(fitted + radius, x[size + 1, row]), fitted - radius)
+                parts[FITTED, at], parts[OBSERVED, at] = fitted, y[row]
+                parts[ROW_WEIGHT, at] = weight[row] if len(weight) else 1.0
+            run(loss.program, VALUE, loss.settings, parts, taken)
+            run(loss.program, GRADIENT, loss.settings, parts, taken)
+            _add_to(sums[CENTRE_COST, first:], 1.0, parts[cost], taken)
             for axis in range(size):
-                fitted = fitted + centres[axis, at] * x[axis, row]
-                radius = radius + radii[axis, at] * abs(x[axis, row])
-            cost, slope, _, _ = loss_parts(rule, y[row], fitted, share)
-            nearest = larger(smaller(fitted + radius, ideal), fitted - radius)
-            sums[CENTRE_COST, at] = sums[CENTRE_COST, at] + cost
-            sums[FLOOR, at] = sums[FLOOR, at] + loss_parts(rule, y[row], nearest, share)[0]
-            for axis in range(size):
-                sums[GRADIENT + axis, at] = sums[GRADIENT + axis, at] + slope * x[axis, row]
+                _add_to(sums[SLOPES + axis, first:], x[axis, row], parts[slope], taken)
+            for at in strips(taken):
+                parts[FITTED, at] = nearest[0, at]
+            run(loss.program, VALUE, loss.settings, parts, taken)
+            _add_to(sums[FLOOR, first:], 1.0, parts[cost], taken)
     return sums
+
+
+@inline
+def _add_to(target: Vector, factor: float, source: Vector, width: int) -> None:
+    for at in strips(width):
+        target[at] = target[at] + factor * source[at]
 
 
 @inline
@@ -106,15 +137,15 @@ def branch(
 
     pieces = np.empty((LANES * len(boxes), 2 * size), np.int64)
     count = 0
-    tie = TIE * best_cost + noise
+    tie = TIE * best_cost + noise if best_cost < np.inf else 0.0
     for box in range(len(boxes)):
         tangent, extent = sums[CENTRE_COST, box] * (1 - TIE / 100), 0
         for axis in range(size):
-            slope = sums[GRADIENT + axis, box] * axes[STRIDE, axis] / axes[DIVISOR, axis]
+            slope = sums[SLOPES + axis, box] * axes[STRIDE, axis] / axes[DIVISOR, axis]
             width = _width(boxes, box, axis)
             tangent -= slope * (width // 2) if slope > 0 else -slope * ((width + 1) // 2)
             extent += width
-        floor = max(tangent, sums[FLOOR, box])
+        floor = tangent if sums[FLOOR, box] < tangent < np.inf else sums[FLOOR, box]
         could_tie = floor <= best_cost + tie and _comes_before(boxes, box, False, best, order)
         if extent and (floor < best_cost - tie or could_tie):
             copy_cells(boxes[box], pieces[count])

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from curvesmith.kernels.arrays import Column, Columns, Indices, Matrix, Vector
-from curvesmith.kernels.evaluate.loss import Rule
+from curvesmith.kernels.evaluate.loss import GRADIENT, CompiledLoss
 from curvesmith.kernels.evaluate.machine import Program
-from curvesmith.kernels.evaluate.objective import COST, GRADIENT, SUMS, accumulate, new_tiles
+from curvesmith.kernels.evaluate.objective import COST, SUMS, accumulate, new_tiles
 from curvesmith.kernels.runtime import helper, kernel
 from curvesmith.kernels.simd.lanes import copy_cells
 
@@ -64,14 +64,14 @@ def run_epochs(
     descent: Descent,
     epochs: int,
     program: Program,
-    rule: Rule,
+    loss: CompiledLoss,
     x: Columns,
     y: Column,
     weight: Column,
 ) -> int:
     """Up to this many epochs on one block of rows."""
     size = len(descent.point)
-    tiles = new_tiles(program, len(y))
+    tiles = new_tiles(program, loss, len(y))
     sums = np.empty(SUMS + size)
     units = np.ones(size)
     no_r_factor = np.empty((0, 0))
@@ -81,7 +81,7 @@ def run_epochs(
             program,
             descent.point,
             units,
-            rule,
+            loss,
             GRADIENT,
             0.0,
             x,

@@ -73,15 +73,21 @@ def judge(walk: Marquardt, cost: float) -> bool:
     return True
 
 
+@inline
+def _squared_length(walk: Marquardt, column: int) -> float:
+    square = 0.0
+    for row in range(column + 1):
+        square += walk.r_factor[row, column] * walk.r_factor[row, column]
+    return square
+
+
 @helper
 def _damped_step(walk: Marquardt, damping: float) -> float:
     """Store the step, and return the least that it promises to gain."""
     size = len(walk.point)
     copy_cells(walk.r_factor, walk.damped)
     for column in range(size):
-        square = 0.0
-        for row in range(column + 1):
-            square += walk.r_factor[row, column] * walk.r_factor[row, column]
+        square = _squared_length(walk, column)
         slope, value = walk.gradient[column], walk.point[column]
         at_bound = value <= walk.low[column] if slope > 0 else value >= walk.high[column]
         held = at_bound or square == 0
@@ -124,4 +130,27 @@ def rounding_noise(cost: float, size: float) -> float:
     return error * (2 * float(sqrt(abs(cost))) + error) + 1e-15 * abs(cost)
 
 
-next_trial = kernel(propose)
+@kernel
+def advance(
+    walk: Marquardt,
+    cost: float,
+    units: Vector,
+    gradient: Vector,
+    r_factor: Matrix,
+    offset: float,
+    tolerance: float,
+) -> tuple[bool, int]:
+    """Both moves, given the trial point's evaluation: whether it was taken, and the status.
+
+    `offset` is the length of any part of the fitted values that no parameter accounts for.
+    """
+    moved = judge(walk, cost)
+    if moved:
+        copy_cells(units, walk.units)
+        copy_cells(gradient, walk.gradient)
+        copy_cells(r_factor, walk.r_factor)
+        size = offset
+        for column in range(len(units)):
+            size += abs(walk.point[column] / units[column]) * sqrt(_squared_length(walk, column))
+        walk.state[NOISE] = rounding_noise(cost, size)
+    return moved, propose(walk, moved, tolerance)

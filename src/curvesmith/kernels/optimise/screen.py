@@ -7,7 +7,6 @@ the row's fitted value moves by at most that.
 import numpy as np
 
 from curvesmith.kernels.arrays import Column, Columns, DoubleDoubleMatrix, Indices, Matrix, Vector
-from curvesmith.kernels.evaluate.loss import Rule
 from curvesmith.kernels.linalg.terms import combine_terms, load_terms
 from curvesmith.kernels.optimise.simplex import tie_broken
 from curvesmith.kernels.runtime import allocating, inline, kernel
@@ -125,7 +124,8 @@ def screen(
     jitter_curve: Vector,
     radius: float,
     slacks: Vector,
-    rule: Rule,
+    above: float,
+    below: float,
 ) -> tuple[Indices, Vector, Vector, float]:
     """The rows that a move of `radius` could put on the other side, and their jitters; and the
     score and the cost of all the others. The combination ends with the curve's residual."""
@@ -146,9 +146,7 @@ def screen(
                 jitter = jitter - jitter_curve[term] * out[term, at]
             key = tie_broken(out[size, at], jitter, slack(read(y, start, at), slacks[0], slacks[1]))
             near = abs(key) <= radius * sqrt(_squared_norm(out, size, at))
-            slope = read_weights(weight, count, start, at) * where(
-                key > 0.0, -rule.above, rule.below
-            )
+            slope = read_weights(weight, count, start, at) * where(key > 0.0, -above, below)
             out[is_near, at], out[side, at] = where(near, 1.0, 0.0), where(near, 0.0, slope)
         for term in range(size):
             score[term] += dot(out, side, term, width)

@@ -9,19 +9,17 @@ import numpy as np
 
 from curvesmith.data.schema import DAY, Schema, Variable
 from curvesmith.errors import InputError
+from curvesmith.formula.calculus import bind
+from curvesmith.formula.links import IDENTITY
 from curvesmith.formula.parse import parse, quoted
 from curvesmith.formula.tree import Node, replace
 from curvesmith.inference.estimate import Estimate
-from curvesmith.models.build import bind
-from curvesmith.models.model import RESPONSE
+from curvesmith.models.formula_model import RESPONSE
 from curvesmith.report.equations.notation import Excel, Latex, Notation, Python, latex_name
 from curvesmith.report.equations.rounding import rounded_curve
 from curvesmith.report.equations.tidying import tidy
 from curvesmith.report.spelling import exactly, printable
 
-# The 4pl for a rising and a falling curve, without the division by a zero dose that code refuses.
-_RISING_4PL = "top + (bottom - top)/(1 + (x/ec50)^hill)"
-_FALLING_4PL = "bottom + (top - bottom)/(1 + (x/ec50)^-hill)"
 # Spreadsheets count days from the first of these, but agree on dates only from the second.
 _SERIAL_ZERO = np.datetime64("1899-12-30")
 _FIRST_AGREED_DATE = np.datetime64("1900-03-01")
@@ -31,11 +29,6 @@ def equation(estimate: Estimate, style: str) -> str:
     if not isinstance(style, str) or style not in STYLES:
         raise InputError(f"There is no equation style {style!r}. Use one of {', '.join(STYLES)}.")
     return STYLES[style](estimate)
-
-
-def modelled_label(schema: Schema) -> str:
-    """The outcome whose probability a logit gives."""
-    return (schema.response.levels or ("0", "1"))[1]
 
 
 def cells(schema: Schema) -> dict[str, str]:
@@ -53,8 +46,8 @@ def _text(estimate: Estimate) -> str:
 def _latex(estimate: Estimate) -> str:
     model = estimate.model
     response, *columns = map(latex_name, (model.response, *model.predictors))
-    if model.is_logit:
-        response = f"P({response} = {latex_name(modelled_label(estimate.schema))})"
+    if outcome := estimate.loss.details(estimate.schema).get("modelled"):
+        response = f"P({response} = {latex_name(outcome)})"
     remarks = (rf",\quad {name} \text{{ {since}}}" for name, since in _origins(estimate, columns))
     return _as_fitted(estimate, Latex([response]), Latex(columns)) + "".join(remarks)
 
@@ -96,7 +89,7 @@ STYLES: dict[str, Callable[[Estimate], str]] = {
 def _as_fitted(estimate: Estimate, left: Notation, right: Notation) -> str:
     """With any transform of the response on the left side, where the user wrote it."""
     model = estimate.model
-    curve = _solved(estimate, model.written) if model.is_logit else _curve(estimate)
+    curve = _curve(estimate) if model.link == IDENTITY else _solved(estimate, model.written)
     return f"{left.write(tidy(model.left))} = {right.write(curve)}"
 
 
@@ -111,10 +104,9 @@ def _solved(estimate: Estimate, written: Node) -> Node:
 
 
 def _for_code(estimate: Estimate) -> Node:
-    if estimate.model.name != "4pl":
+    if (formula := estimate.model.traits.for_code) is None:
         return _solved(estimate, estimate.model.written)
-    formula = _RISING_4PL if estimate.params["hill"] > 0 else _FALLING_4PL
-    return _solved(estimate, bind(parse(formula).right, {"x": 0}))
+    return _solved(estimate, bind(parse(formula(estimate.params)).right, {"x": 0}))
 
 
 def _origins(estimate: Estimate, columns: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -129,8 +121,8 @@ def _origins(estimate: Estimate, columns: Sequence[str]) -> Iterator[tuple[str, 
 
 def _remarks(estimate: Estimate, response: str, columns: Sequence[str]) -> list[tuple[str, str]]:
     remarks = list(_origins(estimate, columns))
-    if estimate.model.is_logit:
-        remarks.append((response, f"is the probability of {modelled_label(estimate.schema)}"))
+    if meaning := estimate.loss.meaning(estimate.schema):
+        remarks.append((response, f"is {meaning}"))
     return remarks
 
 

@@ -41,6 +41,8 @@ class Notation:
                     (" - " if term.op == "neg" else " + ") + self.write(unsigned(term), PRODUCT)
                     for term in others
                 )
+            case "<":
+                return self.bracketed(" < ".join(map(self.write, node.args)))
             case "neg":
                 return self.negative(*node.args)
             case "*":
@@ -80,6 +82,7 @@ class Python(Notation):
     spellings: ClassVar = {
         "pi": "np.pi",
         "e": "np.e",
+        "if": "np.where(@)",
         "max": "np.maximum(@)",
         "min": "np.minimum(@)",
         **{name: f"np.arc{name[1:]}(@)" for name in ("asin", "acos", "atan", "asinh", "atanh")},

@@ -15,7 +15,7 @@ import numpy as np
 from curvesmith.formula.tree import Node, number, parameter, replace
 from curvesmith.inference.estimate import Estimate
 from curvesmith.kernels.arrays import Matrix, Vector
-from curvesmith.models.curves import LinearCurve, jacobian, right_side
+from curvesmith.models.curves import LinearCurve
 from curvesmith.report.equations.shifting import shifted
 from curvesmith.report.spelling import rounded, significant_digits
 
@@ -35,7 +35,7 @@ def rounded_curve(estimate: Estimate, written: Node) -> Node:
         fitted = curve.values(probes)
         probes, fitted = probes[:, np.isfinite(fitted)], fitted[np.isfinite(fitted)]
         allowed = _allowed_errors(estimate, fitted)
-        sensitivities = _sensitivities(jacobian(model, curve.params, probes), allowed)
+        sensitivities = _sensitivities(model.jacobian(curve.params, probes), allowed)
         if isinstance(curve, LinearCurve):
             values = _shortest(curve.params, sensitivities)
             if _is_unwieldy(values, sensitivities):
@@ -47,7 +47,7 @@ def rounded_curve(estimate: Estimate, written: Node) -> Node:
                 (
                     trial
                     for trial in _ever_longer(curve.params, sensitivities)
-                    if (abs(right_side(model, trial, probes) - fitted) <= allowed).all()
+                    if (abs(model.values(trial, probes) - fitted) <= allowed).all()
                 ),
                 curve.params,
             )

@@ -1,65 +1,64 @@
 """A fit as plain data that strict JSON can hold: no NaN, no infinity, and dates in ISO form."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 from curvesmith.data.schema import Schema
-from curvesmith.inference.answers import Answers, Quantity
-from curvesmith.inference.estimate import Estimate
-from curvesmith.inference.intervals.parameters import interval_method
-from curvesmith.inference.measures import measures
-from curvesmith.report.equations.equation import equation, modelled_label
+from curvesmith.inference.summary import Quantity, Summary
+from curvesmith.report.equations.equation import equation
 from curvesmith.report.summary.records import GroupTable
 from curvesmith.solvers.teaching.trace import Trace
 
 
-def as_dict(answers: Answers) -> dict[str, Any]:
-    estimate, parameters = answers.estimate, answers.parameters
+def as_dict(summary: Summary) -> dict[str, Any]:
+    estimate, parameters = summary.estimate, summary.parameters
     solution = estimate.solution
     schema = estimate.schema
-    weighting = estimate.task.weighting
-    measured, (first, *_) = measures(estimate), schema.predictors
+    weighting = estimate.plan.weighting
+    measured, (first, *_) = summary.measures, schema.predictors
     result: dict[str, Any] = {
         "model": estimate.model.name,
         "equation": equation(estimate, "text"),
         "x": [each.name for each in schema.predictors],
         "y": schema.response.name,
-        "loss": estimate.task.loss.name,
+        "loss": estimate.loss.name,
         "solver": solution.method,
         "params": estimate.params,
         "stderr": estimate.stderr,
         "stderr_method": estimate.uncertainty.method,
-        "level": answers.level,
+        "level": summary.level,
         "intervals": {each.name: each.interval for each in parameters},
-        "interval_method": interval_method(estimate),
-        "derived": [_derived(schema, each) for each in answers.derived],
+        "interval_method": summary.interval_method,
+        "derived": [
+            *map(_derived, summary.yearly + summary.ratios),
+            *(_derived(each, first.decode) for each in summary.landmarks),
+        ],
         "cost": solution.cost,
         **{name: measure.value for name, measure in measured.items()},
         "absent": {name: measure.reason for name, measure in measured.items() if measure.reason},
-        "origin": origin_of(estimate),
+        "origin": estimate.origin,
         "rows_used": estimate.census.used,
         "rows_skipped": estimate.census.skipped,
         "converged": solution.converged,
-        "notes": [{"code": note.code, "message": note.message} for note in answers.notes],
+        "notes": [{"code": note.code, "message": note.message} for note in summary.notes],
     }
     if weighting:
         result["sigma" if weighting.is_sigma else "weights"] = weighting.text
-    if estimate.model.is_logit:
-        result["modelled"] = modelled_label(schema)
-    if baselines := {each.name: each.levels[0] for each in schema.predictors if each.levels}:
-        result["baselines"] = baselines
-    if solution.bend:
-        result["huber_threshold"] = solution.bend
+    if schema.size:
+        result[schema.size.name] = schema.size.text
+    if schema.baselines:
+        result["baselines"] = schema.baselines
+    result |= estimate.loss.details(schema)
     if solution.exact:
         exact = dict(zip(estimate.model.free, solution.exact.curve.params.tolist(), strict=True))
         result["exact"] = {"params": exact, "cost": solution.exact.cost}
-    if answers.predictions:
+    if summary.predictions:
         result["predictions"] = [
-            each._asdict() | {"x": decoded(schema, each.x)} for each in answers.predictions
+            each._asdict() | {"x": decoded(schema, each.x)} for each in summary.predictions
         ]
-    if answers.inversions:
+    if summary.inversions:
         result["inversions"] = [
             {
                 "y": y,
@@ -71,16 +70,14 @@ def as_dict(answers: Answers) -> dict[str, Any]:
                     for each in crossings
                 ],
             }
-            for y, crossings in answers.inversions
+            for y, crossings in summary.inversions
         ]
     return strict(result)  # type: ignore[no-any-return]
 
 
-def _derived(schema: Schema, quantity: Quantity) -> dict[str, Any]:
+def _derived(quantity: Quantity, decode: Callable[[float], Any] = float) -> dict[str, Any]:
     name, value, stderr, interval, kind = quantity
-    places: list[Any] = [value, *(interval or ())]
-    if kind == "50% point":
-        places = [schema.predictors[0].decode(x) if math.isfinite(x) else None for x in places]
+    places = [decode(x) if math.isfinite(x) else None for x in (value, *(interval or ()))]
     return {
         "name": name,
         "kind": kind,
@@ -93,16 +90,12 @@ def _derived(schema: Schema, quantity: Quantity) -> dict[str, Any]:
 def groups_as_dict(record: GroupTable) -> dict[str, Any]:
     rows = zip(*record.columns.values(), strict=True)
     groups = [dict(zip(record.columns, row, strict=True)) for row in rows]
-    return {"model": record.model, "by": record.by, "groups": strict(groups)}
+    estimates = record.estimates
+    return {"model": estimates.plan.model.name, "by": estimates.by, "groups": strict(groups)}
 
 
 def trace_as_list(trace: Trace) -> list[dict[str, Any]]:
     return [strict(step._asdict()) for step in trace]
-
-
-def origin_of(estimate: Estimate) -> float | datetime:
-    dated = [each for each in estimate.schema.predictors if each.origin is not None]
-    return dated[0].decode(0) if dated else estimate.model.origin or 0
 
 
 def decoded(schema: Schema, encoded: Sequence[float]) -> Any:

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
-from curvesmith.data.block import Block
 from curvesmith.files import PathLike, replacing
-from curvesmith.inference.answers import Answers
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.ranking import Standing
+from curvesmith.inference.summary import Summary
 from curvesmith.report.equations.equation import STYLES, cells, equation
 from curvesmith.report.spelling import printable
 from curvesmith.report.summary.facts import columns_used
@@ -28,17 +27,17 @@ NOTEBOOK_ROWS = 50
 PHONE_WIDTH = 4.2  # inches: a plot drawn this wide keeps its text legible on a phone
 
 
-def write_report(answers: Answers, path: PathLike) -> None:
+def write_report(summary: Summary, path: PathLike) -> None:
     from curvesmith.report.render.plots import plot_fit
 
-    estimate = answers.estimate
+    estimate = summary.estimate
     page = _render(
         "fit.html",
-        **_summary(answers),
+        **_summary(summary),
         title=columns_used(estimate.schema),
         equations={style: equation(estimate, style) for style in STYLES},
         cells=cells(estimate.schema),
-        plots=[plot_fit(answers), plot_fit(answers, width=PHONE_WIDTH)],
+        plots=[plot_fit(summary), plot_fit(summary, width=PHONE_WIDTH)],
         walkthrough=_walkthrough(estimate),
     )
     _write(page, path)
@@ -50,16 +49,16 @@ def write_groups_report(record: GroupTable, path: PathLike) -> None:
     has_fits = None in list(record.columns.values())[-1]
     page = _render(
         "groups.html",
-        title=f"{columns_used(record.schema)}, by {record.by}",
+        title=f"{columns_used(record.estimates.schema)}, by {record.estimates.by}",
         tables=group_tables(record),
         plots=[plot_groups(record), plot_groups(record, width=PHONE_WIDTH)] if has_fits else [],
     )
     _write(page, path)
 
 
-def fit_html(answers: Answers) -> str:
+def fit_html(summary: Summary) -> str:
     return _render(
-        "fragment.html", **_summary(answers), equation=equation(answers.estimate, "text")
+        "fragment.html", **_summary(summary), equation=equation(summary.estimate, "text")
     )
 
 
@@ -71,11 +70,11 @@ def comparison_html(standings: Sequence[Standing]) -> str:
     return _render("fragment.html", tables=comparison_tables(standings))
 
 
-def _summary(answers: Answers) -> dict[str, Any]:
+def _summary(summary: Summary) -> dict[str, Any]:
     return {
-        "warning": "" if answers.estimate.solution.converged else NOT_CONVERGED,
-        "tables": fit_tables(answers),
-        "notes": answers.notes,
+        "warning": "" if summary.estimate.solution.converged else NOT_CONVERGED,
+        "tables": fit_tables(summary),
+        "notes": summary.notes,
     }
 
 
@@ -83,7 +82,7 @@ def _walkthrough(estimate: Estimate) -> dict[str, Any] | None:
     from curvesmith.report.render.plots.walkthrough import panels
 
     trace = estimate.solution.trace
-    if trace is None or not trace.names or not isinstance(estimate.owned, Block):
+    if trace is None or not trace.names or not len(estimate.kept):
         return None
     steps = thinned_steps(trace, WALKTHROUGH_STEPS)
     return {

@@ -4,12 +4,11 @@ import re
 
 import numpy as np
 
-from curvesmith.data.block import Block
-from curvesmith.inference.answers import Answers
+from curvesmith.inference.summary import Summary
 from curvesmith.kernels.arrays import Vector
 from curvesmith.report.scenes.axis import Axis
 from curvesmith.report.scenes.fit_scenes import fitted_scene, plain_scenes
-from curvesmith.report.scenes.scene import Scene, is_continuous, points_scenes, rows_shown
+from curvesmith.report.scenes.scene import Scene, points_scenes, rows_shown
 from curvesmith.report.spelling import figure, position, shortened
 from curvesmith.report.summary.records import Points
 
@@ -19,28 +18,28 @@ _CURVE = re.compile("[\u2801-\u28ff]+")
 _IN_CYAN = "\x1b[36m\\g<0>\x1b[0m"
 
 
-def fit_sketch(answers: Answers, width: int, colour: bool) -> str:
+def fit_sketch(summary: Summary, width: int, colour: bool) -> str:
     """The points and the curve, or "" if there is no room or nothing to show."""
-    estimate = answers.estimate
+    estimate = summary.estimate
     if width < NARROWEST:
         return ""
-    if is_continuous(estimate.schema.predictors):
+    if estimate.schema.has_one_axis:
         scene = plain_scenes([estimate])[0]
-    elif isinstance(estimate.owned, Block):
+    elif len(estimate.kept):
         scene = fitted_scene(estimate)
     else:
         return ""
-    is_sample = isinstance(estimate.owned, Block) and not estimate.owns_all_rows
+    is_sample = 0 < len(estimate.kept) < estimate.census.used
     return _sketch(
-        scene, width, colour, is_sample * rows_shown(estimate.owned, estimate.census.used)
+        scene, width, colour, is_sample * rows_shown(estimate.kept, estimate.census.used)
     )
 
 
 def points_sketch(points: Points, width: int, colour: bool) -> str:
     """The points alone, or "" if there is no room or there is not just one x."""
-    if width < NARROWEST or not is_continuous(points.schema.predictors):
+    if width < NARROWEST or not points.schema.has_one_axis:
         return ""
-    sample = (len(points.owned) < points.census.used) * rows_shown(points.owned, points.census.used)
+    sample = (len(points.kept) < points.census.used) * rows_shown(points.kept, points.census.used)
     return _sketch(points_scenes(points)[0], width, colour, sample)
 
 

@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 from curvesmith.errors import Note
-from curvesmith.inference.answers import Answers
 from curvesmith.inference.ranking import Standing
+from curvesmith.inference.summary import Summary
 from curvesmith.report.equations.equation import equation
 from curvesmith.report.spelling import columns_taken, printable
 from curvesmith.report.summary.fit_tables import (
@@ -31,22 +31,22 @@ STEPS_SHOWN = 20
 GUTTER = "  "
 
 
-def fit_text(answers: Answers, *, trace: bool = False, width: int | None = None) -> str:
-    estimate, width = answers.estimate, width or USUAL_WIDTH
-    tables = fit_tables(answers)
+def fit_text(summary: Summary, *, trace: bool = False, width: int | None = None) -> str:
+    estimate, width = summary.estimate, width or USUAL_WIDTH
+    tables = fit_tables(summary)
     if trace and (steps := estimate.solution.trace) is not None:
         tables.append(trace_table(steps, thinned_steps(steps, STEPS_SHOWN)))
     # The equation is never wrapped, so that it can be copied as one line.
     opening = [printable(equation(estimate, "text"))]
     if not estimate.solution.converged:
         opening += _wrapped(NOT_CONVERGED, width)
-    return _paragraphs(["\n".join(opening), _tables(tables, width), _notes(answers.notes, width)])
+    return _paragraphs(["\n".join(opening), _tables(tables, width), _notes(summary.notes, width)])
 
 
-def predictions_text(answers: Answers, width: int | None = None) -> str:
+def predictions_text(summary: Summary, width: int | None = None) -> str:
     """Only the answers to the questions asked, with the notes that bear on them."""
-    width, tables = width or USUAL_WIDTH, [predictions_table(answers), inversions_table(answers)]
-    return _paragraphs([_tables(tables, width), _notes(answers.notes, width)])
+    width, tables = width or USUAL_WIDTH, [predictions_table(summary), inversions_table(summary)]
+    return _paragraphs([_tables(tables, width), _notes(summary.notes, width)])
 
 
 def groups_text(record: GroupTable, width: int | None = None) -> str:

@@ -61,17 +61,8 @@ class Axis(NamedTuple):
         return np.clip(unscaled, low, high)
 
 
-def positions(schema: Schema, x: Columns) -> list[Vector]:
-    """Each predictor's positions along its own axis, from encoded columns."""
-    ends = np.cumsum([len(each.encoded_names) for each in schema.predictors])
-    return [
-        np.arange(1.0, len(each.levels)) @ own if each.levels else own[0]
-        for each, own in zip(schema.predictors, np.split(x, ends[:-1]), strict=True)
-    ]
-
-
 def encoded(schema: Schema, along: Sequence[Vector | float]) -> Columns:
-    """The reverse of `positions`. A single number holds its predictor there in every row."""
+    """The reverse of `recode.positions`. A single number holds its predictor there in every row."""
     return np.vstack(
         [
             own == np.arange(1, len(each.levels))[:, np.newaxis] if each.levels else own

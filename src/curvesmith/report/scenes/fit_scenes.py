@@ -5,17 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from curvesmith.data.block import UNWEIGHTED, Block
-from curvesmith.inference.answers import Answers, band_kinds
+from curvesmith.data.recode import positions
+from curvesmith.data.rows import MemoryRows
+from curvesmith.fitting.single import is_yes_or_no
+from curvesmith.formula.links import IDENTITY, LINKS
 from curvesmith.inference.estimate import Estimate
-from curvesmith.inference.intervals.bands import band
+from curvesmith.inference.intervals.bands import band, band_kinds
+from curvesmith.inference.intervals.inverse import ends_of
+from curvesmith.inference.summary import Summary
 from curvesmith.kernels.arrays import Columns, Vector
-from curvesmith.models.model import RESPONSE
-from curvesmith.report.scenes.axis import WIDE_RATIO, Axis, encoded, positions
-from curvesmith.report.scenes.scene import Dots, Mark, Scene, Series, is_continuous
+from curvesmith.models.formula_model import RESPONSE
+from curvesmith.report.scenes.axis import WIDE_RATIO, Axis, encoded
+from curvesmith.report.scenes.scene import Dots, Mark, Scene, Series
 from curvesmith.report.spelling import figure, percent, position
 from curvesmith.report.summary.facts import response_label
-from curvesmith.report.summary.fit_tables import crossing_ends, given_x
+from curvesmith.report.summary.fit_tables import given_x
 
 CURVE_POINTS, MOST_CURVE_POINTS = 400, 4000
 MOST_SERIES = 7  # as many as there are colours that everyone can tell apart
@@ -24,17 +28,17 @@ MOST_PANELS = 12
 FARTHEST_MARK = 20
 
 
-def fit_scenes(answers: Answers) -> list[Scene]:
+def fit_scenes(summary: Summary) -> list[Scene]:
     """One scene or, for a saved model of several predictors, one for each of them."""
-    estimate, predictors = answers.estimate, answers.estimate.schema.predictors
+    estimate, predictors = summary.estimate, summary.estimate.schema.predictors
     if len(predictors) == 1:
-        return [_with_answers(answers)]
-    if not isinstance(estimate.owned, Block):
-        return [_slice(answers, place) for place in range(min(len(predictors), MOST_PANELS))]
+        return [_with_answers(summary)]
+    if not len(estimate.kept):
+        return [_slice(summary, place) for place in range(min(len(predictors), MOST_PANELS))]
     fewest, *_, most = sorted(len(each.levels) for each in predictors)
     is_curve_by_label = len(predictors) == 2 and fewest == 0 < most <= MOST_SERIES
     scene = _by_label(estimate) if is_curve_by_label else fitted_scene(estimate)
-    for prediction in answers.predictions:
+    for prediction in summary.predictions:
         x = np.array(prediction.x)[:, np.newaxis]
         along = positions(estimate.schema, x)[int(bool(predictors[0].levels))]
         at = float((along if is_curve_by_label else _fitted_positions(estimate, x))[0])
@@ -46,92 +50,87 @@ def fit_scenes(answers: Answers) -> list[Scene]:
 
 def plain_scenes(estimates: Sequence[Estimate]) -> list[Scene]:
     """Points and a curve for each of several fits of the same columns, on axes that suit all."""
-    if not is_continuous(estimates[0].schema.predictors):
+    if not estimates[0].schema.has_one_axis:
         return [fitted_scene(each) for each in estimates]
-    axis = _x_axis(estimates[0], np.concatenate([_rows(each).x[0] for each in estimates]))
+    axis = _x_axis(estimates[0], np.concatenate([each.kept.x[0] for each in estimates]))
     return [_curve_scene(each, axis, *each.census.bounds[:, 0]) for each in estimates]
 
 
 def fitted_scene(estimate: Estimate) -> Scene:
     """Observed against fitted, which lines up along one curve whatever the predictors are."""
-    x = _fitted_positions(estimate, _rows(estimate).x)
+    x = _fitted_positions(estimate, estimate.kept.x)
     response = estimate.schema.response.name
     grid = np.linspace(x.min(), x.max(), CURVE_POINTS)
-    is_logit = estimate.model.is_logit
-    axis = Axis.named("fitted log odds" if is_logit else f"fitted {response}")
-    curve = Dots(grid, estimate.model.to_response(grid) if is_logit else grid)
-    scene = _scene(estimate, axis, x, curve)
-    return scene if is_logit else replace(scene, curve_label="observed = fitted")
+    if (link := estimate.model.link) == IDENTITY:
+        scene = _scene(estimate, Axis.named(f"fitted {response}"), x, Dots(grid, grid))
+        return replace(scene, curve_label="observed = fitted")
+    curve = Dots(grid, estimate.model.to_response(grid))
+    return _scene(estimate, Axis.named(f"fitted {LINKS[link].scale}"), x, curve)
 
 
 def _fitted_positions(estimate: Estimate, x: Columns) -> Vector:
-    return estimate.curve.values(x) if estimate.model.is_logit else estimate.predict(x)
-
-
-def _rows(estimate: Estimate) -> Block:
-    if isinstance(estimate.owned, Block):
-        return estimate.owned
-    columns = len(estimate.schema.encoded_names)
-    return Block(np.empty((columns, 0)), np.empty(0), UNWEIGHTED, range(0))
+    return estimate.predict(x) if estimate.model.link == IDENTITY else estimate.curve.values(x)
 
 
 def _x_axis(estimate: Estimate, x: Vector) -> Axis:
-    variable, is_dose = estimate.schema.predictors[0], estimate.model.name == "4pl"
-    if is_dose and not len(x):  # a saved model knows only the ends, and where the curve rises
+    variable, half_dose = estimate.schema.predictors[0], estimate.model.traits.half_dose
+    if half_dose and not len(x):  # a saved model knows only the ends, and where the curve rises
         low, high = estimate.census.bounds[:, 0]
-        x = np.append(np.geomspace(low or min(estimate.params["ec50"], high) / 100, high), low)
-    return Axis.suiting(variable, x, is_dose)
+        x = np.append(np.geomspace(low or min(estimate.params[half_dose], high) / 100, high), low)
+    return Axis.suiting(variable, x, bool(half_dose))
 
 
-def _with_answers(answers: Answers) -> Scene:
-    estimate, schema = answers.estimate, answers.estimate.schema
+def _with_answers(summary: Summary) -> Scene:
+    estimate, schema = summary.estimate, summary.estimate.schema
     low, high = estimate.census.bounds[:, 0]
-    axis = _x_axis(estimate, positions(schema, _rows(estimate).x)[0])
-    marks = _marks(answers)
-    if is_continuous(schema.predictors):
+    axis = _x_axis(estimate, positions(schema, estimate.kept.x)[0])
+    marks = _marks(summary)
+    if schema.has_one_axis:
         reach = FARTHEST_MARK * (high - low)
         marks = [mark for mark in marks if low - reach <= mark.x <= high + reach]
     asked = [low, high, *(mark.x for mark in marks)]
     if min(asked) < 0 or (min(asked) == 0 and not axis.linear_below):
         axis = Axis(axis.variable)
     scene = _curve_scene(estimate, axis, min(asked), max(asked))
-    bands = _bands(answers, encoded(schema, [scene.series[0].curve.x]))
+    bands = _bands(summary, encoded(schema, [scene.series[0].curve.x]))
     return replace(scene, bands=bands, marks=marks, measured=(low, high))
 
 
 def _curve_scene(estimate: Estimate, axis: Axis, low: float, high: float) -> Scene:
-    rows = _rows(estimate)
+    rows = estimate.kept
     # A wave or a narrow peak can be as fine as the rows are.
     fine = 0 if estimate.model.linear else min(4 * estimate.census.used, MOST_CURVE_POINTS)
     grid = axis.spaced(low, high, max(CURVE_POINTS, fine))
-    curve = Dots(grid, estimate.predict(encoded(estimate.schema, [grid])))
-    scene = _scene(estimate, axis, positions(estimate.schema, rows.x)[0], curve)
+    shift = estimate.schema.predictors[0].days_after(axis.variable)  # groups share one axis
+    curve = Dots(grid + shift, estimate.predict(encoded(estimate.schema, [grid])))
+    scene = _scene(estimate, axis, positions(estimate.schema, rows.x)[0] + shift, curve)
     # On a log x axis alone, a line or a power law would look like an exponential.
-    is_scaling = axis.is_log and estimate.model.name in ("line", "quadratic", "power")
+    is_scaling = axis.is_log and estimate.model.traits.is_scaling_law
     if is_scaling and (curve.y > 0).all() and rows.y.max() >= WIDE_RATIO * rows.y.min() > 0:
         scene.y_axis = scene.y_axis._replace(is_log=True)
     return scene
 
 
 def _scene(estimate: Estimate, axis: Axis, x: Vector, curve: Dots) -> Scene:
-    """The owned rows, at the given positions, with their residuals."""
-    rows, weighting = _rows(estimate), estimate.task.weighting
+    """The kept rows, at the given positions, with their residuals."""
+    rows, weighting = estimate.kept, estimate.plan.weighting
     series = Series(points=Dots(x, rows.y), curve=curve)
     scene = Scene(axis, Axis.named(response_label(estimate)), [series])
     if not len(rows):
         return scene
-    evidence = estimate.evidence
-    if estimate.model.is_logit:
-        misses = rows.y - estimate.model.to_response(evidence.fitted)
-        scene.shares = _binned(x, rows.y, evidence.block.weights)
-        scene.series = [series._replace(residuals=_binned(x, misses, evidence.block.weights))]
+    (block, fitted, *_), loss = estimate.evidence, estimate.loss
+    if loss.takes_labels and is_yes_or_no(MemoryRows([rows])):
+        misses = rows.y - estimate.model.to_response(fitted)
+        scene.shares = _binned(x, rows.y, block.weights)
+        scene.series = [series._replace(residuals=_binned(x, misses, block.weights))]
         return replace(scene, residual_label="binned\nresidual")
-    scale = evidence.block.weights ** (-1 / estimate.task.loss.sigma_power)
     is_sigma = bool(weighting and weighting.is_sigma)
     is_plain = estimate.model.left == RESPONSE
-    sigma = scale if is_sigma and is_plain else None
-    scene.series = [series._replace(residuals=Dots(x, evidence.residuals / scale), sigma=sigma)]
+    sigma = block.weights ** (-1 / loss.degree) if is_sigma and is_plain else None
+    residuals = Dots(x, loss.standardised(block.y, fitted, block.weights))
+    scene.series = [series._replace(residuals=residuals, sigma=sigma)]
     label = "residual / σ" if is_sigma else "weighted\nresidual" if weighting else "residual"
+    label = loss.residual_name or label
     return replace(scene, residual_label=label if is_plain else f"{label}\n(fitted scale)")
 
 
@@ -145,26 +144,26 @@ def _binned(x: Vector, values: Vector, weights: Vector) -> Dots:
     return Dots(*(np.bincount(bins, weights * each) / totals for each in (x, values)))
 
 
-def _bands(answers: Answers, x: Columns) -> dict[str, tuple[Vector, Vector]]:
+def _bands(summary: Summary, x: Columns) -> dict[str, tuple[Vector, Vector]]:
     return {
-        f"{percent(answers.level)} {kind}": band(answers.estimate, x, kind, answers.level)
-        for kind in band_kinds(answers.estimate)
+        f"{percent(summary.level)} {kind}": band(summary.estimate, x, kind, summary.level)
+        for kind in band_kinds(summary.estimate)
     }
 
 
-def _marks(answers: Answers) -> list[Mark]:
-    schema, marks = answers.estimate.schema, []
-    for x, y, confidence, prediction in answers.predictions:
+def _marks(summary: Summary) -> list[Mark]:
+    schema, marks = summary.estimate.schema, []
+    for x, y, confidence, prediction in summary.predictions:
         at = float(positions(schema, np.array(x)[:, np.newaxis])[0][0])
         label = f"predicted {figure(y, 4)} at {given_x(schema, x)[0]}"
         marks.append(Mark(label, at, y, prediction or confidence))
-    for y, crossings in answers.inversions:
+    for y, crossings in summary.inversions:
         for crossing in crossings:
-            low, high = crossing_ends(crossing)
+            low, high = ends_of(crossing)
             label = (
                 f"reaches {figure(y)} at {position(schema.predictors[0], crossing.x, high - low)}"
             )
-            ends = (low, high) if band_kinds(answers.estimate) else None
+            ends = (low, high) if band_kinds(summary.estimate) else None
             marks.append(Mark(label, crossing.x, y, ends, is_inversion=True))
     return [mark for mark in marks if np.isfinite([mark.x, mark.y]).all()]
 
@@ -173,7 +172,7 @@ def _by_label(estimate: Estimate) -> Scene:
     """A curve for each label, where the other predictor is a number or a date."""
     schema = estimate.schema
     labelled = int(bool(schema.predictors[1].levels))
-    along = positions(schema, _rows(estimate).x)
+    along = positions(schema, estimate.kept.x)
     x = along[1 - labelled]
     codes = along[labelled]
     variable = schema.predictors[labelled]
@@ -189,15 +188,15 @@ def _by_label(estimate: Estimate) -> Scene:
                 f"{variable.name}: {level}",
                 Dots(x[own], points.y[own]),
                 Dots(grid, estimate.predict(encoded(schema, held))),
-                Dots() if estimate.model.is_logit else Dots(x[own], residuals.y[own]),
+                Dots() if len(whole.shares.x) else Dots(x[own], residuals.y[own]),
             )
         )
     return replace(whole, series=series, shares=Dots())
 
 
-def _slice(answers: Answers, place: int) -> Scene:
+def _slice(summary: Summary, place: int) -> Scene:
     """The curve along one predictor, with the others in the middle or at their baselines."""
-    estimate, schema = answers.estimate, answers.estimate.schema
+    estimate, schema = summary.estimate, summary.estimate.schema
     ranges = positions(schema, estimate.census.bounds[:, :-1].T)
     along: list[Vector | float] = [
         0.0 if each.levels else float(ends.mean())
@@ -209,5 +208,5 @@ def _slice(answers: Answers, place: int) -> Scene:
     series = [Series(curve=Dots(grid, estimate.predict(x)))]
     label = "fit, with the other predictors at mid-range or baseline"
     return Scene(
-        axis, Axis.named(response_label(estimate)), series, label, bands=_bands(answers, x)
+        axis, Axis.named(response_label(estimate)), series, label, bands=_bands(summary, x)
     )

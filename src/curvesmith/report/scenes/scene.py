@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from curvesmith.data.block import Block
-from curvesmith.data.schema import Variable
-from curvesmith.inference.estimate import Remembered
+from curvesmith.data.recode import positions
 from curvesmith.kernels.arrays import Vector
-from curvesmith.report.scenes.axis import Axis, positions
+from curvesmith.report.scenes.axis import Axis
 from curvesmith.report.summary.records import Points
 
 NOTHING = np.empty(0)
@@ -52,7 +51,7 @@ class Scene:
     residual_label: str = "residual"
     # By label, along the first series' curve, from the narrowest to the widest.
     bands: Mapping[str, tuple[Vector, Vector]] = field(default_factory=dict)
-    shares: Dots = field(default_factory=Dots)  # of yes among neighbouring rows, for a logit
+    shares: Dots = field(default_factory=Dots)  # of yes among neighbouring rows
     marks: Sequence[Mark] = ()
     measured: tuple[float, float] = (-np.inf, np.inf)  # outside this the curve is extrapolated
 
@@ -89,22 +88,15 @@ def shared_y_axis(scenes: Sequence[Scene]) -> Axis:
 
 def points_scenes(points: Points) -> list[Scene]:
     """The response against each predictor."""
-    schema, rows = points.schema, points.owned
+    schema, rows = points.schema, points.kept
     return [
         Scene(Axis.suiting(variable, x), Axis(schema.response), [Series(points=Dots(x, rows.y))])
         for variable, x in zip(schema.predictors, positions(schema, rows.x), strict=True)
     ]
 
 
-def is_continuous(predictors: Sequence[Variable]) -> bool:
-    """Whether a model of these predictors is one curve over one axis."""
-    return len(predictors) == 1 and not predictors[0].levels
-
-
-def rows_shown(owned: Block | Remembered, used: int) -> str:
+def rows_shown(kept: Block, used: int) -> str:
     """Says so if a picture has only some of the rows."""
-    if not isinstance(owned, Block):
+    if not len(kept):
         return f"saved model, fitted to {used:,} rows"
-    return (
-        f"{used:,} rows" if len(owned) == used else f"a sample of {len(owned):,} of {used:,} rows"
-    )
+    return f"{used:,} rows" if len(kept) == used else f"a sample of {len(kept):,} of {used:,} rows"

@@ -5,10 +5,11 @@ from curvesmith.data.schema import Schema
 from curvesmith.formula.parse import quoted
 from curvesmith.formula.tree import leaves
 from curvesmith.inference.estimate import Estimate
+from curvesmith.losses import Loss
 from curvesmith.models.build import model_name
 from curvesmith.models.catalogue import CURVES
-from curvesmith.models.model import Model
-from curvesmith.report.equations.equation import modelled_label
+from curvesmith.models.formula_model import FormulaModel
+from curvesmith.models.weighting import Weighting
 from curvesmith.report.spelling import MOST_DIGITS_SHOWN, figure
 from curvesmith.report.summary.tables import Row
 
@@ -18,11 +19,10 @@ def columns_used(schema: Schema) -> str:
 
 
 def response_label(estimate: Estimate) -> str:
-    name = estimate.schema.response.name
-    return f"P({name} = {modelled_label(estimate.schema)})" if estimate.model.is_logit else name
+    return estimate.loss.mean_label(estimate.schema)
 
 
-def is_typed(model: Model) -> bool:
+def is_typed(model: FormulaModel) -> bool:
     return model_name(model.name) is None
 
 
@@ -35,12 +35,11 @@ def data_facts(source: str, schema: Schema, census: Census | None = None) -> lis
     return facts
 
 
-def model_facts(name: str, schema: Schema) -> list[Row]:
+def model_facts(name: str, loss: Loss, schema: Schema) -> list[Row]:
     """The model, and what its labels and dates are measured against."""
     facts: list[Row] = [("Model", f"{name}: {CURVES[name].formula}" if name in CURVES else name)]
-    if name == "logit":
-        outcome = f"{schema.response.name} is {modelled_label(schema)}"
-        facts.append(("Outcome", f"the probability that {outcome}"))
+    if meaning := loss.meaning(schema):
+        facts.append(("Curve", meaning))
     for each in schema.predictors:
         if each.levels:
             facts.append(("Baseline", f"{each.name} is {each.levels[0]}"))
@@ -49,23 +48,26 @@ def model_facts(name: str, schema: Schema) -> list[Row]:
     return facts
 
 
-def loss_facts(estimate: Estimate) -> list[Row]:
-    loss = estimate.task.loss
-    bend = estimate.solution.bend
-    weighting = estimate.task.weighting
-    facts: list[Row] = [("Loss", f"{loss.name}, straight beyond {bend:.4g}" if bend else loss.name)]
+def loss_facts(loss: Loss, weighting: Weighting | None, schema: Schema) -> list[Row]:
+    facts: list[Row] = [("Loss", loss.description)]
     if weighting:
         facts.append(("Sigma" if weighting.is_sigma else "Weights", weighting.text))
-    return facts
+    return facts + ([(schema.size.name.capitalize(), schema.size.text)] if schema.size else [])
 
 
 def fit_facts(estimate: Estimate) -> list[Row]:
     model, schema = estimate.model, estimate.schema
-    facts = data_facts(estimate.source, schema, estimate.census) + model_facts(model.name, schema)
+    facts = data_facts(estimate.source, schema, estimate.census) + model_facts(
+        model.name, estimate.loss, schema
+    )
     if model.origin:
         facts.append(("Origin", f"x is measured from {figure(model.origin, MOST_DIGITS_SHOWN)}"))
     if is_typed(model):
         data = ", ".join(quoted(model.predictors[at]) for at in leaves(model.right, "data"))
         parameters = ", ".join(map(quoted, model.parameters))
         facts.append(("Names", f"data: {data or 'none'}; parameters: {parameters or 'none'}"))
-    return [*facts, *loss_facts(estimate), ("Solver", estimate.solution.method)]
+    return [
+        *facts,
+        *loss_facts(estimate.loss, estimate.plan.weighting, schema),
+        ("Solver", estimate.solution.method),
+    ]

@@ -1,15 +1,13 @@
 """The tables that describe one fit."""
 
-import math
 from collections.abc import Sequence
 
 from curvesmith.data.schema import Schema
-from curvesmith.inference.answers import Answers, Quantity
 from curvesmith.inference.estimate import Estimate
-from curvesmith.inference.intervals.inverse import Crossing
-from curvesmith.inference.intervals.parameters import interval_method, uses_profile
-from curvesmith.inference.measures import measures
-from curvesmith.models.model import RESPONSE
+from curvesmith.inference.intervals.inverse import ends_of
+from curvesmith.inference.saved import SAVED_LEVEL
+from curvesmith.inference.summary import Summary
+from curvesmith.models.formula_model import RESPONSE
 from curvesmith.report.render.as_dict import decoded
 from curvesmith.report.spelling import figure, interval, percent, position
 from curvesmith.report.summary.facts import fit_facts, response_label
@@ -18,85 +16,80 @@ from curvesmith.report.summary.tables import TextTable
 NOT_CONVERGED = "NOT CONVERGED: these values are not the best fit. See the notes."
 
 
-def fit_tables(answers: Answers) -> list[TextTable]:
+def fit_tables(summary: Summary) -> list[TextTable]:
     """Every table that has something to say, in reading order."""
-    estimate = answers.estimate
+    estimate = summary.estimate
     tables = [
         TextTable("Fit", (), fit_facts(estimate)),
-        _parameters(answers),
-        _odds_ratios(answers),
-        _half_way(answers),
-        _measures(estimate),
+        _parameters(summary),
+        _ratios(summary),
+        _landmarks(summary),
+        _measures(summary),
         _gap(estimate),
-        predictions_table(answers),
-        inversions_table(answers),
+        predictions_table(summary),
+        inversions_table(summary),
     ]
     return [table for table in tables if table.rows]
 
 
-def _parameters(answers: Answers) -> TextTable:
-    estimate, uncertainty = answers.estimate, answers.estimate.uncertainty
-    yearly = {each.name: each for each in answers.derived if each.remark == "per year"}
+def _parameters(summary: Summary) -> TextTable:
+    estimate, uncertainty = summary.estimate, summary.estimate.uncertainty
+    yearly = {each.name: each for each in summary.yearly}
     quantities = [
-        quantity for each in answers.parameters for quantity in (each, yearly.get(each.name))
+        quantity for each in summary.parameters for quantity in (each, yearly.get(each.name))
     ]
     rows = [
         (name, figure(value, 6, error), figure(error, 4), interval(ends), remark)
         for name, value, error, ends, remark in filter(None, quantities)
     ]
-    method = interval_method(estimate)
-    if uses_profile(estimate) and not uses_profile(estimate, answers.level):
+    method = summary.interval_method
+    if estimate.has_profiles(SAVED_LEVEL) and not estimate.has_profiles(summary.level):
         method = "from the covariance, as a saved model has profiles only at 95%"
     remark = (
         f"No standard errors or intervals. {uncertainty.method}"
         if uncertainty.mixing is None
         else f"Standard errors: {uncertainty.method}. Intervals: {method}."
     )
-    header = ("Parameter", "Value", "Std. error", _interval_heading(answers), "")
+    header = ("Parameter", "Value", "Std. error", _interval_heading(summary), "")
     return TextTable("Parameters", header, rows, "<>>><", [remark]).without_empty_columns()
 
 
-def _interval_heading(answers: Answers) -> str:
-    return f"{percent(answers.level)} interval"
+def _interval_heading(summary: Summary) -> str:
+    return f"{percent(summary.level)} interval"
 
 
-def _derived(answers: Answers, kind: str) -> list[Quantity]:
-    is_possible = answers.estimate.model.is_logit
-    return [each for each in answers.derived if each.remark == kind] if is_possible else []
-
-
-def _odds_ratios(answers: Answers) -> TextTable:
+def _ratios(summary: Summary) -> TextTable:
+    name = summary.estimate.loss.ratio_name.capitalize()
     rows = [
         (each.name, figure(each.value, 5, abs(each.value - 1)), interval(each.interval))
-        for each in _derived(answers, "odds ratio")
+        for each in summary.ratios
     ]
-    return TextTable(
-        "Odds ratios", ("Predictor", "Odds ratio", _interval_heading(answers)), rows, "<>>"
-    )
+    return TextTable(f"{name}s", ("Predictor", name, _interval_heading(summary)), rows, "<>>")
 
 
-def _half_way(answers: Answers) -> TextTable:
-    variable = answers.estimate.schema.predictors[0]
+def _landmarks(summary: Summary) -> TextTable:
+    variable = summary.estimate.schema.predictors[0]
     rows = [
         (name, position(variable, x, ends and ends[1] - ends[0]), interval(ends, variable))
-        for name, x, _, ends, _ in _derived(answers, "50% point")
+        for name, x, _, ends, _ in summary.landmarks
     ]
-    return TextTable(
-        "50% point", ("Predictor", "50% point", _interval_heading(answers)), rows, "<>>"
-    )
+    kind = summary.landmarks[0].remark if rows else ""
+    return TextTable(kind, ("Predictor", kind, _interval_heading(summary)), rows, "<>>")
 
 
-def _measures(estimate: Estimate) -> TextTable:
-    measured, loss = measures(estimate), estimate.task.loss
+def _measures(summary: Summary) -> TextTable:
+    estimate, loss = summary.estimate, summary.estimate.loss
+    measured = dict(summary.measures)
+    if measured["deviance"].value == estimate.solution.cost:
+        del measured["deviance"]
     # A measure is missed only where a fit of this kind would usually have it.
-    expected = {"aic"} if estimate.model.is_logit else {"aic", "r_squared"}
     rows = [
         (label, _measure(name, value) if value is not None else f"none: {reason}")
         for name, (label, value, reason) in measured.items()
-        if value is not None or name in expected
+        if value is not None or name in ("aic", loss.headline_measure)
     ]
-    weighted = "weighted " if estimate.task.weighting else ""
-    rows.append((f"cost ({weighted}{loss.summed})", figure(estimate.solution.cost)))
+    weighted = "weighted " if estimate.plan.weighting else ""
+    rows.append((f"cost ({weighted}{loss.total_name})", figure(estimate.solution.cost)))
     is_transformed = estimate.model.left != RESPONSE
     remarks = ["These are on the scale of the equation's left side."] * is_transformed
     return TextTable("Measures", (), rows, remarks=remarks)
@@ -140,8 +133,8 @@ def given_x(schema: Schema, encoded: Sequence[float]) -> list[str]:
     ]
 
 
-def predictions_table(answers: Answers) -> TextTable:
-    schema, level = answers.estimate.schema, percent(answers.level)
+def predictions_table(summary: Summary) -> TextTable:
+    schema, level = summary.estimate.schema, percent(summary.level)
     rows = [
         (
             *given_x(schema, x),
@@ -149,12 +142,12 @@ def predictions_table(answers: Answers) -> TextTable:
             interval(confidence),
             interval(prediction),
         )
-        for x, y, confidence, prediction in answers.predictions
+        for x, y, confidence, prediction in summary.predictions
     ]
     names = [each.name for each in schema.predictors]
     header = (
         *names,
-        response_label(answers.estimate),
+        response_label(summary.estimate),
         f"{level} confidence",
         f"{level} prediction",
     )
@@ -163,22 +156,17 @@ def predictions_table(answers: Answers) -> TextTable:
     ).without_empty_columns()
 
 
-def crossing_ends(crossing: Crossing) -> tuple[float, float]:
-    _, low, high = crossing
-    return -math.inf if low is None else low, math.inf if high is None else high
-
-
-def inversions_table(answers: Answers) -> TextTable:
-    estimate, rows = answers.estimate, []
+def inversions_table(summary: Summary) -> TextTable:
+    estimate, rows = summary.estimate, []
     variable = estimate.schema.predictors[0]
     has_intervals = estimate.uncertainty.mixing is not None
-    for y, crossings in answers.inversions:
+    for y, crossings in summary.inversions:
         if not crossings:
             rows.append((figure(y, 15), "none", "", "the curve never gets there"))
         for crossing in crossings:
-            low, high = crossing_ends(crossing)
+            low, high = ends_of(crossing)
             ends = interval((low, high), variable) if has_intervals else ""
             rows.append((figure(y, 15), position(variable, crossing.x, high - low), ends, ""))
-    header = (response_label(estimate), variable.name, _interval_heading(answers), "")
+    header = (response_label(estimate), variable.name, _interval_heading(summary), "")
     table = TextTable("Inverse predictions", header, rows, ">>><", is_titled=True)
     return table.without_empty_columns()

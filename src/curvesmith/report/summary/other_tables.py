@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from curvesmith.inference.measures import r_squared
+from curvesmith.inference.measures import KINDS, r_squared
 from curvesmith.inference.ranking import Standing
-from curvesmith.models.catalogue import CURVES, FAMILIES
+from curvesmith.models.catalogue import CURVES, POLYNOMIAL, REGRESSIONS
 from curvesmith.report.equations.equation import equation
 from curvesmith.report.spelling import counted, figure, position
 from curvesmith.report.summary.facts import data_facts, loss_facts, model_facts
@@ -28,23 +28,37 @@ def group_tables(record: GroupTable, most_rows: int | None = None) -> list[TextT
     names, columns = list(record.columns), list(record.columns.values())
     count, errors = len(columns[0]), columns[-1]
     failed = sum(error is not None for error in errors)
-    facts = data_facts(record.source, record.schema) + model_facts(record.model, record.schema)
+    by, plan, schema = record.estimates.by, record.estimates.plan, record.estimates.schema
+    facts = data_facts(record.estimates.source, schema)
+    for label, text in model_facts(plan.model.name, plan.loss, schema):
+        facts.append(
+            (label, "each group's dates count in days from its own" if label == "Origin" else text)
+        )
+    facts += loss_facts(plan.loss, plan.weighting, schema)
     facts.append(("Groups", f"{count - failed:,} fitted" + f", {failed:,} failed" * bool(failed)))
     estimated = names[1 : -len(_CLOSING_COLUMNS)]
-    is_error = [name.endswith("_stderr") and name not in record.parameters for name in estimated]
+    is_error = [
+        name.endswith("_stderr") and name not in plan.model.parameters for name in estimated
+    ]
     headings = ["±" if error else name for name, error in zip(estimated, is_error, strict=True)]
     shown = list(zip(*(column[:most_rows] for column in columns), strict=True))
     remarks = ["± is the standard error."]
     if len(shown) < count:
         remarks.append(f"Showing {len(shown):,} of {count:,} groups; table() has them all.")
-    header = (record.by, *headings, *_CLOSING_COLUMNS[:4], "Notes")
+    header = (
+        by,
+        *headings,
+        KINDS[plan.loss.headline_measure].heading,
+        *_CLOSING_COLUMNS[1:4],
+        "Notes",
+    )
     rows = [_group_row(row, is_error) for row in shown]
     alignment = f"<{'>' * (len(header) - 2)}<"
     failures = [(group_label(row[0]), row[-1]) for row in shown if row[-1] is not None]
     tables = [
         TextTable("Fits", (), facts),
         TextTable("Groups", header, rows, alignment, remarks).without_empty_columns(),
-        TextTable("Failures", (record.by, "Why it has no fit"), failures),
+        TextTable("Failures", (by, "Why it has no fit"), failures),
     ]
     return [table for table in tables if table.rows]
 
@@ -52,7 +66,9 @@ def group_tables(record: GroupTable, most_rows: int | None = None) -> list[TextT
 def _group_row(row: Sequence[Any], is_error: Sequence[bool]) -> Row:
     key, *values, explained, cost, used, skipped, converged, notes, failure = row
     numbers = [
-        figure(value, 3)
+        group_label(value)
+        if isinstance(value, str | datetime)
+        else figure(value, 3)
         if is_error[at]
         else figure(value, 5, values[at + 1] if any(is_error[at + 1 : at + 2]) else None)
         for at, value in enumerate(values)
@@ -74,7 +90,9 @@ def comparison_tables(standings: Sequence[Standing]) -> list[TextTable]:
     facts: list[Row] = []
     if fitted:
         best = fitted[0][1]
-        facts = data_facts(best.source, best.schema, best.census) + loss_facts(best)
+        facts = data_facts(best.source, best.schema, best.census) + loss_facts(
+            best.loss, best.plan.weighting, best.schema
+        )
     ranking = [
         (
             "" if each.aicc is None else str(place),
@@ -120,7 +138,7 @@ def points_tables(points: Points) -> list[TextTable]:
 def models_table() -> TextTable:
     rows = [
         row
-        for name, curve in {**CURVES, **FAMILIES}.items()
+        for name, curve in {**CURVES, **POLYNOMIAL, **REGRESSIONS}.items()
         for row in ((name, curve.formula), ("", f"  {curve.purpose}"))
     ]
     remark = 'Or type any formula, such as "a*exp(b*x) + c". No starting values are needed.'

@@ -1,12 +1,12 @@
-"""What reports are given for things other than a single fit, which comes as `Answers`."""
+"""What reports are given for things other than a single fit, which comes as a `Summary`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from curvesmith.data.block import Block
 from curvesmith.data.census import Census
 from curvesmith.data.schema import Schema
-from curvesmith.inference.estimate import Estimate
+from curvesmith.inference.groups import GroupEstimates
 
 
 class Points(NamedTuple):
@@ -14,17 +14,12 @@ class Points(NamedTuple):
 
     schema: Schema
     census: Census
-    owned: Block
+    kept: Block
     source: str
 
 
 class GroupTable(NamedTuple):
     """Fits by group. `columns` is the tidy table, with None for what a row does not have."""
 
-    by: str
-    model: str
-    schema: Schema
-    parameters: tuple[str, ...]
+    estimates: GroupEstimates
     columns: Mapping[str, Sequence[Any]]
-    estimate: Callable[[int], Estimate | None]  # of a row; None if its fit failed
-    source: str

@@ -1,37 +1,50 @@
-"""A linear model as a smooth objective, in the well-scaled terms that least squares found."""
+"""A linear model in the well-scaled terms that least squares found, for other losses to refit."""
 
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 
 from curvesmith.formula.assemble import assemble
 from curvesmith.formula.tree import ONE, call, data, multiply, number, parameter, power, sum_of
-from curvesmith.kernels.arrays import Matrix, Vector
-from curvesmith.kernels.evaluate.machine import Program
+from curvesmith.kernels.arrays import Columns, Matrix, Vector
+from curvesmith.kernels.evaluate.loss import GRADIENT
+from curvesmith.kernels.evaluate.machine import Program, evaluate
 from curvesmith.models.curves import LinearCurve
-from curvesmith.solvers.linear.least_squares import with_offset
+from curvesmith.solvers.linear.least_squares import bases_and_offset
 from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import Problem, Solution
 
 
-class Framed:
-    """Translates between a linear curve and a point on its objective."""
+class FramedModel:
+    """A model whose parameters are the coefficients of a linear curve's shifted terms."""
 
-    def __init__(self, problem: Problem, solution: Solution) -> None:
+    has_kinks = False
+
+    def __init__(self, solution: Solution) -> None:
         assert isinstance(solution.curve, LinearCurve)
         like = self.like = solution.curve
-        form = like.form
         # Collinear terms have no part in any direction.
         self.terms = np.flatnonzero(like.combination[:-1].real.any(axis=0))
-        has_offset = form.derive is not None
-        program = _program(
-            tuple(form.shape.degrees.tolist()), tuple(self.terms.tolist()), has_offset
+        degrees, has_offset = like.form.shape.degrees.tolist(), like.form.derive is not None
+        self._program = _program(tuple(degrees), tuple(self.terms.tolist()), has_offset)
+        self._frame = like.frame[:, :-1].ravel()
+
+    def compiled(self, points: Matrix, x: Columns) -> tuple[Program, Matrix, Columns]:
+        values = np.empty((len(points), len(self.terms) + len(self._frame)))
+        values[:, : len(self.terms)], values[:, len(self.terms) :] = points, self._frame
+        form = self.like.form
+        return self._program, values, x if form.derive is None else bases_and_offset(form, x)
+
+    def values(self, point: Vector, x: Columns) -> Vector:
+        program, (values,), x = self.compiled(point[np.newaxis], x)
+        value_only = program._replace(
+            cuts=program.cuts[: GRADIENT + 1], outputs=program.outputs[:1]
         )
-        rows = problem.rows.through(partial(with_offset, form)) if has_offset else problem.rows
+        return evaluate(value_only, values, x)[0]  # type: ignore[no-any-return]
+
+    def objective(self, problem: Problem) -> Objective:
         unbounded = np.full(len(self.terms), np.inf)
-        self.objective = Objective(
-            program, rows, -unbounded, unbounded, constants=like.frame[:, :-1].ravel()
-        )
+        return Objective(self, problem.loss, problem.rows, -unbounded, unbounded)
 
     def point(self) -> Vector:
         return np.array(self.like.combination[-1, self.terms].real)

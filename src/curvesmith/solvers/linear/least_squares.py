@@ -1,7 +1,7 @@
 """Linear least squares in one pass, and in more only where digits would be lost."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,23 +9,26 @@ from curvesmith.data.block import Block
 from curvesmith.data.rows import Rows
 from curvesmith.errors import InputError
 from curvesmith.formula.tree import has
-from curvesmith.kernels.arrays import DoubleDoubleMatrix, Matrix, Vector
+from curvesmith.kernels.arrays import Columns, DoubleDoubleMatrix, Indices, Matrix, Vector
 from curvesmith.kernels.linalg import normal_equations
 from curvesmith.kernels.linalg.double_double import matrix_sum
 from curvesmith.kernels.linalg.moments import combined_moments, merge_moments, moments
-from curvesmith.kernels.linalg.normal_equations import IN_DOUBT, RANK, Shape
+from curvesmith.kernels.linalg.normal_equations import IN_DOUBT, RANK, TOTAL_SQUARES, Shape
+from curvesmith.kernels.linalg.terms import combine_groups
 from curvesmith.models.curves import LinearCurve
+from curvesmith.models.formula_model import FormulaModel
 from curvesmith.models.linear_form import LinearForm
-from curvesmith.models.model import Model
+from curvesmith.solvers.batch import Batch
 from curvesmith.solvers.problem import Problem, Solution, unidentified_note
 from curvesmith.solvers.sample_size import require_enough_rows
 
 MOST_REFINEMENTS = 3
+LEAST_INVOLVEMENT = 1e-9  # in a collinearity, as a share of the largest term's
 NOTHING = np.empty((0, 0), np.complex128)
 
 
 class Factored(NamedTuple):
-    """What `normal_equations.solve` returns."""
+    """What `normal_equations.solve` returns. The verdicts also take a stack, one for each group."""
 
     combination: DoubleDoubleMatrix
     frame: Matrix
@@ -38,8 +41,17 @@ class Factored(NamedTuple):
         return self.measures[IN_DOUBT + 1 :] > 0
 
     @property
-    def has_full_rank(self) -> bool:
-        return bool(self.measures[RANK] == len(self.raw) - 1)
+    def has_full_rank(self) -> Any:
+        return self.measures.T[RANK] == self.raw.shape[-1]
+
+    @property
+    def is_in_doubt(self) -> Any:
+        """Whether so many digits cancelled that it needs refining."""
+        return self.measures.T[IN_DOUBT] > 0
+
+    @property
+    def is_in_range(self) -> Any:
+        return (self.measures.T[TOTAL_SQUARES] < np.inf) & np.isfinite(self.raw).all(axis=(-2, -1))
 
     def independent(self) -> "Factored":
         """Without the rows that stand for collinear terms."""
@@ -59,29 +71,28 @@ def term_rows(rows: Rows, form: LinearForm) -> Rows:
 
 
 def as_terms(form: LinearForm, block: Block) -> Block:
-    derived = with_offset(form, block)
-    return block.having(x=derived.x[:-1], y=block.y - derived.x[-1])
+    derived = bases_and_offset(form, block.x)
+    return block.having(x=derived[:-1], y=block.y - derived[-1])
 
 
-def with_offset(form: LinearForm, block: Block) -> Block:
-    """A block whose x are the form's bases and then its offset."""
+def bases_and_offset(form: LinearForm, x: Columns) -> Matrix:
     assert form.derive is not None
-    derived = form.derive(block.x)
+    derived = form.derive(x)
     if not np.isfinite(derived).all():
         row = int(np.isfinite(derived).all(axis=0).argmin())
         raise InputError(
-            f"The model has no value where x is {', '.join(f'{x:g}' for x in block.x[:, row])}, "
+            f"The model has no value where x is {', '.join(f'{at:g}' for at in x[:, row])}, "
             "as with the log or root of a number that is too low, or a division by zero. "
             "Leave such rows out, or choose another model."
         )
-    return block.having(x=derived)
+    return derived
 
 
 def factor(rows: Rows, shape: Shape) -> Factored:
     gram, bounds = rows.fold(partial(_moments, shape), partial(_merge, shape))
     result = Factored(*normal_equations.solve(gram, bounds, shape, NOTHING, NOTHING))
     for _ in range(MOST_REFINEMENTS):
-        if not result.measures[IN_DOUBT]:
+        if not result.is_in_doubt:
             break
         earlier = with_residual(result.combination[:-1], result.combination[-1])
         again = rows.fold(partial(_combined_moments, shape, result.frame, earlier), matrix_sum)
@@ -119,8 +130,8 @@ def as_solution(problem: Problem, factored: Factored) -> Solution:
         require_enough_rows(problem)
         unidentified = _collinear(problem.model, factored)
         factored = factored.independent()
-    solution = regular_solution(problem.model, factored)
-    if not (solution.total_squares < np.inf and np.isfinite(factored.raw).all()):
+    solution = _regular_solution(problem, factored)
+    if not factored.is_in_range:
         raise InputError(
             "The fit leaves the range of float64. Measure x, y or the weights in units nearer "
             "their size."
@@ -131,15 +142,43 @@ def as_solution(problem: Problem, factored: Factored) -> Solution:
     return solution
 
 
-def regular_solution(model: Model, factored: Factored) -> Solution:
+def solve_groups(problem: Problem, ends: Indices) -> Batch | None:
+    """What `solve` does for well-conditioned rows, for each group between consecutive `ends`."""
+    form = problem.model.linear
+    assert form is not None
+    if form.has_offset:
+        return None
+    block = term_rows(problem.rows, form).whole()
+    stacks = Factored(
+        *normal_equations.solve_groups(block.x, block.y, block.weight, ends, form.shape)
+    )
+    combinations, frames, raws, measures = stacks
+
+    def linearise(rows: Block) -> tuple[Vector, Matrix]:
+        bases = rows.x if form.derive is None else form.derive(rows.x)[:-1]
+        combined = combine_groups(bases, rows.y, ends, form.shape.degrees, frames, combinations)
+        return combined[-1], combined[:-1]
+
+    return Batch(
+        stacks.has_full_rank & ~stacks.is_in_doubt & stacks.is_in_range,
+        raws[:, -1],
+        raws[:, :-1],
+        measures[:, :RANK],
+        lambda group: _regular_solution(problem, Factored(*(stack[group] for stack in stacks))),
+        linearise,
+    )
+
+
+def _regular_solution(problem: Problem, factored: Factored) -> Solution:
+    model = problem.model
     assert model.linear is not None
     combination, frame, raw, measures = factored
     squares, total_squares, total_weight = measures[:RANK].tolist()
     curve = LinearCurve(model, model.linear, frame, combination, raw)
-    return Solution(curve, "exact", squares, squares, total_squares, total_weight)
+    return Solution(curve, problem.loss, "exact", squares, squares, total_squares, total_weight)
 
 
-def _collinear(model: Model, factored: Factored) -> tuple[str, ...]:
+def _collinear(model: FormulaModel, factored: Factored) -> tuple[str, ...]:
     """The parameters that take part in some combination of terms that is zero at every row."""
     assert model.linear is not None
     shape = model.linear.shape
@@ -153,7 +192,7 @@ def _collinear(model: Model, factored: Factored) -> tuple[str, ...]:
         for power in range(1, degree + 1)
     ]
     shares = np.abs(factored.raw[:-1][~factored.is_kept]) * np.array([1, *powers])[shape.selected]
-    involved = (shares > 1e-9 * shares.max(axis=1, keepdims=True)).any(axis=0)
+    involved = (shares > LEAST_INVOLVEMENT * shares.max(axis=1, keepdims=True)).any(axis=0)
     return tuple(
         name for name, is_involved in zip(model.free, involved, strict=True) if is_involved
     )

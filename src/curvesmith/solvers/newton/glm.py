@@ -1,6 +1,5 @@
-"""Logistic regression by Newton's method, unpenalised."""
+"""A linear model under any smooth loss, by Newton's method. With a family, that is a GLM."""
 
-import math
 from dataclasses import replace
 from functools import partial
 
@@ -9,138 +8,154 @@ import numpy as np
 from curvesmith.data.block import Block
 from curvesmith.data.rows import MemoryRows
 from curvesmith.errors import FitError, InputError
+from curvesmith.formula.links import IDENTITY
 from curvesmith.kernels.arrays import Matrix, Vector
-from curvesmith.kernels.evaluate.objective import GRADIENT, WEIGHT, Y_SUM
-from curvesmith.solvers.directions import uncorrelated
+from curvesmith.kernels.evaluate.loss import GRADIENT
+from curvesmith.kernels.evaluate.objective import WEIGHT
+from curvesmith.models.model import Model
+from curvesmith.solvers.iterate import Optimum, minimise_in_stages
 from curvesmith.solvers.linear import least_squares
-from curvesmith.solvers.linear.framed import Framed
+from curvesmith.solvers.linear.framed import FramedModel
+from curvesmith.solvers.measure import Information, measure
 from curvesmith.solvers.objective import Evaluation, Objective
-from curvesmith.solvers.problem import Problem, Solution
+from curvesmith.solvers.problem import NOT_CONVERGED, Problem, Solution
 
 METHOD = "maximum likelihood"
-MOST_STEPS = 45  # under separation, later ones would be lost in rounding
+SEPARATION_STEPS = 42  # under separation, later ones would be lost in rounding
 SAMPLE_ROWS = 20_000
 # At a true optimum Newton's steps vanish. Under separation each adds about 1 to some log odds.
-LARGEST_FINAL_STEP, NEGLIGIBLE_STEP = 1e-2, 1e-3
+LARGEST_FINAL_STEP = 1e-2
+LOST_ERROR = 1e5  # a row's standard error, over its fitted value, that no real optimum has
+# Newton's method doubles the digits, so a step this small, in cost, leaves about ten of them.
+TOLERANCE = 1e-19
+COMPLETE_SEPARATION_COST = 1e-6  # for each row
+LEAST_DRIFT = 1e-3  # of the largest, for a coefficient to count as running off
 QUASI = ", but for ties at the boundary (quasi-complete separation)"
 
 
 def solve(problem: Problem) -> Solution:
     if len(problem.rows) <= 4 * SAMPLE_ROWS or (pilot := _from_sample(problem)) is None:
-        return _from_zero(problem, least_squares.solve(problem))
-    framed = Framed(problem, pilot)
+        return _from_least_squares(problem, _working_fit(problem))
+    framed = FramedModel(pilot)
     # A step with the sample's curvature needs only the gradient, which costs half as much.
-    evaluation = framed.objective.evaluate(problem.loss, framed.point(), GRADIENT)
+    first = framed.objective(problem).evaluate(framed.point(), GRADIENT)
     directions = framed.directions()
-    share = pilot.total_weight / evaluation.sums[WEIGHT]
-    start = (
-        evaluation.point
-        - share * (directions @ (evaluation.gradient / evaluation.units)) @ directions
+    share = pilot.total_weight / first.sums[WEIGHT] / (2 * problem.loss.unit_cost)
+    step = share * (directions @ (first.gradient / first.units)) @ directions
+    return _solve_from(problem, pilot, framed, first.point - step)
+
+
+def within(problem: Problem, free: Solution | None) -> Solution | None:
+    """The optimum within the bounds, or None if some coefficient still runs off."""
+    objective = Objective.of(problem)
+    start = np.zeros(len(problem.model.free)) if free is None else free.curve.params
+    optimum = minimise_in_stages(objective, start, steps=SEPARATION_STEPS)
+    is_held = (optimum.point == objective.low) | (optimum.point == objective.high)
+    if not (optimum.converged and is_held.any()):
+        return None
+    return measure(objective, optimum.point, optimum.evaluation).of_formula(
+        problem.model, METHOD, converged=True
     )
-    evaluation, converged = framed.objective.minimise(problem.loss, start, tolerance=1e-8, steps=60)
-    if np.abs(evaluation.newton_step()).sum() > NEGLIGIBLE_STEP:
-        evaluation, converged = framed.objective.minimise(problem.loss, evaluation.point, steps=12)
-    return _finished(problem, pilot, framed, evaluation, converged)
+
+
+def _working_fit(problem: Problem) -> Solution:
+    """A start, a frame, and the collinear terms."""
+    rows = problem.rows.through(problem.loss.working_rows)
+    return least_squares.solve(replace(problem, rows=rows))
 
 
 def _from_sample(problem: Problem) -> Solution | None:
     """A start for many rows, unless the sample lacks something, such as a rare category."""
     sampled = replace(problem, rows=MemoryRows.of(problem.rows.sample(SAMPLE_ROWS)))
     try:
-        like = least_squares.solve(sampled)
-        return None if like.unidentified else _from_zero(sampled, like)
+        like = _working_fit(sampled)
+        return None if like.unidentified else _from_least_squares(sampled, like)
     except (FitError, InputError):
         return None
 
 
-def _from_zero(problem: Problem, like: Solution) -> Solution:
-    framed = Framed(problem, like)
-    evaluation, converged = framed.objective.minimise(
-        problem.loss, 0 * framed.point(), steps=MOST_STEPS
-    )
-    return _finished(problem, like, framed, evaluation, converged)
+def _from_least_squares(problem: Problem, like: Solution) -> Solution:
+    framed = FramedModel(like)
+    return _solve_from(problem, like, framed, framed.point())
 
 
-def _finished(
-    problem: Problem, like: Solution, framed: Framed, evaluation: Evaluation, converged: bool
-) -> Solution:
-    """Take Newton's last step, whose error is its length squared, or find that there is no end."""
-    if not null_cost(evaluation):
-        raise FitError(
-            f"Every outcome is {bool(evaluation.sums[Y_SUM]):d}, so there is nothing to model. A "
-            "logit needs rows of both kinds."
-        )
-    step = evaluation.newton_step()
-    directions, is_flat = uncorrelated(evaluation.r_factor, evaluation.units)
-    if is_flat.any() or not converged or _moves_log_odds(framed, evaluation.point, step):
-        raise FitError(_separation_message(problem, framed, evaluation, step))
-    cost = evaluation.cost + float(step / evaluation.units @ evaluation.gradient) / 2
-    curve = framed.curve(evaluation.point + step, directions)
-    return Solution(
-        curve,
-        METHOD,
-        cost,
-        *evaluation.spreads,
-        notes=like.notes,
-        unidentified=like.unidentified,
-        null_cost=null_cost(evaluation),
-    )
+def _solve_from(problem: Problem, like: Solution, framed: FramedModel, start: Vector) -> Solution:
+    objective = framed.objective(problem)
+    optimum = minimise_in_stages(objective, start, TOLERANCE, SEPARATION_STEPS)
+    measured = measure(objective, optimum.point, optimum.evaluation)
+    if problem.model.link != IDENTITY and (
+        _is_lost(objective, measured.information) or _runs_off(objective, optimum)
+    ):
+        raise FitError(_separation_message(problem, framed, optimum.evaluation))
+    if not optimum.converged:
+        optimum = minimise_in_stages(objective, optimum.point, TOLERANCE)
+        measured = measure(objective, optimum.point, optimum.evaluation)
+    solution = measured.solution(framed.curve, METHOD, optimum.converged)
+    if like.unidentified:
+        solution.unidentified, solution.notes = like.unidentified, like.notes + solution.notes
+    solution.notes += () if optimum.converged else (NOT_CONVERGED,)
+    return solution
 
 
-def null_cost(evaluation: Evaluation) -> float:
-    """The cost of giving every row the same probability."""
-    weight = float(evaluation.sums[WEIGHT])
-    yes = float(evaluation.sums[Y_SUM] / evaluation.sums[WEIGHT])
-    return -weight * (yes * math.log(yes) + (1 - yes) * math.log1p(-yes)) if 0 < yes < 1 else 0.0
+def _is_lost(objective: Objective, information: Information) -> bool:
+    """Whether some rows went so far that their share of the gradient vanished in rounding."""
+    evaluation, directions, is_flat, _ = information
+    mean_weight = evaluation.sums[WEIGHT] / len(objective.rows)
+    weakest = directions[np.abs(directions).sum(axis=1).argmax()] * mean_weight**0.5 / LOST_ERROR
+    if is_flat.any() or np.abs(weakest).sum() <= 1:
+        return bool(is_flat.any())
+    largest = partial(_largest_share, objective.model, evaluation.point, weakest)
+    return bool(objective.rows.fold(largest, max) > 1)
 
 
-def _moves_log_odds(framed: Framed, point: Vector, step: Vector) -> bool:
-    """Whether a step changes any row's log odds much. Among collinear terms a long one may not."""
+def _largest_share(model: Model, point: Vector, step: Vector, block: Block) -> float:
+    fitted = model.values(point, block.x)
+    return float((np.abs(model.values(point + step, block.x) - fitted) / (1 + abs(fitted))).max())
+
+
+def _runs_off(objective: Objective, optimum: Optimum) -> bool:
+    """Whether one more step would change any row much. Among collinear terms a long one may not."""
+    step = optimum.evaluation.newton_step()
     if np.abs(step).sum() <= LARGEST_FINAL_STEP:  # the terms are at most 1
         return False
-    largest = partial(_largest_change, framed.objective.detached(), point, step)
-    return bool(framed.objective.rows.fold(largest, max) > LARGEST_FINAL_STEP)
+    largest = partial(_largest_change, objective.model, optimum.point, step)
+    return bool(objective.rows.fold(largest, max) > LARGEST_FINAL_STEP)
 
 
-def _largest_change(objective: Objective, point: Vector, step: Vector, block: Block) -> float:
-    return float(
-        np.abs(objective.residuals(point + step, block) - objective.residuals(point, block)).max()
-    )
+def _largest_change(model: Model, point: Vector, step: Vector, block: Block) -> float:
+    return float(np.abs(model.values(point + step, block.x) - model.values(point, block.x)).max())
 
 
-def _separation_message(
-    problem: Problem, framed: Framed, evaluation: Evaluation, step: Vector
-) -> str:
-    names = problem.model.predictors
-    low_no, low_yes, high_no, high_yes = np.min(
-        list(problem.rows.map(_ranges_by_outcome)), axis=0
-    ) * [[1], [1], [-1], [-1]]
+def _separation_message(problem: Problem, framed: FramedModel, evaluation: Evaluation) -> str:
+    model, loss = problem.model, problem.loss
+    ranges = list(problem.rows.map(partial(_ranges_by_outcome, loss.support)))
+    low_no, low_yes, high_no, high_yes = np.min(ranges, axis=0) * [[1], [1], [-1], [-1]]
     varies = np.minimum(low_no, low_yes) < np.maximum(high_no, high_yes)
     gaps = np.maximum(low_yes - high_no, low_no - high_yes)
     if (alone := np.flatnonzero(varies & (gaps >= 0))).size:
-        culprits = " and by ".join(names[column] for column in alone)
+        culprits = " and by ".join(model.predictors[column] for column in alone)
         is_complete = gaps[alone].max() > 0
     else:
-        is_complete = evaluation.cost < 1e-6 * evaluation.sums[WEIGHT]
+        step = evaluation.newton_step()
+        is_complete = evaluation.cost < COMPLETE_SEPARATION_COST * evaluation.sums[WEIGHT]
         drift = np.abs(evaluation.point if is_complete or not step.any() else step)
-        moving = framed.terms[(drift > 1e-3 * drift.max()) & (framed.terms > 0)]
-        culprits = "a combination of " + " and ".join(
-            names[framed.like.form.bases[term - 1].value] for term in moving
-        )
+        moving = framed.terms[(drift > LEAST_DRIFT * drift.max()) & (framed.terms > 0)]
+        terms = zip(model.free, framed.like.form.shape.selected, strict=True)
+        culprits = "a combination of " + " and ".join(name for name, at in terms if at in moving)
+    has_ties = not is_complete and loss.support[1] < np.inf
     return (
-        "The outcome is perfectly separated by "
-        f"{culprits}{'' if is_complete else QUASI}, "
-        "so no finite maximum-likelihood coefficients exist. Drop that column, merge its "
-        "categories, or add rows where the outcomes overlap."
+        f"{loss.separation.format(culprits)}{QUASI * has_ties}, so no finite maximum-likelihood "
+        "coefficients exist. Drop that column, merge its categories, or add rows where the "
+        "outcomes overlap."
     )
 
 
-def _ranges_by_outcome(block: Block) -> Matrix:
+def _ranges_by_outcome(support: tuple[float, float], block: Block) -> Matrix:
     """Each column's lows for no and for yes, then its highs, negated so that all merge alike."""
     return np.array(
         [
-            (sign * block.x).min(axis=1, where=block.y == outcome, initial=np.inf)
+            (sign * block.x).min(axis=1, where=has_some, initial=np.inf)
             for sign in (1, -1)
-            for outcome in (0, 1)
+            for has_some in (block.y < support[1], block.y > support[0])
         ]
     )

@@ -10,18 +10,22 @@ import numpy as np
 from curvesmith.data.block import Block
 from curvesmith.errors import FitError, Note
 from curvesmith.kernels.arrays import Vector
-from curvesmith.kernels.evaluate.loss import HUBER_OF_SIGMAS
-from curvesmith.losses import ABSOLUTE, SQUARES, Loss
-from curvesmith.solvers.linear.framed import Framed
-from curvesmith.solvers.measured import UNDEFINED
-from curvesmith.solvers.objective import Evaluation, Objective
+from curvesmith.losses import ABSOLUTE, Huber
+from curvesmith.models.model import Model
+from curvesmith.solvers.iterate import Optimum, minimise
+from curvesmith.solvers.linear.framed import FramedModel
+from curvesmith.solvers.measure import UNDEFINED
+from curvesmith.solvers.objective import Objective, residuals
 from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.quantile import screening
+from curvesmith.tolerances import ROUNDING
 
-BEND_IN_SCALES = 1.345  # 95% as efficient as least squares on normal noise
+DELTA_IN_SCALES = 1.345  # 95% as efficient as least squares on normal noise
 MEDIAN_OF_NORMAL_SIZE = 0.6744897501960817
 SAMPLE_ROWS = 20_000
 MOST_ROUNDS = 60
+SETTLED = 1e-11  # the relative change in delta at which it stays
+EXACT_HALF = 1e-12  # how near a sum of weights must be to half of them to count as equal
 
 NO_SCALE = Note(
     "no-scale",
@@ -32,64 +36,68 @@ NO_SCALE = Note(
 
 def solve(problem: Problem) -> Solution:
     absolute = screening.solve(replace(problem, loss=ABSOLUTE))
-    framed = Framed(problem, absolute)
-    evaluation, bend, converged = minimise(framed.objective, problem.loss, framed.point())
-    if not bend:
+    framed = FramedModel(absolute)
+    evaluation, converged, delta, _ = polish(framed.objective(problem), framed.point())
+    if not delta:
         notes = (*absolute.notes, NO_SCALE) if absolute.cost else absolute.notes
-        return replace(absolute, cost=0.0, notes=notes)
+        return replace(absolute, loss=evaluation.loss, cost=0.0, notes=notes)
     return replace(
         absolute,
         curve=framed.curve(evaluation.point),
+        loss=evaluation.loss,
         method="reweighted least squares",
         cost=evaluation.cost,
         squares=evaluation.spreads[0],
         converged=converged,
-        bend=bend,
         notes=tuple(note for note in absolute.notes if note != screening.NOT_UNIQUE),
     )
 
 
-def minimise(objective: Objective, loss: Loss, point: Vector) -> tuple[Evaluation, float, bool]:
-    """The fit whose own residuals give its bend; that bend, or zero; and whether it converged."""
-    scale = _Scale(objective, loss, len(point))
-    bend, previous = scale.bend(point), None
+def polish(objective: Objective, point: Vector, sample: Block | None = None) -> Optimum:
+    """The fit whose own residuals give its delta. Costs depend on it, so it is the misfit."""
+    loss = objective.loss
+    assert isinstance(loss, Huber)
+    scale = _Scale(objective, loss.has_sigma, len(point))
+    delta, previous = scale.delta(point), None
     for _ in range(MOST_ROUNDS):
-        if not bend:
-            return objective.evaluate(SQUARES, point), 0.0, True
-        evaluation, converged = objective.minimise(loss.bent(bend), point)
-        point, used = evaluation.point, bend
-        gap = scale.bend(point) - bend
-        if abs(gap) <= 1e-11 * bend + scale.rounding:
-            return evaluation, used, converged
-        bend, previous = _next_bend(bend, gap, previous), (bend, gap)
-    return evaluation, used, False
+        if not delta:
+            return Optimum(
+                objective.under(loss.with_delta(0)).evaluate(point), True, 0, (NO_SCALE,)
+            )
+        optimum = minimise(objective.under(loss.with_delta(delta)), point)._replace(scale=delta)
+        point = optimum.point
+        gap = scale.delta(point) - delta
+        if abs(gap) <= SETTLED * delta + scale.rounding:
+            return optimum
+        delta, previous = _next_delta(delta, gap, previous), (delta, gap)
+    return optimum._replace(converged=False)
 
 
-def _next_bend(bend: float, gap: float, previous: tuple[float, float] | None) -> float:
-    """The bend that the residuals ask for, or a secant step if that goes the same way."""
-    asked = bend + gap
+def _next_delta(delta: float, gap: float, previous: tuple[float, float] | None) -> float:
+    """The delta that the residuals ask for, or a secant step if that goes the same way."""
+    asked = delta + gap
     if previous is None or gap == previous[1] or not asked:
         return asked
-    speed = (previous[0] - bend) / (gap - previous[1])
-    return max(bend + speed * gap, asked / 10) if 0.2 < speed < 50 else asked
+    speed = (previous[0] - delta) / (gap - previous[1])
+    return max(delta + speed * gap, asked / 10) if 0.2 < speed < 50 else asked
 
 
 class _Scale:
     """The exact median size of the residuals. A sample brackets it, so that few rows travel."""
 
-    def __init__(self, objective: Objective, loss: Loss, parameters: int) -> None:
+    def __init__(self, objective: Objective, in_sigmas: bool, parameters: int) -> None:
         self.rows, self.sample = objective.rows, objective.rows.sample(SAMPLE_ROWS)
-        in_sigmas, weights = loss.rule.kind == HUBER_OF_SIGMAS, self.sample.weights
+        weights = self.sample.weights
         # If a few rows hold most of the weight, the curve runs through them and they say nothing.
         is_spread = 1 / ((weights / weights.sum()) ** 2).sum() >= 2.5 * parameters
-        self.sizes = partial(_sizes, objective.detached(), in_sigmas, is_spread and not in_sigmas)
-        self.rounding = 1e-14 * float(
+        self.sizes = partial(_sizes, objective.model, in_sigmas, is_spread and not in_sigmas)
+        self.rounding = ROUNDING * float(
             np.median(np.abs(self.sample.y) * (np.sqrt(weights) if in_sigmas else 1))
         )
 
-    def bend(self, point: Vector) -> float:
+    def delta(self, point: Vector) -> float:
         size = self._median(point)
-        return BEND_IN_SCALES * size / MEDIAN_OF_NORMAL_SIZE if size > self.rounding else 0.0
+        return DELTA_IN_SCALES * size / MEDIAN_OF_NORMAL_SIZE if size > self.rounding else 0.0
 
     def _median(self, point: Vector) -> float:
         sizes, weights = self.sizes(point, self.sample)
@@ -108,15 +116,14 @@ class _Scale:
 
 
 def _sizes(
-    objective: Objective, in_sigmas: bool, is_weighted: bool, point: Vector, block: Block
+    model: Model, in_sigmas: bool, is_weighted: bool, point: Vector, block: Block
 ) -> tuple[Vector, Vector]:
     """Each residual's size, and how much it counts towards the median."""
-    sizes = np.abs(objective.residuals(point, block))
+    sizes = np.abs(residuals(model, point, block))
     if not sizes.max() < np.inf:
         raise FitError(UNDEFINED)
-    return sizes * np.sqrt(
-        block.weight
-    ) if in_sigmas else sizes, block.weights if is_weighted else np.ones(len(block))
+    counts = block.weights if is_weighted else np.ones(len(block))
+    return sizes * np.sqrt(block.weight) if in_sigmas else sizes, counts
 
 
 def _between(
@@ -139,5 +146,7 @@ def _quantile(values: Vector, weights: Vector, share: float) -> float:
         return math.copysign(math.inf, share - 0.5)
     order = np.argsort(values)
     reached = np.cumsum(weights[order])
-    ends = np.searchsorted(reached, share * reached[-1] * np.array([1 - 1e-12, 1 + 1e-12]))
+    ends = np.searchsorted(
+        reached, share * reached[-1] * np.array([1 - EXACT_HALF, 1 + EXACT_HALF])
+    )
     return float(values[order[np.minimum(ends, len(order) - 1)]].mean())

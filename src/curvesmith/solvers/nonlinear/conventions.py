@@ -8,14 +8,17 @@ import numpy as np
 from curvesmith.data.block import Block
 from curvesmith.kernels.arrays import Matrix, Vector
 from curvesmith.models.catalogue import Values
-from curvesmith.models.curves import right_side
-from curvesmith.models.model import Model
-from curvesmith.solvers.nonlinear.multistart import Plan, search
+from curvesmith.models.formula_model import FormulaModel
+from curvesmith.solvers.nonlinear.multistart import SearchPlan, search
 from curvesmith.solvers.objective import Evaluation, Objective
 from curvesmith.solvers.problem import Problem
+from curvesmith.tolerances import ROUNDING
+
+EVEN_SPACING = 1e-6  # of a step: how far an x may be from its place among even steps
+SAME_CURVE = 1e-26  # the sum of squared differences, over that of the values
 
 
-def rewritten(model: Model, points: Matrix, rewrite: Callable[[Values], Values]) -> Matrix:
+def rewritten(model: FormulaModel, points: Matrix, rewrite: Callable[[Values], Values]) -> Matrix:
     """One point or a stack of them, changed by a rule that knows the parameters by name."""
     values = dict(model.fixed) | dict(zip(model.free, points.T, strict=True))
     changes = rewrite(values)
@@ -26,8 +29,8 @@ def rewritten(model: Model, points: Matrix, rewrite: Callable[[Values], Values])
 
 def conventional(problem: Problem, points: Matrix) -> Matrix:
     """The same curves in their named model's usual form, where the bounds allow it."""
-    named = problem.model.named
-    if named is None or named.conventional is None:
+    named = problem.model.traits
+    if named.conventional is None:
         return points
     usual = rewritten(problem.model, points, named.conventional)
     low, high = problem.limits()
@@ -39,8 +42,8 @@ def with_usual_signs(problem: Problem, point: Vector) -> Problem | None:
 
     A width of -3 is below a bound of 2, and a negative hill lets top and bottom change places.
     """
-    named = problem.model.named
-    if not problem.bounds or named is None or named.conventional is None:
+    named = problem.model.traits
+    if not problem.bounds or named.conventional is None:
         return None
     usual = rewritten(problem.model, point, named.conventional)
     narrowed = dict(problem.bounds)
@@ -55,15 +58,15 @@ def tidied(problem: Problem, objective: Objective, sample: Block, evaluation: Ev
     """The point in conventional form, with zero for a linear parameter that is only rounding."""
     point = evaluation.point.copy()
     effects = evaluation.effects
-    named = problem.model.named
+    named = problem.model.traits
     for index in objective.linear:
-        if effects[index] < 1e-14 * effects[list(objective.linear)].sum():
+        if effects[index] < ROUNDING * effects[list(objective.linear)].sum():
             point[index] = np.clip(0, objective.low[index], objective.high[index])
-    if named and named.on_even_steps and not problem.bounds and len(sample) >= len(problem.rows):
+    if named.on_even_steps and not problem.bounds and len(sample) >= len(problem.rows):
         x = np.unique(sample.x[0]) - problem.model.origin
         unalias = named.on_even_steps
         steps = (x - x[0]) / np.diff(x).min(initial=np.inf)
-        if len(x) > 1 and np.abs(steps - np.rint(steps)).max() < 1e-6:
+        if len(x) > 1 and np.abs(steps - np.rint(steps)).max() < EVEN_SPACING:
             point = rewritten(
                 problem.model,
                 point,
@@ -73,11 +76,11 @@ def tidied(problem: Problem, objective: Objective, sample: Block, evaluation: Ev
 
 
 def plainest(
-    problem: Problem, plan: Plan, sample: Block, point: Vector, undetermined: tuple[str, ...]
+    problem: Problem, plan: SearchPlan, sample: Block, point: Vector, undetermined: tuple[str, ...]
 ) -> Vector:
     """The same curve, with undetermined parameters at 0 or 1 if the others can make up for it."""
     model, (low, high) = problem.model, problem.limits()
-    fitted = right_side(model, point, sample.x)
+    fitted = model.values(point, sample.x)
     exact, held = sample.having(y=fitted), dict(problem.bounds)
     for index in plan.order[: plan.nonlinear]:
         name = model.free[index]
@@ -88,7 +91,7 @@ def plainest(
             )
             found, misfit = search(pinned, plan, exact)
             if (
-                misfit <= 1e-26 * (sample.weights @ fitted**2)
+                misfit <= SAME_CURVE * (sample.weights @ fitted**2)
                 and ((low <= found) & (found <= high)).all()
             ):
                 point, held = found, dict(pinned.bounds)

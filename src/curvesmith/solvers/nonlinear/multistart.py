@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from curvesmith.kernels.evaluate.machine import Program
 from curvesmith.kernels.optimise import multistart as kernels
 from curvesmith.kernels.optimise.draws import KIND, MATCH, WAVE, Heuristics
 from curvesmith.kernels.optimise.multistart import IMPROVEMENT, Effort
-from curvesmith.models.model import Model
+from curvesmith.models.formula_model import FormulaModel
 from curvesmith.progress import advance
 from curvesmith.solvers.nonlinear.periodogram import likely_cycles
 from curvesmith.solvers.nonlinear.starts import plan_draws
@@ -28,8 +28,16 @@ UNPOLISHED = Effort(draws=200, steps=0, patience=0, chains=4, final_steps=0)
 NO_CYCLES = np.ones(1)
 
 
+class Found(NamedTuple):
+    point: Vector
+    cost: float
+
+    def by_cost(self) -> float:
+        return self.cost
+
+
 @dataclass(frozen=True)
-class Plan:
+class SearchPlan:
     """How to search a model. It holds nothing of the data."""
 
     program: Program
@@ -39,13 +47,6 @@ class Plan:
     effort: Effort
     amplitudes: tuple[int, ...]  # the linear parameters that multiply something nonlinear
     may_be_narrow: bool  # whether a parameter is a place along x, as a peak's is
-
-    def runs_off(self, effects: Matrix, y_length: Any) -> Any:
-        """Whether huge terms cancel, as when an ever taller, slower sine imitates a parabola.
-
-        The optimum then lies at infinity, and only rounding has stopped the walk to it.
-        """
-        return effects[..., self.amplitudes].max(axis=-1, initial=0) > 1e5 * y_length
 
     @property
     def linear(self) -> tuple[int, ...]:
@@ -95,7 +96,7 @@ class Plan:
 
 
 @lru_cache(maxsize=128)
-def plan_search(model: Model, bounded: frozenset[str] = frozenset()) -> Plan:
+def plan_search(model: FormulaModel, bounded: frozenset[str] = frozenset()) -> SearchPlan:
     """A bounded parameter is walked like a nonlinear one, since solving for it ignores bounds."""
     linear = linear_parameters(model.curve, [name for name in model.free if name not in bounded])
     nonlinear = [name for name in model.free if name not in linear]
@@ -107,9 +108,7 @@ def plan_search(model: Model, bounded: frozenset[str] = frozenset()) -> Plan:
     assembler.hoist([*slopes, offset], free_of="parameter")
     assembler.segment([*slopes[len(nonlinear) :], offset])
     assembler.segment(slopes[: len(nonlinear)])
-    heuristics = plan_draws(
-        model.curve, nonlinear, linear, columns, model.named.positive if model.named else ()
-    )
+    heuristics = plan_draws(model.curve, nonlinear, linear, columns, model.traits.positive)
 
     size, draws = len(nonlinear), 64 if WAVE in heuristics.table[:, KIND] else 16
     effort = Effort(
@@ -119,7 +118,7 @@ def plan_search(model: Model, bounded: frozenset[str] = frozenset()) -> Plan:
         chains=8 if size > 1 else 20,
         final_steps=FINAL_STEPS,
     )
-    is_monotone = model.named is not None and model.named.is_monotone
+    is_monotone = model.traits.is_monotone
     if is_monotone and not (bounded or model.fixed):
         effort = Effort(
             draws=10, steps=25, patience=0, chains=3 if size > 1 else 8, final_steps=FINAL_STEPS
@@ -130,7 +129,7 @@ def plan_search(model: Model, bounded: frozenset[str] = frozenset()) -> Plan:
         if name in linear and has(slope, "parameter")
     )
     order = np.array([model.free.index(name) for name in names], np.int64)
-    return Plan(
+    return SearchPlan(
         assembler.program([*slopes, offset]),
         heuristics,
         order,
@@ -142,8 +141,8 @@ def plan_search(model: Model, bounded: frozenset[str] = frozenset()) -> Plan:
 
 
 def search(
-    problem: Problem, plan: Plan, sample: Block, effort: Effort | None = None
-) -> tuple[Vector, float]:
+    problem: Problem, plan: SearchPlan, sample: Block, effort: Effort | None = None
+) -> Found:
     """The best point for the sample, and its sum of squares."""
     effort = effort or (LOCAL if problem.is_warm else plan.effort)
     if not plan.has_waves or problem.is_warm:
@@ -155,13 +154,13 @@ def search(
         # Of many fast waves some will fit by chance, so one must be far likelier to be believed.
         other, other_cost = _sweep(problem.starting_at(point), plan, sample, effort, cycles)
         if other_cost * (100 * cycles[0]) ** (2 / df) < cost:
-            return other, other_cost
-    return point, cost
+            return Found(other, other_cost)
+    return Found(point, cost)
 
 
 def _sweep(
-    problem: Problem, plan: Plan, sample: Block, effort: Effort, cycles: Vector
-) -> tuple[Vector, float]:
+    problem: Problem, plan: SearchPlan, sample: Block, effort: Effort, cycles: Vector
+) -> Found:
     ends = np.array([0, len(sample)])
     start = problem.starting_point(np.nan)[np.newaxis]
     points, costs, _ = plan.run(problem, sample, ends, start, cycles, effort)
@@ -171,4 +170,4 @@ def _sweep(
         before, seed = costs[0], seed + 1
         points, costs, _ = plan.run(problem, sample, ends, points, cycles, effort, seed)
         stale = 0 if costs[0] < before * (1 - IMPROVEMENT) else stale + 1
-    return points[0], float(costs[0])
+    return Found(points[0], float(costs[0]))

@@ -4,20 +4,22 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from curvesmith.data.block import Block
 from curvesmith.errors import InputError
 from curvesmith.formula.tree import has, walk
-from curvesmith.kernels.arrays import Matrix, Vector
-from curvesmith.models.curves import right_side
-from curvesmith.solvers.measured import solution_at
+from curvesmith.kernels.arrays import Vector
+from curvesmith.kernels.optimise.multistart import IMPROVEMENT
+from curvesmith.models.catalogue import CURVES
+from curvesmith.solvers.measure import measure
 from curvesmith.solvers.nonlinear.conventions import conventional, rewritten
-from curvesmith.solvers.nonlinear.multistart import Plan, search
+from curvesmith.solvers.nonlinear.multistart import SearchPlan, search
+from curvesmith.solvers.nonlinear.verdict import EXTREME, is_extreme
 from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import Problem, Solution
 
-EXTREME = 1e295
+# Moving x's zero back may cost this share of y's squared spread, and no more.
+MOST_LOST = 1e-10
 
 
 def is_far(low: Any, high: Any, spans: float = 3) -> Any:
@@ -28,9 +30,9 @@ def is_far(low: Any, high: Any, spans: float = 3) -> Any:
 def moved_near(problem: Problem, low: float, high: float) -> Problem | None:
     """The problem with x measured from nearby, if it is far off and the model can be moved back."""
     model = problem.model
-    if model.named is None or model.named.from_zero is None or model.origin or problem.is_warm:
+    if model.traits.from_zero is None or model.origin or problem.is_warm:
         return None
-    moving = model.named.from_zero(dict.fromkeys(model.parameters, 1.0), 0.0).keys()
+    moving = model.traits.from_zero(dict.fromkeys(model.parameters, 1.0), 0.0).keys()
     if not (is_far(low, high) and moving.isdisjoint([*problem.bounds, *dict(model.fixed)])):
         return None
     start = {name: value for name, value in problem.start.items() if name not in moving}
@@ -42,18 +44,16 @@ def moved_back(problem: Problem, moved: Solution, centre: float) -> Solution:
     model = problem.model
     origin = moved.curve.model.origin
     params = moved.curve.params
-    assert model.named is not None and model.named.from_zero is not None
-    from_zero = model.named.from_zero
+    assert model.traits.from_zero is not None
+    from_zero = model.traits.from_zero
     with np.errstate(all="ignore"):
         point = conventional(problem, rewritten(model, params, lambda p: from_zero(p, origin)))
         sizes = np.abs([point, point / params])[:, params != 0]
     if not ((sizes > 1 / EXTREME) & (sizes < EXTREME)).all():
         return moved
-    problem = replace(problem, loss=problem.loss.bent(moved.bend))
-    at_zero = solution_at(
-        problem, Objective.of(problem, centre), point, moved.method, moved.converged
-    )
-    keeps_digits = at_zero.squares <= moved.squares + 1e-10 * moved.total_squares
+    objective = Objective.of(problem, centre).under(moved.loss)
+    at_zero = measure(objective, point).of_formula(model, moved.method, moved.converged)
+    keeps_digits = at_zero.squares <= moved.squares + MOST_LOST * moved.total_squares
     return (
         replace(at_zero, notes=moved.notes)
         if keeps_digits and at_zero.unidentified == moved.unidentified
@@ -61,15 +61,10 @@ def moved_back(problem: Problem, moved: Solution, centre: float) -> Solution:
     )
 
 
-def is_extreme(points: Matrix) -> NDArray[np.bool_]:
-    sizes = np.abs(points)
-    return (sizes > EXTREME) | ((sizes < 1 / EXTREME) & (sizes > 0))
-
-
-def is_at_limit(problem: Problem, sample: Block, point: Vector) -> bool:
-    """Whether float64's range stopped a parameter. If x's distance from zero is why, raise."""
+def refuse_if_at_limit(problem: Problem, sample: Block, point: Vector) -> None:
+    """Raise if float64's range stopped a parameter, and x's distance from zero is why."""
     if not is_extreme(point).any():
-        return False
+        return
     offsets = _far_offsets(sample)
     if offsets.any() and any(
         node.op == "^" and has(node.args[1], "parameter") for node in walk(problem.model.curve)
@@ -80,13 +75,12 @@ def is_at_limit(problem: Problem, sample: Block, point: Vector) -> bool:
             f"{name} is so far from zero that a parameter would leave the range of float64. "
             f"Type a formula with ({name}/{offsets[column]:.15g}) in place of {name}."
         )
-    return True
 
 
-def refuse_if_out_of_range(problem: Problem, plan: Plan, sample: Block) -> None:
+def refuse_if_out_of_range(problem: Problem, plan: SearchPlan, sample: Block) -> None:
     """Raise if a typed formula fits better from a nearer origin, but overflows from this one."""
     model = problem.model
-    if model.named or problem.is_warm or not (offsets := _far_offsets(sample)).any():
+    if model.name in CURVES or problem.is_warm or not (offsets := _far_offsets(sample)).any():
         return
     if not any(
         node.op in ("exp", "expm1", "^") and has(node.args[-1], "data")
@@ -96,9 +90,9 @@ def refuse_if_out_of_range(problem: Problem, plan: Plan, sample: Block) -> None:
     point, nearer_cost = search(
         replace(problem, start={}), plan, sample.having(x=sample.x - offsets[:, np.newaxis])
     )
-    here = right_side(model, point, sample.x)
+    here = model.values(point, sample.x)
     overflows = not (np.isfinite(here).all() and np.ptp(here) > 0)
-    if overflows and nearer_cost < search(problem, plan, sample)[1] * (1 - 1e-6):
+    if overflows and nearer_cost < search(problem, plan, sample)[1] * (1 - IMPROVEMENT):
         column = int(np.flatnonzero(offsets)[0])
         name, offset = model.predictors[column], offsets[column]
         raise InputError(

@@ -18,18 +18,17 @@ from curvesmith.data.block import Block, join
 from curvesmith.data.rows import Rows
 from curvesmith.errors import FitError, Note
 from curvesmith.kernels.arrays import DoubleDoubleMatrix, Vector
-from curvesmith.kernels.evaluate.loss import Rule
 from curvesmith.kernels.linalg.normal_equations import TOTAL_WEIGHT, Shape
 from curvesmith.kernels.optimise.screen import draw_sample, screen
+from curvesmith.losses import Quantile
 from curvesmith.models.curves import LinearCurve
 from curvesmith.solvers.linear import least_squares
 from curvesmith.solvers.linear.least_squares import Factored, with_residual
 from curvesmith.solvers.problem import Problem, Solution
-from curvesmith.solvers.quantile.vertex_walk import Kept, Position, Simplex, Space
+from curvesmith.solvers.quantile.vertex_walk import TIE_DISTANCE, Kept, Position, Simplex, Space
 
 ROWS_SOLVED_WHOLE = 3000
 MOST_RECENTRINGS = 4
-TIE_DISTANCE = 1e-150  # anything nearer is a row on the curve, placed by its jitter alone
 
 NOT_UNIQUE = Note(
     "not-unique",
@@ -38,7 +37,7 @@ NOT_UNIQUE = Note(
 )
 
 
-class Optimum(NamedTuple):
+class Vertex(NamedTuple):
     curve: DoubleDoubleMatrix  # one row of a combination
     cost: float
     distance: float  # from the least-squares curve, in whitened units
@@ -51,7 +50,8 @@ def solve(problem: Problem) -> Solution:
     rows = least_squares.term_rows(problem.rows, form)
     factored = least_squares.factor(rows, form.shape)
     solution = least_squares.as_solution(problem, factored)
-    optimum = minimise(rows, form.shape, factored, problem.loss.rule)
+    assert isinstance(problem.loss, Quantile)
+    optimum = minimise(rows, form.shape, factored, problem.loss)
     combination = np.concatenate([factored.independent().combination[:-1], optimum.curve])
     return replace(
         solution,
@@ -62,24 +62,24 @@ def solve(problem: Problem) -> Solution:
     )
 
 
-def regress(rows: Rows, columns: int, rule: Rule) -> tuple[Vector, float] | None:
+def regress(rows: Rows, columns: int, loss: Quantile) -> tuple[Vector, float] | None:
     """The best multiple of each column of x, with no intercept, and the cost; if there is one."""
     shape = Shape(np.ones(columns, np.int64), np.arange(1, columns + 1), False)
     factored = least_squares.factor(rows, shape)
     try:
-        optimum = minimise(rows, shape, factored, rule) if factored.is_kept.any() else None
+        optimum = minimise(rows, shape, factored, loss) if factored.is_kept.any() else None
     except FitError:
         return None
     return optimum and (optimum.curve[0, 1:-1].real * factored.frame[1, :-1], optimum.cost)
 
 
-def minimise(rows: Rows, shape: Shape, factored: Factored, rule: Rule) -> Optimum:
+def minimise(rows: Rows, shape: Shape, factored: Factored, loss: Quantile) -> Vertex:
     combination = factored.independent().combination
     count, size = len(rows), len(combination) - 1
     mass = float(factored.measures[TOTAL_WEIGHT])
-    space = Space(shape.degrees, factored.frame, combination[:-1], rule, mass, np.zeros(2))
+    space = Space(shape.degrees, factored.frame, combination[:-1], loss, mass, np.zeros(2))
     position = Position(combination[-1:], np.zeros(size), np.zeros(size))
-    for sampled, near in _attempts(count, size, rule.above / (rule.above + rule.below)):
+    for sampled, near in _attempts(count, size, loss.share):
         sample = join(list(rows.map(partial(_sample, space, sampled / count, sampled / size / 3))))
         pilot = Simplex(space.scaled_to(sample), Kept.alone(sample, size), position)
         if pilot.run():
@@ -108,7 +108,7 @@ def _attempts(count: int, size: int, share: float) -> Iterator[tuple[float, floa
         sampled, near = 1.5 * sampled, 2 * near
 
 
-def _screened(rows: Rows, pilot: Simplex, near: float) -> Optimum | None:
+def _screened(rows: Rows, pilot: Simplex, near: float) -> Vertex | None:
     """The optimum, if keeping this share of the rows, those nearest the curve, proves it."""
     distances, position = pilot.distances(), pilot.position
     rank = int(near * len(distances))
@@ -130,8 +130,8 @@ def _screened(rows: Rows, pilot: Simplex, near: float) -> Optimum | None:
     return None
 
 
-def _optimum(walk: Simplex, is_unique: bool) -> Optimum:
-    return Optimum(walk.position.curve, walk.cost(), math.hypot(*walk.position.moved), is_unique)
+def _optimum(walk: Simplex, is_unique: bool) -> Vertex:
+    return Vertex(walk.position.curve, walk.cost(), math.hypot(*walk.position.moved), is_unique)
 
 
 def _seed(block: Block) -> float:
@@ -174,6 +174,7 @@ def _near(space: Space, at: Position, radius: float, block: Block) -> Kept:
         at.jitter_curve,
         radius,
         space.slacks,
-        space.rule,
+        space.loss.above,
+        space.loss.below,
     )
     return Kept(block.take(kept), jitters, score, cost)

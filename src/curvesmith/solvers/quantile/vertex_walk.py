@@ -8,17 +8,21 @@ import numpy as np
 
 from curvesmith.data.block import Block
 from curvesmith.kernels.arrays import DoubleDoubleMatrix, Indices, Matrix, Vector
-from curvesmith.kernels.evaluate.loss import Rule
 from curvesmith.kernels.linalg.normal_equations import DOUBLE_DOUBLE_NOISE
 from curvesmith.kernels.linalg.terms import combine
 from curvesmith.kernels.optimise import simplex
 from curvesmith.kernels.optimise.screen import scatter, slack
 from curvesmith.kernels.optimise.simplex import JITTER, NORM, TARGET, TERMS, WEIGHT
 from curvesmith.kernels.simd.lanes import new_tile, padded
+from curvesmith.losses import Quantile
 from curvesmith.models.curves import stepped
 from curvesmith.solvers.linear.least_squares import with_residual
 
 MOST_ROUNDS = 8
+TIE_DISTANCE = 1e-150  # anything nearer is a row on the curve, placed by its jitter alone
+WIDEST_TIE = 1e-10  # of y's range
+FIRST_BLUR, MOST_BLUR = 1e-13, 1e-6  # residuals within this share of a step are ties
+LEAST_SLIDE = 1e-9  # of a typical residual, for another optimum to count as different
 CELLS_PER_CALL = 10**8  # keeps Ctrl-C prompt
 
 
@@ -49,7 +53,7 @@ class Space:
     degrees: Indices
     frame: Matrix
     whitening: DoubleDoubleMatrix
-    rule: Rule
+    loss: Quantile
     mass: float
     slacks: Vector  # a typical size of y, and the most that may count as a tie
 
@@ -70,8 +74,8 @@ class Space:
         """With the slacks that suit these rows' y."""
         sizes = np.abs(block.y[block.y != 0])
         glance = np.sort(sizes[:: len(sizes) // 100 + 1])
-        typical = glance[len(glance) // 2] if len(glance) else 1e-150
-        return replace(self, slacks=np.array([typical, 1e-10 * np.ptp(block.y) or np.inf]))
+        typical = glance[len(glance) // 2] if len(glance) else TIE_DISTANCE
+        return replace(self, slacks=np.array([typical, WIDEST_TIE * np.ptp(block.y) or np.inf]))
 
 
 class Simplex:
@@ -113,13 +117,13 @@ class Simplex:
         return True
 
     def _simplex(self, basis: Indices, score: Vector) -> tuple[int, Matrix, Matrix, Vector]:
-        rule, blur, made = self.space.rule, 1e-13, 0
+        loss, blur, made = self.space.loss, FIRST_BLUR, 0
         moves = min(max(CELLS_PER_CALL // self.tableau.size, 5), 30 + 10 * len(basis))
         while True:
             result = simplex.walk_vertices(
-                self.tableau, basis, score, rule.above, rule.below, self.space.mass, blur, moves
+                self.tableau, basis, score, loss.above, loss.below, self.space.mass, blur, moves
             )
-            if result[0] != simplex.UNFINISHED or blur > 1e-6:
+            if result[0] != simplex.UNFINISHED or blur > MOST_BLUR:
                 return result
             made += moves
             if made > 500 + 100 * len(basis):  # near-ties at the edge of the blur can still circle
@@ -132,8 +136,8 @@ class Simplex:
         return np.where(distances == distances, distances, np.inf)
 
     def cost(self) -> float:
-        rule, residuals = self.space.rule, self.residuals
-        losses = self.rows[WEIGHT] * np.maximum(rule.above * residuals, -rule.below * residuals)
+        loss, residuals = self.space.loss, self.residuals
+        losses = self.rows[WEIGHT] * np.maximum(loss.above * residuals, -loss.below * residuals)
         own_cost = math.fsum(losses) if self.count <= 500 else losses.sum()
         cost = float(own_cost + self.kept.other_cost + self.kept.score @ self.travelled)
         return cost if cost > DOUBLE_DOUBLE_NOISE * self.space.slacks[0] * self.space.mass else 0.0
@@ -147,4 +151,4 @@ class Simplex:
         typical = float(np.median(misses[misses > 0])) if misses.any() else self.space.slacks[0]
         return status != simplex.OPTIMAL or math.hypot(
             *vertex[TARGET]
-        ) > 1e-9 * typical * math.sqrt(self.space.mass)
+        ) > LEAST_SLIDE * typical * math.sqrt(self.space.mass)

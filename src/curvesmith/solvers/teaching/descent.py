@@ -8,13 +8,18 @@ import numpy as np
 
 from curvesmith.errors import FitError, InputError, Note
 from curvesmith.kernels.arrays import Indices, Vector
-from curvesmith.kernels.evaluate.objective import GRADIENT
+from curvesmith.kernels.evaluate.loss import GRADIENT
 from curvesmith.kernels.optimise import epochs as kernels
 from curvesmith.progress import advance
 from curvesmith.solvers import dispatch
 from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import Problem, Solution, listed
-from curvesmith.solvers.teaching.reduced import like_exact, measured_against, reduced_objective
+from curvesmith.solvers.teaching.reduced import (
+    is_quadratic,
+    like_exact,
+    measured_against,
+    reduced_objective,
+)
 from curvesmith.solvers.teaching.trace import Trace
 from curvesmith.solvers.teaching.tuned_descent import tuned_descent
 
@@ -96,7 +101,7 @@ def _textbook(
     if problem.model.linear is None:
         _require_a_way_down(problem, objective, start)
     elif (
-        problem.loss.is_squared
+        is_quadratic(problem)
         and not problem.bounds
         and rate >= _stable_rate(problem, objective, best)
     ):
@@ -109,16 +114,18 @@ def _textbook(
 
     count, status = len(objective.rows), kernels.RUNNING
     block = objective.rows.whole() if count <= ROWS_IN_ONE_KERNEL else None
-    burst = OPERATIONS_PER_CALL // ((count + 50) * len(objective.program.code)) + 1
+    program = objective.model.compiled(start[np.newaxis], np.empty((0, 0)))[0]
+    loss = problem.loss.compiled
+    burst = OPERATIONS_PER_CALL // ((count + 50) * (len(program.code) + len(loss.program.code))) + 1
     while status == kernels.RUNNING:
         advance("Descending", counters[kernels.EPOCH] / max(epochs, 1))
         if block is None:
-            evaluation = objective.evaluate(problem.loss, descent.point, GRADIENT)
+            evaluation = objective.evaluate(descent.point, GRADIENT)
             evaluation.gradient[:] /= evaluation.units
             status = kernels.step(descent, evaluation.sums)
         else:
             status = kernels.run_epochs(
-                descent, burst, objective.program, problem.loss.rule, block.x, block.y, block.weight
+                descent, burst, program, loss, block.x, block.y, block.weight
             )
     if status == kernels.DIVERGED:
         raise _divergence(problem, objective, best, rate)
@@ -143,7 +150,7 @@ def _marks(epochs: int) -> Indices:
 
 
 def _require_a_way_down(problem: Problem, objective: Objective, start: Vector) -> None:
-    evaluation = objective.evaluate(problem.loss, start, GRADIENT)
+    evaluation = objective.evaluate(start, GRADIENT)
     is_stationary = not evaluation.gradient.any() and not problem.start
     if is_stationary or not evaluation.cost < np.inf:
         raise InputError(
@@ -155,7 +162,7 @@ def _require_a_way_down(problem: Problem, objective: Objective, start: Vector) -
 
 def _stable_rate(problem: Problem, objective: Objective, best: Solution) -> float:
     """2 over the top eigenvalue of the mean loss's Hessian at the answer."""
-    evaluation = objective.evaluate(problem.loss, best.curve.params)
+    evaluation = objective.evaluate(best.curve.params)
     with np.errstate(all="ignore"):
         root = np.nan_to_num(evaluation.r_factor / evaluation.units)
         return float(2 * best.total_weight / np.linalg.norm(root, 2) ** 2)
@@ -163,8 +170,8 @@ def _stable_rate(problem: Problem, objective: Objective, best: Solution) -> floa
 
 def _divergence(problem: Problem, objective: Objective, best: Solution, rate: float) -> FitError:
     advice = "Lower the rate"
-    if not problem.loss.is_pinball and rate >= (limit := _stable_rate(problem, objective, best)):
-        where = "" if problem.model.linear and problem.loss.is_squared else " near the answer"
+    if rate >= (limit := _stable_rate(problem, objective, best)):
+        where = "" if is_quadratic(problem) else " near the answer"
         advice = f"The largest stable rate{where} is {limit:.4g}. Use less than that"
     return FitError(
         f"Gradient descent diverges at rate {rate:g}. {advice}, or leave the rate out to have one "

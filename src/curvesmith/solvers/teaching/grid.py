@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from curvesmith.errors import InputError, Note
-from curvesmith.models.build import check_names
+from curvesmith.models.parameters import check_names
 from curvesmith.solvers import dispatch
 from curvesmith.solvers.problem import Problem, Solution, listed
 from curvesmith.solvers.teaching.grid_axis import GridAxis, given_axis

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 
@@ -12,21 +13,24 @@ from curvesmith.data.block import Block
 from curvesmith.data.rows import MemoryRows
 from curvesmith.errors import FitError, InputError
 from curvesmith.kernels.arrays import IndexTable, Indices, Matrix, Vector
-from curvesmith.kernels.evaluate.loss import Rule, loss_parts
-from curvesmith.kernels.evaluate.machine import Program, evaluate
+from curvesmith.kernels.evaluate.loss import CompiledLoss
+from curvesmith.kernels.evaluate.machine import evaluate
 from curvesmith.kernels.evaluate.objective import COST
 from curvesmith.kernels.optimise import branch_and_bound as kernels
-from curvesmith.losses import SQUARES
+from curvesmith.losses import SQUARES, Loss
+from curvesmith.models.model import Model
 from curvesmith.progress import advance
 from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.teaching.grid_axis import GridAxis, round_step
 from curvesmith.solvers.teaching.reduced import reduced_objective, rough_start
 from curvesmith.solvers.teaching.trace import Trace
+from curvesmith.tolerances import ROUNDING
 
 MOST_PRUNED_POINTS = 10**15
 MOST_EVALUATIONS = 10**11  # points times rows, where none can be pruned
 EVALUATIONS_PER_PASS = 2 * 10**7  # keeps Ctrl-C prompt
 MOST_ZOOMS = 300
+NARROWEST_START, FINEST_ZOOM = 1e-3, 1e-10  # of the widest span that a parameter could need
 MOST_RECORDED = 10_000
 
 Found = tuple[Indices, float]
@@ -56,19 +60,14 @@ class GridSearch:
         self.improvements: list[list[float]] = []
         # Costs that differ by what rounding y would cause are ties.
         sample = self.objective.rows.sample(1000)
-        rounding = 0.0 if problem.model.is_logit else 1e-14 * np.abs(sample.y).max()
-        with np.errstate(all="ignore"):
-            self.noise = float(
-                loss_parts(
-                    problem.loss.rule, rounding, np.float64(0), sample.weights.mean() * self.rows
-                )[0]
-            ) * bool(rounding)
+        rounding = ROUNDING * np.abs(sample.y).max()
+        self.noise = float(sample.weights.mean() * self.rows * rounding**problem.loss.degree)
         if problem.model.linear:
-            self.terms = self.objective.rows.through(
-                partial(_terms_and_offset, self.objective.program)
+            as_terms = partial(
+                _as_terms, self.objective.model, problem.loss, len(problem.model.free)
             )
-            terms = _terms_and_offset(self.objective.program, sample)
-            self.term_sizes = np.abs(terms.x[:-1]).mean(axis=1) + 1e-300
+            self.terms, terms = self.objective.rows.through(as_terms), as_terms(sample)
+            self.term_sizes = np.abs(terms.x[:-2]).mean(axis=1) + np.finfo(float).tiny
             if len(sample) == self.rows:
                 self.terms = MemoryRows([terms])
 
@@ -100,7 +99,7 @@ class GridSearch:
             advance("Searching the grid", None)
             boxes = waiting.pop()
             sums = self.terms.fold(
-                partial(_assess, boxes, table, self.problem.loss.rule), operator.add
+                partial(_assess, boxes, table, self.problem.loss.compiled), operator.add
             )
             pieces, cost = kernels.branch(
                 boxes, sums, table, influence, order, self.noise, best, cost
@@ -121,7 +120,7 @@ class GridSearch:
             )
             numerators = table[kernels.FIRST] + indices * table[kernels.STRIDE]
             values = numerators / table[kernels.DIVISOR]
-            costs = self.objective.sums_at(self.problem.loss, values)[:, COST]
+            costs = self.objective.sums_at(values)[:, COST]
             records = np.fmin.accumulate(np.append(cost, costs))
             for index in np.flatnonzero(records[1:] < records[:-1]):
                 if costs[index] * (1 + kernels.TIE) + self.noise < cost:
@@ -132,11 +131,12 @@ class GridSearch:
         """Search around the best point so far, with finer steps once it is no longer at an edge."""
         problem, point = self.problem, rough_start(self.problem)
         budget = 10**9 if problem.model.linear else max(3 * 10**6 // (self.rows + 30), 100)
-        reach = int(min(max((budget ** (1 / len(point)) - 1) / 2, 2), 50))
-        refuse_if_too_large(problem, (2 * reach + 1) ** len(point))
+        half_width = int(min(max((budget ** (1 / len(point)) - 1) / 2, 2), 50))
+        refuse_if_too_large(problem, (2 * half_width + 1) ** len(point))
         # No coefficient of a fit to y can be much larger than y's length times its unit error.
+        working = self.objective.rows.through(problem.loss.working_rows)
         y_length = math.sqrt(
-            self.objective.cost(SQUARES, 0 * point)
+            replace(self.objective, loss=SQUARES, rows=working).cost(0 * point)
             if problem.model.linear
             else self.best.total_squares
         )
@@ -144,18 +144,21 @@ class GridSearch:
             [math.hypot(*column) or 1 for column in self.best.curve.directions.T]
         )
         if problem.model.linear is None:
-            spans = np.minimum(spans, np.abs(point) + 1e-3 * spans)
-        finest = 1e-10 * spans
+            spans = np.minimum(spans, np.abs(point) + NARROWEST_START * spans)
+        finest = FINEST_ZOOM * spans
         for _ in range(MOST_ZOOMS):
             axes = [
-                GridAxis.around(centre, round_step(span / reach), reach)
+                GridAxis.around(centre, round_step(span / half_width), half_width)
                 for centre, span in zip(point, spans, strict=True)
             ]
             before = len(self.improvements)
             indices = self.best_of(axes, range(len(axes)))
             point = np.array(self.improvements[-1][1:])
-            if len(self.improvements) == before or np.abs(indices - reach).max() < 0.7 * reach:
-                spans = spans / max(reach / 8, 1.6)
+            if (
+                len(self.improvements) == before
+                or np.abs(indices - half_width).max() < 0.7 * half_width
+            ):
+                spans = spans / max(half_width / 8, 1.6)
             if (spans < finest).all():
                 break
         return point
@@ -173,10 +176,12 @@ class GridSearch:
         )
 
 
-def _terms_and_offset(program: Program, block: Block) -> Block:
-    at_zero = evaluate(program, np.zeros(len(program.outputs) - 1), block.x)
-    return block.having(x=np.concatenate([at_zero[1:], at_zero[:1]]))
+def _as_terms(model: Model, loss: Loss, size: int, block: Block) -> Block:
+    """With the columns that `assess` takes."""
+    program, (values,), x = model.compiled(np.zeros((1, size)), block.x)
+    offset, *terms = evaluate(program, values, x)
+    return block.having(x=np.array([*terms, offset, loss.ideal(block.y)]))
 
 
-def _assess(boxes: IndexTable, table: Matrix, rule: Rule, block: Block) -> Matrix:
-    return kernels.assess(boxes, table, rule, block.x, block.y, block.weight)
+def _assess(boxes: IndexTable, table: Matrix, loss: CompiledLoss, block: Block) -> Matrix:
+    return kernels.assess(boxes, table, loss, block.x, block.y, block.weight)

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from curvesmith.errors import FitError
 from curvesmith.files import PathLike
-from curvesmith.inference.answers import Answers
-from curvesmith.inference.measures import measures
 from curvesmith.inference.ranking import Standing
+from curvesmith.inference.summary import Summary
+from curvesmith.losses import SQUARES
 from curvesmith.report.equations.equation import equation
 from curvesmith.report.render.plots.axes import TICK_SIZE, dress
 from curvesmith.report.render.plots.drawing import COLOURS, draw
@@ -26,14 +26,7 @@ from curvesmith.report.render.plots.layouts import (
 from curvesmith.report.render.plots.picture import WIDTH, fitted, literal, new_picture, saved
 from curvesmith.report.scenes.axis import Axis
 from curvesmith.report.scenes.fit_scenes import MOST_PANELS, MOST_SERIES, fit_scenes, plain_scenes
-from curvesmith.report.scenes.scene import (
-    Scene,
-    Series,
-    is_continuous,
-    points_scenes,
-    rows_shown,
-    shared_y_axis,
-)
+from curvesmith.report.scenes.scene import Scene, Series, points_scenes, rows_shown, shared_y_axis
 from curvesmith.report.summary.facts import columns_used, is_typed
 from curvesmith.report.summary.fit_tables import share_explained
 from curvesmith.report.summary.other_tables import group_label
@@ -44,20 +37,20 @@ MOST_COMPARED_CURVES = 4
 
 
 def plot_fit(
-    answers: Answers, path: PathLike | None = None, ax: Axes | None = None, width: float = WIDTH
+    summary: Summary, path: PathLike | None = None, ax: Axes | None = None, width: float = WIDTH
 ) -> Figure:
-    estimate, scenes = answers.estimate, fit_scenes(answers)
+    estimate, scenes = summary.estimate, fit_scenes(summary)
     model = estimate.model
-    loss = estimate.task.loss
+    loss = estimate.loss
     converged = estimate.solution.converged
     title, _, remark = equation(estimate, "text").rpartition("  # ")
-    explained = measures(estimate)["pseudo_r_squared" if model.is_logit else "r_squared"]
+    explained = summary.measures[loss.headline_measure]
     facts = (
         "" if converged else "NOT CONVERGED",
         remark if title else "",
         "" if is_typed(model) else model.name,
-        "" if loss.is_squared or model.is_logit else f"{loss.name} loss",
-        rows_shown(estimate.owned, estimate.census.used),
+        "" if loss.name == (model.traits.loss or SQUARES.name) else f"{loss.name} loss",
+        rows_shown(estimate.kept, estimate.census.used),
         ""
         if explained.value is None
         else f"{explained.label} = {share_explained(explained.value)}",
@@ -68,7 +61,7 @@ def plot_fit(
 
 def plot_points(points: Points, path: PathLike | None = None, ax: Axes | None = None) -> Figure:
     scenes = points_scenes(points)
-    caption = rows_shown(points.owned, points.census.used)
+    caption = rows_shown(points.kept, points.census.used)
     if (most := MOST_PANELS if ax is None else 1) < len(scenes):
         caption += f" · the first {most} of {len(scenes):,} predictors"
     heading = Heading(columns_used(points.schema), caption)
@@ -87,20 +80,20 @@ def plot_groups(
     record: GroupTable, path: PathLike | None = None, ax: Axes | None = None, width: float = WIDTH
 ) -> Figure:
     """A few groups on the same axes, and more in a panel each."""
-    keys = record.columns[next(iter(record.columns))]
-    every = ((key, record.estimate(row)) for row, key in enumerate(keys))
+    estimates, keys = record.estimates, record.columns[next(iter(record.columns))]
+    every = ((key, estimates.in_row(row)) for row, key in enumerate(keys))
     most = MOST_GROUP_PANELS if ax is None else MOST_SERIES
     fits = list(islice(((key, each) for key, each in every if each is not None), most))
     if not fits:
         raise FitError("No group could be fitted, so there is nothing to plot. See the table.")
-    labels = [f"{record.by} {group_label(key)}" for key, _ in fits]
+    labels = [f"{estimates.by} {group_label(key)}" for key, _ in fits]
     scenes = plain_scenes([estimate for _, estimate in fits])
-    caption = f"{record.model} for each {record.by}"
+    caption = f"{estimates.plan.model.name} for each {estimates.by}"
     if len(fits) < len(keys):
         caption += f" · showing {len(fits)} of {len(keys):,} groups"
-    if not all(estimate.owns_all_rows for _, estimate in fits):
+    if not all(estimate.keeps_all_rows for _, estimate in fits):
         caption += " · a sample of the rows"
-    heading = Heading(columns_used(record.schema), caption)
+    heading = Heading(columns_used(estimates.schema), caption)
     labels = [
         label if estimate.solution.converged else f"not converged: {label}"
         for label, (_, estimate) in zip(labels, fits, strict=True)
@@ -124,7 +117,7 @@ def plot_comparison(
     if not fits:
         raise FitError("No model converged, so there is nothing to plot. See the table.")
     best = fits[0][1]
-    curves = fits[: MOST_COMPARED_CURVES if is_continuous(best.schema.predictors) else 1]
+    curves = fits[: MOST_COMPARED_CURVES if best.schema.has_one_axis else 1]
     scenes = plain_scenes([estimate for _, estimate in curves])
     series = [
         Series(name, curve=scene.series[0].curve)
@@ -134,7 +127,7 @@ def plot_comparison(
     ranked = [each for each in standings if each.difference is not None]
     order = f"best by AICc: {ranked[0].model}" if ranked else "too few rows to rank the models"
     heading = Heading(
-        columns_used(best.schema), f"{order} · {rows_shown(best.owned, best.census.used)}"
+        columns_used(best.schema), f"{order} · {rows_shown(best.kept, best.census.used)}"
     )
     if ax is not None or not ranked:
         return saved(_laid_out([scene], heading, ax, WIDTH), path)

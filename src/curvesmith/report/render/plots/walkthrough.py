@@ -12,17 +12,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from curvesmith.data.block import Block
 from curvesmith.inference.estimate import Estimate
 from curvesmith.kernels.arrays import Matrix, Vector
 from curvesmith.kernels.evaluate.objective import COST, WEIGHT
-from curvesmith.models.curves import jacobian, right_side
 from curvesmith.report.render.plots.axes import GREY, dress, shown
 from curvesmith.report.render.plots.drawing import BLUE, draw
 from curvesmith.report.render.plots.picture import POINTS_PER_INCH, new_picture
 from curvesmith.report.scenes.axis import WIDE_RATIO, Axis
 from curvesmith.report.scenes.fit_scenes import fitted_scene, plain_scenes
-from curvesmith.report.scenes.scene import Dots, is_continuous
+from curvesmith.report.scenes.scene import Dots
 from curvesmith.report.spelling import shortened
 from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.teaching.trace import Trace
@@ -82,14 +80,13 @@ def _panel(caption: str, ax: Axes, kind: str, steps: Sequence[Dots]) -> Panel:
 
 
 def _over_the_data(estimate: Estimate, points: Matrix) -> Panel:
-    assert isinstance(estimate.owned, Block)
-    model, is_curve = estimate.model, is_continuous(estimate.schema.predictors)
+    model, is_curve = estimate.model, estimate.schema.has_one_axis
     scene = plain_scenes([estimate])[0] if is_curve else fitted_scene(estimate)
     series = scene.series[0]
     along = series.curve.x if is_curve else series.points.x
     some = np.unique(np.linspace(0, len(along) - 1, MOVING_POINTS).astype(int))
-    x = along[np.newaxis, some] if is_curve else estimate.owned.x[:, some]
-    values = [model.to_response(right_side(model, each, x)) for each in points]
+    x = along[np.newaxis, some] if is_curve else estimate.kept.x[:, some]
+    values = [model.to_response(model.values(each, x)) for each in points]
 
     ax = _new_axes()
     draw(ax, replace(scene, series=[series._replace(curve=Dots())], shares=Dots()), PLOT_SIZE)
@@ -124,7 +121,7 @@ def _loss_by_epoch(trace: Trace, steps: list[int]) -> Panel:
 def _landscape(estimate: Estimate, trace: Trace, steps: list[int]) -> Panel:
     """The loss over the one or two parameters whose travel moves the curve most."""
     ax, final = _new_axes(), estimate.curve.params
-    slopes = jacobian(estimate.model, final, estimate.evidence.block.x)
+    slopes = estimate.model.jacobian(final, estimate.evidence.block.x)
     travel = np.ptp(trace.points, axis=0) * np.abs(slopes).mean(axis=1)
     chosen = sorted(np.argsort(-travel, kind="stable")[:2].tolist())
     best = (estimate.solution.exact or estimate.solution).curve.params
@@ -150,7 +147,7 @@ def _landscape(estimate: Estimate, trace: Trace, steps: list[int]) -> Panel:
     if len(final) > 2:
         pair = " and ".join(shortened(name, 30) for name in names[:2])
         caption += f" All parameters but {pair} are held at their final values."
-    if not estimate.owns_all_rows:
+    if not estimate.keeps_all_rows:
         caption += " Drawn from a sample of the rows."
     return _panel(caption, ax, "marker", [Dots(x[[step]], y[[step]]) for step in steps])
 
@@ -163,7 +160,7 @@ def _around(values: Vector) -> Vector:
 
 def _mean_losses(estimate: Estimate, points: Matrix) -> Vector:
     problem = estimate.problem
-    sums = Objective.of(problem).sums_at(problem.loss, points)
+    sums = Objective.of(problem).sums_at(points)
     losses = sums[:, COST] / sums[:, WEIGHT]
     return np.where(np.isfinite(losses), losses, np.nan)
 

@@ -1,0 +1,59 @@
+"""Each group's estimate, which is the one that its rows would give alone."""
+
+from collections.abc import Hashable
+from functools import cached_property
+
+import numpy as np
+
+from curvesmith.data.census import census_of, kept_rows
+from curvesmith.data.grouped import as_number
+from curvesmith.data.recode import recoded
+from curvesmith.fitting.groups import GroupSolutions
+from curvesmith.inference.estimate import Estimate
+from curvesmith.inference.live import LiveEstimate
+from curvesmith.kernels.arrays import Columns, Vector
+
+
+class GroupEstimates:
+    """Groups go by their numbers here; `find` gives a key's."""
+
+    def __init__(self, by: str, solved: GroupSolutions, source: str) -> None:
+        self.by, self.solved, self.source = by, solved, source
+        self.rows, self.plan, self.schema = solved.rows, solved.plan, solved.rows.schema
+
+    @cached_property
+    def order(self) -> list[int]:
+        """Numbers and dates ascend, and labels stay as they were met."""
+        keys = self.rows.keys
+        named = [group for group, key in enumerate(keys) if key is not None]
+        if named and not isinstance(keys[named[0]], str):
+            named.sort(key=keys.__getitem__)  # type: ignore[arg-type]
+        return [*named, keys.index(None)] if len(named) < len(keys) else named
+
+    @cached_property
+    def fitted(self) -> dict[Hashable, int]:
+        """The groups that have a fit, in order."""
+        keys, errors = self.rows.keys, self.solved.errors
+        return {keys[group]: group for group in self.order if group not in errors}
+
+    def find(self, key: Hashable) -> int | None:
+        """A file does not say whether its 1 is a number or a label, so either finds the group."""
+        other = as_number(key) if isinstance(key, str) else str(key)
+        return self.fitted.get(key, self.fitted.get(other))
+
+    def __getitem__(self, group: int) -> Estimate:
+        schema, rows = self.rows.alone(group)
+        census = census_of(rows, int(self.rows.skipped[group]), self.rows.first_skipped(group))
+        plan = self.solved.plan_for(schema)
+        return LiveEstimate(plan, self.solved[group], schema, census, kept_rows(rows), self.source)
+
+    def in_row(self, row: int) -> Estimate | None:
+        group = self.order[row]
+        return None if group in self.solved.errors else self[group]
+
+    def predict(self, key: Hashable, x: Columns) -> Vector:
+        """A group's curve, for predictors that are encoded as all groups' rows are."""
+        if (group := self.find(key)) is None:
+            return np.full(x.shape[1], np.nan)
+        curve, x = self.solved[group].curve, recoded(self.schema, self.solved.schema(group), x)
+        return curve.model.to_response(curve.values(x))
