@@ -1,9 +1,11 @@
 """Which instruction set runs, and that it makes no difference to a fit."""
 
 import os
+import re
 import subprocess
 import sys
 
+import kernel_probes
 import pytest
 
 from curvesmith import InputError
@@ -38,7 +40,7 @@ for fit in (
 
 
 def features(monkeypatch, *present):
-    table = {name: name in present for name in targets.__cpu_features__}
+    table = {name: name in (*present, "F16C") for name in targets.__cpu_features__}
     monkeypatch.setattr(targets, "__cpu_features__", table)
 
 
@@ -65,6 +67,17 @@ def test_an_unknown_name_lists_the_known(monkeypatch):
     monkeypatch.setenv("CURVESMITH_INSTRUCTIONS", "mmx")
     with pytest.raises(InputError, match=r"'mmx'.*baseline"):
         targets.chosen()
+
+
+@only_x86
+def test_each_target_uses_its_own_registers_and_no_wider():
+    from curvesmith.kernels.compiler.translate import assembly, translate
+
+    module = translate(kernel_probes.vocabulary.source)
+    for target, widest in zip(targets.TARGETS, ("zmm", "ymm", "xmm"), strict=True):
+        code = assembly(module, target)
+        assert max(re.findall(r"%([xyz]mm)", code)) == widest
+        assert ("vfmadd" in code) == (widest != "xmm")
 
 
 @only_x86

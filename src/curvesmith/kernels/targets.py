@@ -16,6 +16,7 @@ class Target(NamedTuple):
     cpu: str  # as LLVM names it
     features: str
     needs: tuple[str, ...]  # as NumPy names them; it asks the operating system as well as the chip
+    has_fma: bool = True
 
 
 IS_X86 = __cpu_features__["SSE2"]
@@ -23,14 +24,15 @@ IS_X86 = __cpu_features__["SSE2"]
 IS_LINKED = IS_X86 and sys.platform == "linux"
 
 # These belong to the x86-64 levels, but not every NumPy tests for them, and kernels gain nothing.
-_UNTESTED = "-bmi,-bmi2,-f16c,-lzcnt,-movbe"
+_UNTESTED = "-bmi,-bmi2,-lzcnt,-movbe"
+_AVX2 = ("AVX2", "FMA3", "F16C")
 
 # From the fastest to the most widely available.
 TARGETS = (
     (
-        Target("avx512", "x86-64-v4", _UNTESTED, ("AVX512_SKX", "AVX2", "FMA3")),
-        Target("avx2", "x86-64-v3", _UNTESTED, ("AVX2", "FMA3")),
-        Target("baseline", "x86-64", "", ()),
+        Target("avx512", "x86-64-v4", f"{_UNTESTED},-prefer-256-bit", ("AVX512_SKX", *_AVX2)),
+        Target("avx2", "x86-64-v3", _UNTESTED, _AVX2),
+        Target("baseline", "x86-64", "", (), has_fma=False),
     )
     if IS_X86
     else (Target("baseline", "generic", "", ()),)

@@ -60,12 +60,12 @@ def _splat(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, vector, ir.VectorType(INDEX, LANES)(None))
 
 
-def _like(value: Any, element: Any) -> Any:
+def like(value: Any, element: Any) -> Any:
     """The type with `value`'s number of lanes and the given element."""
     return ir.VectorType(element, LANES) if isinstance(value.type, ir.VectorType) else element
 
 
-def _call(builder: Any, name: str, *values: Any) -> Any:
+def call_intrinsic(builder: Any, name: str, *values: Any) -> Any:
     of = values[0].type
     suffix = f"v{LANES}f64" if of == DOUBLES else "f64"
     declared = ir.FunctionType(of, [of] * len(values))
@@ -133,13 +133,13 @@ def _largest(builder: Any, value: Any) -> Any:
 
 def _power_of_two(builder: Any, exponent: Any) -> Any:
     # Adding 2^52 leaves the biased exponent in the low bits, with no conversion to integer.
-    ints = _like(exponent, INT)
+    ints = like(exponent, INT)
     biased = builder.bitcast(builder.fadd(exponent, exponent.type(2.0**52 + 1023)), ints)
     return builder.bitcast(builder.shl(biased, ints(52)), exponent.type)
 
 
 def _binary_exponent(builder: Any, value: Any) -> Any:
-    ints = _like(value, INT)
+    ints = like(value, INT)
     biased = builder.and_(builder.lshr(builder.bitcast(value, ints), ints(52)), ints(0x7FF))
     above_two_to_52 = builder.bitcast(builder.or_(biased, ints(0x433 << 52)), value.type)
     return builder.fsub(above_two_to_52, value.type(2.0**52 + 1023))
@@ -161,10 +161,10 @@ for word, symbol in (
 ):
     _lanewise(word, 2, lambda builder, a, b, s=symbol: builder.fcmp_ordered(s, a, b), MASK)
 _lanewise(operator.neg, 1, lambda builder, a: builder.fneg(a))
-_lanewise(abs, 1, lambda builder, a: _call(builder, "fabs", a))
-_lanewise(lanes.sqrt, 1, lambda builder, a: _call(builder, "sqrt", a))
-_lanewise(lanes.nearest_whole, 1, lambda builder, a: _call(builder, "rint", a))
-_lanewise(lanes.fma, 3, lambda builder, a, b, c: _call(builder, "fma", a, b, c))
+_lanewise(abs, 1, lambda builder, a: call_intrinsic(builder, "fabs", a))
+_lanewise(lanes.sqrt, 1, lambda builder, a: call_intrinsic(builder, "sqrt", a))
+_lanewise(lanes.nearest_whole, 1, lambda builder, a: call_intrinsic(builder, "rint", a))
+_lanewise(lanes.fma, 3, lambda builder, a, b, c: call_intrinsic(builder, "fma", a, b, c))
 _lanewise(lanes.power_of_two, 1, _power_of_two)
 _lanewise(lanes.binary_exponent, 1, _binary_exponent)
 _lanewise(lanes.total, 1, lambda builder, a: _across(builder, a, builder.fadd), types.float64)

@@ -12,6 +12,7 @@ from curvesmith.kernels import signature, targets
 from curvesmith.kernels.compiler import native_lanes  # noqa: F401  (teaches Numba the vector types)
 from curvesmith.kernels.compiler.entry import entry_module
 from curvesmith.kernels.compiler.linker import shared_library
+from curvesmith.kernels.compiler.software_fma import replace_fma
 from curvesmith.kernels.loader import EXPORT
 from curvesmith.kernels.runtime import HELPERS
 from curvesmith.kernels.targets import Target
@@ -46,11 +47,25 @@ def translate(source: Callable[..., Any]) -> Any:
 
 def machine_code(module: Any, target: Target) -> bytes:
     """The content of the file that `loader` opens."""
+    code: bytes = _machine(target).emit_object(_optimised(module, target))
+    return shared_library(code, EXPORT) if targets.IS_LINKED else code
+
+
+def assembly(module: Any, target: Target) -> str:
+    """The same code as text, for whoever is tuning a kernel."""
+    return str(_machine(target).emit_assembly(_optimised(module, target)))
+
+
+def _machine(target: Target) -> Any:
     model = {"reloc": "pic", "codemodel": "small"} if targets.IS_LINKED else {"jit": True}
-    machine = llvm.Target.from_triple(module.triple).create_target_machine(
-        target.cpu, target.features, opt=3, **model
-    )
-    module = module.clone()
+    architecture = llvm.Target.from_triple(llvm.get_process_triple())
+    return architecture.create_target_machine(target.cpu, target.features, opt=3, **model)
+
+
+def _optimised(module: Any, target: Target) -> Any:
+    module, machine = module.clone(), _machine(target)
+    if not target.has_fma:
+        replace_fma(module)
     passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
     passes.getModulePassManager().run(module, passes)
     for value in (*module.functions, *module.global_variables):
@@ -59,8 +74,7 @@ def machine_code(module: Any, target: Target) -> bytes:
                 f"The kernel needs {value.name} of Numba's runtime, which is not shipped. "
                 "Write that operation as a loop, or define the function in support.ll."
             )
-    code: bytes = machine.emit_object(module)
-    return shared_library(code, EXPORT) if targets.IS_LINKED else code
+    return module
 
 
 def _numba_type(annotation: Any) -> Any:
