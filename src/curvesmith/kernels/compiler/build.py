@@ -67,13 +67,13 @@ def _missing(
 
 
 def _configure_numba() -> None:
-    """Have Numba optimise lightly, for the oldest processor. LLVM does the rest for each target."""
+    """Have Numba only translate. Code that it had tuned for one processor would not vectorise."""
     for name in [name for name in os.environ if name.startswith("NUMBA_")]:
         del os.environ[name]
     os.environ.update(
         NUMBA_CPU_NAME=TARGETS[-1].cpu,
         NUMBA_CPU_FEATURES="",
-        NUMBA_OPT="1",
+        NUMBA_OPT="0",
         NUMBA_LOOP_VECTORIZE="0",
         NUMBA_DISABLE_INTEL_SVML="1",
     )

@@ -33,6 +33,7 @@ def translate(source: Callable[..., Any]) -> Any:
     dispatcher = numba.njit(types, no_cpython_wrapper=True, **OPTIONS)(source)
 
     module = llvm.parse_assembly(dispatcher.inspect_llvm(types))
+    _keep_helpers_apart(module)
     entry = entry_module(dispatcher.overloads[types], signature.records(source))
     for text in (str(entry), Path(__file__).with_name("support.ll").read_text()):
         part = llvm.parse_assembly(text)
@@ -54,6 +55,14 @@ def machine_code(module: Any, target: Target) -> bytes:
 def assembly(module: Any, target: Target) -> str:
     """The same code as text, for whoever is tuning a kernel."""
     return str(_machine(target).emit_assembly(_optimised(module, target)))
+
+
+def _keep_helpers_apart(module: Any) -> None:
+    """Inline only what is marked so. A helper's loops get the registers to themselves."""
+    for function in module.functions:
+        is_ours = function.name.startswith("_ZN") and not function.name.startswith("_ZN5numba")
+        if is_ours and b"alwaysinline" not in b"".join(function.attributes):
+            function.add_function_attribute("noinline")
 
 
 def _machine(target: Target) -> Any:
