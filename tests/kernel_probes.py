@@ -1,6 +1,7 @@
 """Small kernels that expose the vocabulary and the calling convention to the tests."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,20 @@ def vocabulary(a: Column, b: Column, c: Column) -> Matrix:
     for row in range(min(len(b), len(c))):
         tile[SCALAR_FMA, row] = fma(a[row], b[row], c[row])
     return tile[:, : len(a)]
+
+
+@kernel
+def c_library(x: float, y: float) -> Any:
+    """Each function of `math` that the C library computes."""
+    return (
+        (math.exp(x), math.expm1(x), math.exp2(x), math.pow(x, y), x**y, math.hypot(x, y)),
+        (math.log(x), math.log1p(x), math.log2(x), math.log10(x), math.sqrt(x), x % y, x // y),
+        (math.sin(x), math.cos(x), math.tan(x), math.asin(x), math.acos(x), math.atan(x)),
+        (math.sinh(x), math.cosh(x), math.tanh(x), math.asinh(x), math.acosh(1 + x), math.atanh(x)),
+        (math.erf(x), math.erfc(x), math.gamma(y), math.lgamma(y), math.atan2(x, y)),
+        (math.floor(y), math.ceil(y), math.trunc(y), math.copysign(x, y), *math.frexp(y)),
+        (math.ldexp(x, math.floor(y)), math.nextafter(x, y) - x),
+    )
 
 
 class Inner(NamedTuple):

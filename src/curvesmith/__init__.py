@@ -5,9 +5,7 @@
 'y = 0.5*x^2 + 0.5*x'
 """
 
-import importlib
-from typing import TYPE_CHECKING
-
+TYPE_CHECKING = False  # `typing` is slow to import, and the command cannot yet catch Ctrl-C
 if TYPE_CHECKING:
     from curvesmith.api.comparison import Comparison, compare
     from curvesmith.api.groups import GroupFits, fit_groups
@@ -52,9 +50,11 @@ _MODULES = {
 if not TYPE_CHECKING:  # which would otherwise accept any name
 
     def __getattr__(name):
+        from importlib import import_module
+
         for module, names in _MODULES.items():
             if name in names:
-                globals()[name] = getattr(importlib.import_module(f"{__name__}.{module}"), name)
+                globals()[name] = getattr(import_module(f"{__name__}.{module}"), name)
                 return globals()[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -98,3 +98,10 @@ def test_elementary_functions_match_numpy(vocabulary, row, theirs, x):
     x = np.array(x)
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(vocabulary(x, NOTHING, NOTHING)[row], theirs(x), rtol=1e-15)
+
+
+@pytest.mark.parametrize(("x", "y"), [(0.3, 7.25), (0.999, -2.5), (1e-9, 0.125)])
+def test_a_kernel_may_call_the_c_library(target, x, y):
+    found = load(probes.c_library.source, target)(x, y)
+    for ours, pythons in zip(found, probes.c_library.source(x, y), strict=True):
+        np.testing.assert_allclose(ours, pythons, rtol=1e-14)

@@ -20,6 +20,13 @@ from curvesmith.kernels.targets import Target
 # Fast-math would cancel the error terms that extended precision is made of.
 OPTIONS = {"error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
 SCALARS = {float: numba.float64, int: numba.int64, bool: numba.boolean}
+# Numba calls the C library directly, but for these, which its runtime only passes on.
+C_NAMES = {
+    "numba_frexp": "frexp",
+    "numba_gamma": "tgamma",
+    "numba_ldexp": "ldexp",
+    "numba_nextafter": "nextafter",
+}
 
 _registered: set[Callable[..., Any]] = set()
 
@@ -34,6 +41,8 @@ def translate(source: Callable[..., Any]) -> Any:
 
     module = llvm.parse_assembly(dispatcher.inspect_llvm(types))
     _keep_helpers_apart(module)
+    for function in module.functions:
+        function.name = C_NAMES.get(function.name, function.name)
     entry = entry_module(dispatcher.overloads[types], signature.records(source))
     for text in (str(entry), Path(__file__).with_name("support.ll").read_text()):
         part = llvm.parse_assembly(text)
