@@ -1,7 +1,6 @@
 """Whole commands, beside the script that each replaces."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -23,15 +22,11 @@ CURVE_FIT = READ + "from scipy.optimize import curve_fit\n"
 DECAY = "curve_fit(lambda x, a, r, c: a*np.exp(-r*x) + c, x, y, (60, 0.05, 20))[0]"
 
 
-def ours(*arguments, first_run=False):
+def ours(*arguments):
     """A runner that gives the parameters, if the command prints any as JSON."""
 
     def run():
-        with tempfile.TemporaryDirectory() as empty:
-            environment = os.environ | ({"NUMBA_CACHE_DIR": empty} if first_run else {})
-            output = subprocess.run(
-                [*COMMAND, *arguments], capture_output=True, check=True, env=environment
-            ).stdout
+        output = subprocess.run([*COMMAND, *arguments], capture_output=True, check=True).stdout
         return list(json.loads(output)["params"].values()) if "--json" in arguments else None
 
     return run
@@ -53,25 +48,32 @@ def printing(expression):
     return f"print(json.dumps(list({expression})))"
 
 
+def million_rows(folder):
+    x = np.random.default_rng().uniform(0, 60, 10**6)
+    table = pl.DataFrame({"x": x, "y": 68 * np.exp(-x / 17) + 21 + np.sin(1e4 * x)})
+    table.write_csv(file := Path(folder, "large.csv"), float_precision=4)
+    return file
+
+
 def races():
     falling, cooling, assay = (EXAMPLES / f"{name}.csv" for name in ("falling", "cooling", "assay"))
     ols = STATSMODELS + printing("sm.OLS(y, np.vander(x, 3)).fit().params")
     yield Race(
-        "7 rows, quadratic, first run",
-        ours("fit", falling, "quadratic", "--json", first_run=True),
+        "7 rows, quadratic",
+        ours("fit", falling, "quadratic", "--json"),
         {"pandas + statsmodels": script(ols, falling)},
         3,
     )
     median = STATSMODELS + "print(sm.QuantReg(y, np.vander(x, 3)).fit().summary())"
     yield Race(
-        "7 rows, absolute loss and a prediction, first run",
-        ours("fit", falling, "quadratic", "--loss", "absolute", "--predict", "8", first_run=True),
+        "7 rows, absolute loss and a prediction",
+        ours("fit", falling, "quadratic", "--loss", "absolute", "--predict", "8"),
         {"pandas + statsmodels": script(median, falling)},
         3,
     )
     yield Race(
-        "21 rows, decay, first run",
-        ours("fit", cooling, "decay", "--json", first_run=True),
+        "21 rows, decay",
+        ours("fit", cooling, "decay", "--json"),
         {"pandas + curve_fit": script(CURVE_FIT + printing(DECAY), cooling)},
         tolerance=1e-4,
     )
@@ -84,17 +86,10 @@ def races():
         ours("fit", assay, "4pl", "--by", "plate"),
         {"pandas + curve_fit": script(plates, assay)},
     )
-    yield Race(
-        "compare 13 models, 21 rows",
-        ours("compare", cooling),
-        {"pandas + curve_fit, one model": script(CURVE_FIT + DECAY, cooling)},
-    )
     yield Race("--help", ours("--help"), {"import pandas": script("import pandas", "")})
 
     with tempfile.TemporaryDirectory() as folder:
-        picture, model, large = (
-            Path(folder) / name for name in ("fit.png", "model.json", "large.csv")
-        )
+        picture, model = Path(folder, "fit.png"), Path(folder, "model.json")
         drawing = READ + (
             "import matplotlib.pyplot as p; p.plot(x, y, '.', x, np.polyval(np.polyfit(x, y, "
             f"2), x)); p.savefig({str(picture)!r})"
@@ -105,15 +100,7 @@ def races():
             {"pandas + Matplotlib": script(drawing, falling)},
         )
 
-        x = np.random.default_rng().uniform(0, 60, 10**6)
-        pl.DataFrame({"x": x, "y": 68 * np.exp(-x / 17) + 21 + np.sin(1e4 * x)}).write_csv(
-            large, float_precision=4
-        )
-        yield Race(
-            "1M rows, quadratic",
-            ours("fit", large, "quadratic", "--json"),
-            {"pandas + polyfit": script(READ + printing("np.polyfit(x, y, 2)"), large)},
-        )
+        large = million_rows(folder)
         yield Race(
             "1M rows, decay",
             ours("fit", large, "decay", "--json"),

@@ -60,7 +60,7 @@ class SelfTimed:
 def measure(runners):
     """The answer and the least seconds of each runner, by name."""
     for runner in runners.values():
-        _repeat(runner, 0.7)  # until compiled code and caches are in place
+        _repeat(runner, 0.7)  # until a peer has compiled its code, and caches are warm
     warm = {name: _turn(runner, 1) for name, runner in runners.items()}
     times = {name: [] for name in runners}
     started = time.perf_counter()

@@ -119,3 +119,32 @@ def test_a_kernel_that_does_not_compile_says_why(checkout):
     assert output == ""
     assert "third" in message
     assert "A kernel did not compile" in message
+
+
+OVERRUN = """
+import numpy as np
+from curvesmith.kernels.runtime import kernel
+from curvesmith.kernels.simd.lanes import strips, total
+
+@kernel
+def corner(width: int, cell: int) -> float:
+    tile, running = np.ones((2, 12)), 0.0
+    for at in strips(width):
+        running = running + tile[0, at]
+    return total(running) + tile[0, cell]
+"""
+TRY_OVERRUNS = """
+from overrun import corner
+for arguments in ((8, 11), (16, 0), (8, 12)):
+    try:
+        print(corner(*arguments))
+    except IndexError:
+        print("refused")
+"""
+
+
+def test_a_checkout_can_check_every_index(checkout, monkeypatch):
+    (checkout / "overrun.py").write_text(OVERRUN)
+    for setting, expected in (("0", "9.0 17.0 9.0"), ("1", "9.0 refused refused")):
+        monkeypatch.setenv("NUMBA_BOUNDSCHECK", setting)
+        assert python(TRY_OVERRUNS, checkout).communicate()[0].split() == expected.split()

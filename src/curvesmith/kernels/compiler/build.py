@@ -14,7 +14,7 @@ from typing import Any
 
 from curvesmith import kernels
 from curvesmith.kernels.compiler.checkout import full_name
-from curvesmith.kernels.compiler.fingerprint import fingerprint
+from curvesmith.kernels.compiler.fingerprint import BOUNDS_CHECK, fingerprint
 from curvesmith.kernels.loader import native_file
 from curvesmith.kernels.runtime import Kernel
 from curvesmith.kernels.targets import TARGETS, Target
@@ -45,7 +45,7 @@ def build(
     """Write each kernel's files beside its source, or to the same place under `wheel`."""
     names = [full_name(source) for source in sources if _missing(source, targets, wheel)]
     compile_named = partial(_compile, targets=targets, wheel=wheel)
-    _configure_numba()
+    _configure_numba(kept=() if wheel else (BOUNDS_CHECK,))
     processes = min(len(names), thread_count(), MOST_PROCESSES)
     if processes < 2:
         list(map(compile_named, names))
@@ -66,9 +66,9 @@ def _missing(
     return {target: file for target, file in files.items() if not file.exists()}
 
 
-def _configure_numba() -> None:
+def _configure_numba(kept: Sequence[str]) -> None:
     """Have Numba only translate. Code that it had tuned for one processor would not vectorise."""
-    for name in [name for name in os.environ if name.startswith("NUMBA_")]:
+    for name in [name for name in os.environ if name.startswith("NUMBA_") and name not in kept]:
         del os.environ[name]
     os.environ.update(
         NUMBA_CPU_NAME=TARGETS[-1].cpu,

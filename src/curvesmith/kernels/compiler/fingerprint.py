@@ -5,6 +5,7 @@ for. So an edit to a comment, or to a function that the kernel never reaches, co
 """
 
 import hashlib
+import os
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
@@ -15,6 +16,9 @@ import numpy as np
 
 from curvesmith.kernels import signature, targets
 from curvesmith.kernels.runtime import HELPERS
+
+# Numba's own switch. Set to 1, it has a checkout's kernels check every index.
+BOUNDS_CHECK = "NUMBA_BOUNDSCHECK"
 
 
 def fingerprint(source: Callable[..., Any]) -> str:
@@ -27,7 +31,7 @@ def fingerprint(source: Callable[..., Any]) -> str:
 def _compiler_digest() -> bytes:
     folder = Path(__file__).parent
     files = [*sorted(folder.glob("*.py")), folder / "support.ll", Path(signature.__file__)]
-    settings = repr(targets.TARGETS).encode()
+    settings = repr((targets.TARGETS, os.environ.get(BOUNDS_CHECK))).encode()
     return hashlib.sha256(b"".join(file.read_bytes() for file in files) + settings).digest()
 
 

@@ -250,7 +250,10 @@ def _is_strip_of_tile(tile: Any, index: Any) -> bool:
 def _strip_address(context: Any, builder: Any, of: Any, tile: Any, index: Any) -> Any:
     indices = cgutils.unpack_tuple(builder, index) if of.ndim > 1 else [index]
     array = context.make_array(of)(context, builder, tile)
-    pointer = cgutils.get_item_pointer(context, builder, of, array, indices, wraparound=False)
+    if context.enable_boundscheck:
+        last_lane = [*indices[:-1], builder.add(indices[-1], INT(LANES - 1))]
+        cgutils.get_item_pointer(context, builder, of, array, last_lane, boundscheck=True)
+    pointer = cgutils.get_item_pointer(context, builder, of, array, indices)
     return builder.bitcast(pointer, DOUBLES.as_pointer())
 
 

@@ -37,9 +37,8 @@ def _write(builder: Any, a: Any, b: Any, c: Any) -> None:
     product, product_error = _two_product(builder, a, b)
     total, total_error = _two_sum(builder, c, product)
     rest = _sum_to_odd(builder, total_error, product_error)
-    is_exact = builder.fcmp_ordered(
-        "==", rest, zero
-    )  # then adding it could lose the sign of a zero
+    # Adding a rest of zero could lose the sign of a zero.
+    is_exact = builder.fcmp_ordered("==", rest, zero)
     result = builder.select(is_exact, total, builder.fadd(total, rest))
 
     def size_is(value: Any, relation: str, bound: float) -> Any:
