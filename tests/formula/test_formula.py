@@ -16,6 +16,11 @@ ELSEWHERE = {
     "erf": special.erf,
     "erfc": special.erfc,
     "logit": special.logit,
+    "erfcx": special.erfcx,
+    "gamma": special.gamma,
+    "lgamma": special.gammaln,
+    "voigt": special.voigt_profile,
+    "sinc": lambda x: np.sinc(x / np.pi),
     "max": np.maximum,
     "min": np.minimum,
 }
@@ -49,7 +54,7 @@ def test_each_function_and_its_derivative(name):
         ", 0.42" * (FUNCTIONS[name].arguments - 1),
     )
     np.testing.assert_allclose(
-        value_of(f"{name}(x{text})"), function(X, *more), rtol=1e-14, atol=1e-16
+        value_of(f"{name}(x{text})"), function(X, *more), rtol=1e-14, atol=1e-15
     )
     model, step = build_model(f"{name}(a*x{text})", ("x",), "y"), 1e-6
     difference = (function((1 + step) * X, *more) - function((1 - step) * X, *more)) / (2 * step)

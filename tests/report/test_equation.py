@@ -30,6 +30,9 @@ MATHEMATICS = {
         "frac": np.divide,
         "if": np.where,
         "where": np.where,
+        "sinc": lambda x: np.sinc(x / np.pi),
+        "lgamma": scipy.special.gammaln,
+        "voigt": scipy.special.voigt_profile,
     },
     **{"arcsin": np.asin, "arccos": np.acos, "arctan": np.atan, "pi": np.pi, "e": np.e},
 }
@@ -37,7 +40,11 @@ SPREADSHEET = {
     **{
         name.upper(): MATHEMATICS[name]
         for name in MATHEMATICS.keys() - {"log", "log2", "log1p", "expm1", "logit", "e"}
+        if name not in ("pow", "sinc", "erfcx", "lgamma", "voigt")
     },
+    "POWER": np.power,
+    "GAMMALN": scipy.special.gammaln,
+    "SUMPRODUCT": lambda terms: terms.sum(axis=0),
     "PI": lambda: np.pi,
     "LOG": lambda value, base=10: np.log(value) / np.log(base),
     "DATE": lambda *day: (date(*map(int, day)) - date(1899, 12, 30)).days,
@@ -66,6 +73,10 @@ def in_latex(equation, columns):
         (r" \\times 10\^\{(.*?)\}", r"e\1"),
         (r"_\{(\d+)\}|\\(?:mathrm|operatorname)\{(\w+)\}", r"\1\2"),
         (r"\bif\b", "where"),
+        (r"\\ln\\Gamma", "lgamma"),
+        (r"\\Gamma", "gamma"),
+        (r"\\le ", "<= "),
+        (r"\\ne ", "!= "),
         (r"\\left\|", "abs("),
         (r"\\right\||\}(?!\{)", ")"),
         (r"\}\{", ","),
@@ -81,9 +92,9 @@ def in_latex(equation, columns):
 def in_excel(formula, columns):
     """By Excel's rules: a minus sign binds more tightly than ^, and ^ groups from the left."""
     cells = {f"{chr(ord('A') + place)}2": column for place, column in enumerate(columns.values())}
-    tokens = re.findall(r'"(?:[^"]|"")*"|[\d.]+(?:E[-+]\d+)?|\w+|\S', formula + ";")
+    tokens = re.findall(r'"(?:[^"]|"")*"|[\d.]+(?:E[-+]\d+)?|\w+|<[=>]|\S', formula + ";")
     levels = [
-        {"<": np.less},
+        {"<": np.less, "<=": np.less_equal, "<>": np.not_equal},
         {"+": np.add, "-": np.subtract},
         {"*": np.multiply, "/": np.divide},
         {"^": np.power},
@@ -107,6 +118,8 @@ def in_excel(formula, columns):
         token = tokens.pop(0)
         if token in ("-", "("):
             return -atom() if token == "-" else listed()[0]
+        if token == "{":
+            return np.array(listed())[:, np.newaxis]
         if token in SPREADSHEET and tokens.pop(0) == "(":
             return SPREADSHEET[token](*listed())
         if token.startswith('"'):
@@ -202,6 +215,8 @@ def test_every_named_curve_pastes_back(model):
         "(1 - (x - x^2))",
         "e^(-pi*x)",
         "if(x > 0.45, x, 1 - (x < 0.25))",
+        "(2*(x >= 0.45) + (x != 2))",
+        "voigt(x - 0.4, 0.03, 0.001)",
     ],
 )
 def test_every_function_and_precedence_survives(term):

@@ -1,11 +1,12 @@
 """Derivatives, inverses, and which parameters enter a formula linearly."""
 
+import math
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from itertools import islice
 
 from curvesmith.errors import InputError
-from curvesmith.formula.functions import CONSTANTS, FUNCTIONS
+from curvesmith.formula.functions import COMPARISONS, CONSTANTS, FUNCTIONS
 from curvesmith.formula.parse import parse
 from curvesmith.formula.tree import (
     ONE,
@@ -13,6 +14,7 @@ from curvesmith.formula.tree import (
     Node,
     add,
     call,
+    choose,
     data,
     divide,
     leaves,
@@ -30,10 +32,14 @@ from curvesmith.formula.tree import (
 
 # A meaning may repeat its argument, so that nesting multiplies the number of nodes.
 LARGEST_EXPANSION = 1000
+# Beyond this, the two terms of erfcx's derivative cancel, and its asymptotic series is the better.
+ERFCX_TAIL = 100
+ERFCX_SLOPE = f"""s = 1/u^2; tail = -s*(1 - s*(1.5 - s*(3.75 - s*13.125)))/{math.sqrt(math.pi)};
+    if(u > {ERFCX_TAIL}, tail, 2*u*erfcx(u) - {2 / math.sqrt(math.pi)})"""
 
 
 def _applied(template: str, *arguments: Node) -> Node:
-    names = (Node("name", (), "u"), Node("name", (), "v"))
+    names = (Node("name", (), name) for name in "uvw")
     return replace(parse(template).right, dict(zip(names, arguments, strict=False)))
 
 
@@ -56,7 +62,7 @@ def _expanded(node: Node) -> Node:
         return number(CONSTANTS[node.value])
     if node.op == "^" and node.args[0] == Node("constant", (), "e"):
         return call("exp", _expanded(node.args[1]))
-    if node.op in FUNCTIONS and (meaning := FUNCTIONS[node.op].meaning):
+    if meaning := FUNCTIONS[node.op].meaning if node.op in FUNCTIONS else COMPARISONS.get(node.op):
         meant = _applied(meaning, *map(_expanded, node.args))
         if next(islice(walk(meant), LARGEST_EXPANSION, None), None):
             raise InputError(f"The formula nests {node.op} and its like too deeply. Simplify it.")
@@ -85,7 +91,7 @@ def derivative(node: Node, by: Node) -> Node:
         case "<", _:
             return ZERO
         case "if", (test, _, _):
-            return slopes[1] if slopes[1] == slopes[2] else call("if", test, *slopes[1:])
+            return choose(test, *slopes[1:])
         case "*", (a, b):
             return add(multiply(slopes[0], b), multiply(a, slopes[1]))
         case "/", (_, b):
@@ -98,9 +104,25 @@ def derivative(node: Node, by: Node) -> Node:
                 multiply(lowered, slopes[0]), multiply(multiply(node, call("log", base)), slopes[1])
             )
     result = ZERO
-    for template, slope in zip(FUNCTIONS[node.op].derivatives, slopes, strict=True):
-        result = add(result, multiply(simplify(_applied(template, *node.args)), slope))
+    for partial, slope in zip(_partial_derivatives(node), slopes, strict=True):
+        result = add(result, multiply(partial, slope))
     return result
+
+
+def _partial_derivatives(node: Node) -> list[Node]:
+    match node.op, node.args:
+        case "voigt", arguments:
+            return [call(f"voigt by {each}", *arguments) for each in ("x", "sigma", "gamma")]
+        case "gamma", (u,):
+            return [multiply(node, call("digamma", u))]
+        case "lgamma", (u,):
+            return [call("digamma", u)]
+        case "erfcx", (u,):
+            return [simplify(_applied(ERFCX_SLOPE, u))]
+        case "exp*erfc", (u, v):
+            bell = call("exp", call("-", u, call("*", v, v)))
+            return [node, multiply(number(-2 / math.sqrt(math.pi)), bell)]
+    return [simplify(_applied(template, *node.args)) for template in FUNCTIONS[node.op].derivatives]
 
 
 def is_linear(node: Node, unknowns: frozenset[Node]) -> bool:
@@ -109,6 +131,7 @@ def is_linear(node: Node, unknowns: frozenset[Node]) -> bool:
     if not any(involved):
         return True
     allowed = {"+": True, "-": True, "neg": True, "*": not all(involved), "/": not involved[-1]}
+    allowed["if"] = not involved[0]
     return allowed.get(node.op, False) and all(is_linear(part, unknowns) for part in node.args)
 
 
@@ -156,7 +179,7 @@ def inverse(node: Node, unknown: Node) -> Node | None:
                 result = power(result, divide(ONE, other))
             case "^":
                 result = divide(call("log", result), call("log", other))
-            case name if template := FUNCTIONS[name].inverse:
+            case name if name in FUNCTIONS and (template := FUNCTIONS[name].inverse):
                 result = _applied(template, result)
             case _:
                 return None

@@ -1,7 +1,7 @@
 """Text to tree, by recursive descent over this grammar:
 
 formula = {name "=" test ";"} [test "="] test ["#" comment]
-test    = sum [("<" | ">") sum]
+test    = sum {("<" | "<=" | ">" | ">=" | "==" | "!=") sum}
 sum     = product {("+" | "-") product}
 product = signed {("*" | "/") signed}
 signed  = ("+" | "-") signed | atom [("^" | "**") signed]
@@ -10,7 +10,7 @@ atom    = number | name | `any name` | function "(" test {"," test} ")" | "(" te
 
 import math
 import re
-from functools import lru_cache
+from functools import lru_cache, partial, reduce
 from typing import NamedTuple, NoReturn
 
 from curvesmith.errors import InputError
@@ -27,16 +27,19 @@ _TOKEN = re.compile(
       | (?P<name>{NAME.pattern})
       | (?P<quoted>`(?:[^`]|``)+`)
       | (?P<end>\#.*|\Z)
-      | (?P<symbol>\*\*|\S)
+      | (?P<symbol>\*\*|[<>=!]=|\S)
     )""",
     re.VERBOSE | re.DOTALL,
 )
-_AS_TYPESET = {"**": "^", "−": "-", "–": "-", "×": "*", "·": "*"}
+_AS_TYPESET = {"**": "^", "−": "-", "–": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "≠": "!="}
+_TURNED_ROUND = {">": "<", ">=": "<="}
 _ARGUMENTS = {1: "one argument", 2: "two arguments", 3: "three arguments"}
 _ADVICE = {
     "~": "This is R's notation. Write the parameters out, as in y = b0 + b1*a + b2*b, or use "
     "the model 'linear' and name the columns",
-    "[": "Use round brackets, or backticks around a column's name",
+    "[": "Use round brackets, or backticks around a column's name or a label, as in `site[east]`",
+    "&": "Multiply tests that must all hold, as in (x > 1)*(t < 2)",
+    "|": "Write abs(x) for a size, and max(x < 1, x > 2) for either of two tests",
     "{": "Use round brackets",
     "`": "This backtick is never closed",
     ".": "Write functions with no prefix, as in exp(x), and put backticks around a name with a dot",
@@ -144,10 +147,13 @@ class _Parser:
         )
 
     def test(self) -> Node:
-        node = self.sum()
-        if symbol := self.accept("<", ">"):
-            return call("<", node, self.sum()) if symbol == "<" else call("<", self.sum(), node)
-        return node
+        """As in mathematics, a < x < b asks for both."""
+        left, tests = self.sum(), []
+        while symbol := self.accept("<", "<=", ">", ">=", "==", "!="):
+            right, turned = self.sum(), _TURNED_ROUND.get(symbol)
+            tests.append(call(turned, right, left) if turned else call(symbol, left, right))
+            left = right
+        return reduce(partial(call, "*"), tests) if tests else left
 
     def sum(self) -> Node:
         node = self.product()

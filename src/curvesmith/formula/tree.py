@@ -76,6 +76,10 @@ def power(base: Node, exponent: Node) -> Node:
     )
 
 
+def choose(test: Node, then: Node, otherwise: Node) -> Node:
+    return then if then == otherwise else call("if", test, then, otherwise)
+
+
 SIMPLIFYING: dict[str, Callable[..., Node]] = {
     "+": add,
     "-": subtract,
@@ -83,6 +87,7 @@ SIMPLIFYING: dict[str, Callable[..., Node]] = {
     "*": multiply,
     "/": divide,
     "^": power,
+    "if": choose,
 }
 
 
@@ -101,6 +106,13 @@ def walk(node: Node) -> Iterator[Node]:
         node = waiting.pop()
         yield node
         waiting.extend(reversed(node.args))
+
+
+def factors(node: Node) -> list[Node]:
+    """What a product, or the top of a quotient, multiplies together."""
+    if node.op == "*":
+        return [factor for argument in node.args for factor in factors(argument)]
+    return factors(node.args[0]) if node.op in ("/", "neg") else [node]
 
 
 def leaves(node: Node, op: str) -> tuple[Any, ...]:
@@ -126,6 +138,13 @@ def replace(node: Node, leaves: Mapping[Node, Node]) -> Node:
     if not node.args:
         return leaves.get(node, node)
     return Node(node.op, tuple(replace(argument, leaves) for argument in node.args))
+
+
+def substitute(node: Node, old: Node, new: Node) -> Node:
+    """The tree with one part replaced wherever it occurs."""
+    if node == old:
+        return new
+    return Node(node.op, tuple(substitute(each, old, new) for each in node.args), node.value)
 
 
 def simplify(node: Node) -> Node:

@@ -14,6 +14,7 @@ from curvesmith.formula.parse import parse, quoted
 from curvesmith.formula.tree import call, data, leaves, number, parameter, power, sum_of
 from curvesmith.models.catalogue import CURVES, POLYNOMIAL, REGRESSIONS
 from curvesmith.models.formula_model import RESPONSE, FormulaModel
+from curvesmith.models.indicators import with_indicators
 from curvesmith.models.linear_form import HIGHEST_DEGREE
 from curvesmith.models.parameters import check_names
 
@@ -52,14 +53,19 @@ def build_model(
     response: str,
     fixed: tuple[tuple[str, float], ...] = (),
     link: str = IDENTITY,
+    baselines: tuple[tuple[str, str], ...] = (),
 ) -> FormulaModel:
-    """The model for the given predictors and response, with some parameters held at values."""
+    """The model for the given predictors and response, with some parameters held at values.
+
+    `baselines` has each category, with the one of its labels that has no column.
+    """
     if len(columns) > MOST_COLUMNS:
         raise InputError(f"There are {len(columns):,} predictors; the limit is {MOST_COLUMNS:,}.")
     name = model_name(text)
-    model = (
-        _typed(text.strip(), columns, response) if name is None else _named(name, columns, response)
-    )
+    if name is None:
+        model = _typed(text.strip(), columns, response, dict(baselines))
+    else:
+        model = _named(name, columns, response)
     check_names(dict(fixed), model.parameters, "fix")
     if link != IDENTITY and model.left != RESPONSE:
         raise InputError("The link already transforms the mean, so the left side must be plain y.")
@@ -104,8 +110,11 @@ def column_symbols(used: Collection[str], columns: tuple[str, ...]) -> tuple[str
     )
 
 
-def _typed(text: str, columns: tuple[str, ...], response: str) -> FormulaModel:
+def _typed(
+    text: str, columns: tuple[str, ...], response: str, baselines: dict[str, str]
+) -> FormulaModel:
     left, right = parse(text)
+    right = with_indicators(right, columns, baselines)
     used = leaves(right, "name")
     symbols = column_symbols(used, columns)
     for symbol, column in zip(symbols, columns, strict=True):
@@ -134,7 +143,7 @@ def _typed(text: str, columns: tuple[str, ...], response: str) -> FormulaModel:
                 "There are several predictors, so x is ambiguous. Use their names: "
                 f"{_listed(columns)}."
             )
-        if name in FUNCTIONS and name not in positions:
+        if name in FUNCTIONS and not FUNCTIONS[name].is_also_a_name and name not in positions:
             raise InputError(f"{name} is a function, so write {name}(...).")
     model = FormulaModel(
         text,

@@ -10,6 +10,7 @@ from curvesmith.formula.assemble import assemble, function_of_data
 from curvesmith.formula.calculus import bind, derivative, expand, inverse
 from curvesmith.formula.links import IDENTITY, LINKS
 from curvesmith.formula.parse import parse
+from curvesmith.formula.stable import stabilised
 from curvesmith.formula.tree import Node, call, data, leaves, number, parameter, replace
 from curvesmith.kernels.arrays import Column, Columns, Matrix, Vector
 from curvesmith.kernels.evaluate.machine import LESS, OPERATION, SIGN, Program, evaluate
@@ -53,10 +54,15 @@ class FormulaModel:
         return replace(self.right, {data(0): call("-", data(0), number(self.origin))})
 
     @cached_property
-    def curve(self) -> Node:
-        """The right side as it is computed, in the free parameters."""
+    def expanded(self) -> Node:
+        """The right side in the free parameters and the basic operations, to read its structure."""
         known = {parameter(name): number(value) for name, value in self.fixed}
         return expand(replace(self.written, known))
+
+    @cached_property
+    def curve(self) -> Node:
+        """The right side as it is computed."""
+        return stabilised(self.expanded)
 
     @cached_property
     def linear(self) -> LinearForm | None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from curvesmith.kernels.arrays import Columns, IndexTable, Indices, Matrix, Vector
+from curvesmith.kernels.evaluate.special import digamma, erfcx, voigt
 from curvesmith.kernels.runtime import allocating, helper, inline, kernel
 from curvesmith.kernels.simd.elementary import EXP_OVERFLOW, exp, log, sign, sine
 from curvesmith.kernels.simd.lanes import (
@@ -28,11 +29,13 @@ from curvesmith.kernels.simd.lanes import (
 OPERATIONS = (
     *("number", "parameter", "+", "-", "*", "/", "max", "min", "<", "if", "neg", "abs", "sign"),
     *("sqrt", "exp", "log", "sin", "cos"),
-    *("atan", "asinh", "tanh", "erf", "erfc", "lgamma", "expm1", "log1p"),
+    *("erfcx", "voigt", "voigt by x", "voigt by sigma", "voigt by gamma"),
+    *("atan", "asinh", "tanh", "erf", "erfc", "lgamma", "expm1", "log1p", "gamma", "digamma"),
 )
 NUMBER, PARAMETER, ADD, SUBTRACT, MULTIPLY, DIVIDE, MAX, MIN, LESS, IF = range(10)
 NEGATE, ABS, SIGN, SQRT, EXP, LOG, SIN, COS = range(10, 18)
-ATAN, ASINH, TANH, ERF, ERFC, LGAMMA, EXPM1, LOG1P = range(18, len(OPERATIONS))
+ERFCX, VOIGT = 18, 19  # followed by its three derivatives
+ATAN, ASINH, TANH, ERF, ERFC, LGAMMA, EXPM1, LOG1P, GAMMA, DIGAMMA = range(23, len(OPERATIONS))
 # The fields of an instruction. UNIFORM says that all rows get the same result.
 OPERATION, TARGET, FIRST, SECOND, THIRD, UNIFORM = range(6)
 
@@ -61,9 +64,28 @@ def _rare_function(operation: int, value: float) -> float:
         return math.erfc(value)
     if operation == LGAMMA:
         return math.lgamma(value)
+    if operation == GAMMA:
+        return math.gamma(value)
+    if operation == DIGAMMA:
+        return digamma(value)
     if operation == EXPM1:
         return np.inf if value > EXP_OVERFLOW else math.expm1(value)
     return math.log1p(value) if value > -1 else (-np.inf if value == -1 else np.nan)
+
+
+@helper
+def _apply_special(
+    operation: int, tile: Matrix, out: int, a: int, b: int, c: int, width: int
+) -> None:
+    if operation == ERFCX:
+        for at in strips(width):
+            tile[out, at] = erfcx(tile[a, at])
+    elif operation < ATAN:
+        for at in strips(width):
+            tile[out, at] = voigt(operation - VOIGT, tile[a, at], tile[b, at], tile[c, at])
+    else:
+        for cell in range(width):
+            tile[out, cell] = _rare_function(operation, tile[a, cell])
 
 
 @inline
@@ -118,8 +140,7 @@ def _apply(operation: int, tile: Matrix, out: int, a: int, b: int, c: int, width
         for at in strips(width):
             tile[out, at] = sine(tile[a, at], 0.5 if operation == COS else 0.0)
     else:
-        for cell in range(width):
-            tile[out, cell] = _rare_function(operation, tile[a, cell])
+        _apply_special(operation, tile, out, a, b, c, width)
 
 
 @helper

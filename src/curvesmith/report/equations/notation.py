@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import ClassVar
 
+from curvesmith.formula.functions import COMPARISONS
 from curvesmith.formula.tree import Node
 from curvesmith.report.equations.tidying import unsigned
 from curvesmith.report.spelling import exactly, printable
@@ -41,8 +42,8 @@ class Notation:
                     (" - " if term.op == "neg" else " + ") + self.write(unsigned(term), PRODUCT)
                     for term in others
                 )
-            case "<":
-                return self.bracketed(" < ".join(map(self.write, node.args)))
+            case "<" | "<=" | "==" | "!=":
+                return self.comparison(node)
             case "neg":
                 return self.negative(*node.args)
             case "*":
@@ -51,9 +52,16 @@ class Notation:
                 return self.quotient(*node.args)
             case "^":
                 return self.power(*node.args)
+        return self.function(node)
+
+    def function(self, node: Node) -> str:
         arguments = ", ".join(map(self.write, node.args))
         template = self.spellings.get(node.op)
         return template.replace("@", arguments) if template else self.call(node.op, arguments)
+
+    def comparison(self, node: Node) -> str:
+        symbol = self.spellings.get(node.op, node.op)
+        return self.bracketed(f" {symbol} ".join(map(self.write, node.args)))
 
     def binding(self, node: Node) -> int:
         return _BINDING.get(node.op, ATOM)
@@ -82,12 +90,39 @@ class Python(Notation):
     spellings: ClassVar = {
         "pi": "np.pi",
         "e": "np.e",
-        "if": "np.where(@)",
         "max": "np.maximum(@)",
         "min": "np.minimum(@)",
         **{name: f"np.arc{name[1:]}(@)" for name in ("asin", "acos", "atan", "asinh", "atanh")},
-        **{name: f"scipy.special.{name}(@)" for name in ("erf", "erfc", "logit")},
+        **{name: f"scipy.special.{name}(@)" for name in ("erf", "erfc", "erfcx", "gamma", "logit")},
+        "lgamma": "scipy.special.gammaln(@)",
+        "pow": "np.float_power(@)",
+        "sinc": "np.sinc((@)/np.pi)",
     }
+
+    def function(self, node: Node) -> str:
+        if node.op == "if":
+            test, *branches = node.args
+            return f"np.where({', '.join([self._test(test), *map(self.write, branches)])})"
+        if node.op == "voigt":  # SciPy's takes no negative width
+            x, *widths = node.args
+            sizes = ", ".join(
+                self.write(unsigned(each))
+                if unsigned(each).op == "number"
+                else f"np.abs({self.write(each)})"
+                for each in widths
+            )
+            return f"scipy.special.voigt_profile({self.write(x)}, {sizes})"
+        return super().function(node)
+
+    def comparison(self, node: Node) -> str:
+        # NumPy adds booleans as `or`, and refuses to subtract them.
+        return f"np.where({self._test(node)}, 1, 0)"
+
+    def _test(self, node: Node) -> str:
+        is_comparison = node.op in ("<", *COMPARISONS)
+        return (
+            f" {node.op} ".join(map(self.write, node.args)) if is_comparison else self.write(node)
+        )
 
     def power(self, base: Node, exponent: Node) -> str:
         # NumPy refuses to raise integers to a negative integer.
@@ -108,7 +143,29 @@ class Excel(Notation):
         "log1p": "LN(1 + (@))",
         "expm1": "(EXP(@) - 1)",
         "logit": "LN((@)/(1 - (@)))",
+        "==": "=",
+        "!=": "<>",
+        "pow": "POWER(@)",
+        "lgamma": "GAMMALN(@)",
+        "sinc": "IF(@, SIN(@)/(@), 1)",
+        # ERFC underflows beyond 26, where a continued fraction has every digit.
+        "erfcx": "IF((@) < 25, EXP((@)^2)*ERFC(@), "
+        "1/SQRT(PI())/((@) + 0.5/((@) + 1/((@) + 1.5/((@) + 2/(@))))))",
     }
+
+    def function(self, node: Node) -> str:
+        if node.op != "voigt":
+            return super().function(node)
+        # Excel has none. This is its convolution by the trapezoid rule, good to 8 digits since
+        # the path of integration is moved 1.5 away from the Lorentzian's pole.
+        x, sigma, gamma = map(self.write, node.args)
+        t = "{" + ",".join(f"{step / 2:g}" for step in range(-9, 10)) + "}"
+        along = f"({x} - {t}*SQRT(2)*ABS({sigma}))"
+        across = f"(ABS({gamma}) + 1.5*SQRT(2)*ABS({sigma}))"
+        return (
+            f"(SUMPRODUCT(EXP(2.25 - {t}^2)*({across}*COS(3*{t}) - {along}*SIN(3*{t}))"
+            f"/({along}^2 + {across}^2))/(2*PI()^1.5))"
+        )
 
     def number(self, value: float) -> str:
         return exactly(value).upper()
@@ -128,6 +185,11 @@ class Latex(Notation):
     times = r" \cdot "
     spellings: ClassVar = {
         "pi": r"\pi",
+        "<=": r"\le",
+        "==": "=",
+        "!=": r"\ne",
+        "gamma": r"\Gamma\left(@\right)",
+        "lgamma": r"\ln\Gamma\left(@\right)",
         "sqrt": r"\sqrt{@}",
         "abs": r"\left|@\right|",
         "log": r"\ln\left(@\right)",

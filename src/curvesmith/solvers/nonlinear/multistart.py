@@ -108,7 +108,7 @@ def plan_search(model: FormulaModel, bounded: frozenset[str] = frozenset()) -> S
     assembler.hoist([*slopes, offset], free_of="parameter")
     assembler.segment([*slopes[len(nonlinear) :], offset])
     assembler.segment(slopes[: len(nonlinear)])
-    heuristics = plan_draws(model.curve, nonlinear, linear, columns, model.traits.positive)
+    heuristics = plan_draws(model.expanded, nonlinear, linear, columns, model.traits.positive)
 
     size, draws = len(nonlinear), 64 if WAVE in heuristics.table[:, KIND] else 16
     effort = Effort(

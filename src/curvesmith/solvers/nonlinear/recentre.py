@@ -84,7 +84,7 @@ def refuse_if_out_of_range(problem: Problem, plan: SearchPlan, sample: Block) ->
         return
     if not any(
         node.op in ("exp", "expm1", "^") and has(node.args[-1], "data")
-        for node in walk(model.curve)
+        for node in walk(model.expanded)
     ):
         return
     point, nearer_cost = search(

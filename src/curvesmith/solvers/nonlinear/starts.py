@@ -115,6 +115,8 @@ def _climb(path: Path, doubts: dict[Node, int], y: Node) -> _Heuristic:
 
     for node, index in path:
         other = node.args[-1 - index]
+        if node.op == "if" and index:
+            continue
         if node.op in ("+", "-", "neg"):
             if node.op == "neg" or (node.op == "-" and index == 1):
                 term, beside = negate(term), negate(beside)
@@ -153,7 +155,11 @@ def _climb(path: Path, doubts: dict[Node, int], y: Node) -> _Heuristic:
                     or (raised.op == "number" and raised.value % 2 == 0)
                 )
                 term, exponent = power(call("abs", term), raised), multiply(exponent, raised)
-            case "max":
+            case "voigt" if index:
+                positive = True
+                term, exponent = divide(guessed(node.args[0]), term), negate(exponent)
+                return heuristic(RATE)
+            case "max" | "min" | "<":
                 return heuristic(MATCH, guessed(other))
             case "log" | "sign":
                 return heuristic(MATCH, ONE if has(term, "data") else data(0))
