@@ -183,6 +183,7 @@ def _estimate(content: dict[str, Any]) -> Estimate:
         schema.response.name,
         tuple((name, params[name]) for name in content["fixed"]),
         loss.mean_link,
+        tuple(schema.baselines.items()),
     )
     curve = _read_curve(replace(model, origin=float(content["origin"])), params, content)
 

@@ -18,6 +18,7 @@ from curvesmith.formula.tree import leaves
 from curvesmith.io import Chunk, Column, Kind, ReadOptions, Table, as_column, kind_of, open_table
 from curvesmith.models.build import model_name
 from curvesmith.models.catalogue import REGRESSIONS, traits_of
+from curvesmith.models.indicators import column_of, is_label_of
 
 
 @dataclass(slots=True)
@@ -75,7 +76,10 @@ class _Wishes(NamedTuple):
     def are_regressions(self) -> bool:
         return bool(self.names) and all(name in REGRESSIONS for name in self.names)
 
-    def predictor_kind(self, found: Kind, count: int) -> Kind:
+    def predictor_kind(self, found: Kind, count: int, name: str = "") -> Kind:
+        used = [each for text in self.formulas for each in leaves(parse(text).right, "name")]
+        if any(is_label_of(each, name) for each in used) or (found == "text" and name in used):
+            return "text"
         takes_text = self.are_regressions if self.names else count > 1
         return found if found == "date" or (found == "text" and takes_text) else "number"
 
@@ -139,7 +143,7 @@ def _predictor_arrays(x: Any, wishes: _Wishes) -> tuple[tuple[Column, ...], tupl
                 "Pass a table this large as data=, with the names of its columns as x and y."
             )
         variables = tuple(
-            Variable(name, wishes.predictor_kind(table.kind(name), len(table.names)))
+            Variable(name, wishes.predictor_kind(table.kind(name), len(table.names), name))
             for name in table.names
         )
         return next(table.chunks([variable[:2] for variable in variables])).columns, variables
@@ -165,7 +169,7 @@ def _predictor_arrays(x: Any, wishes: _Wishes) -> tuple[tuple[Column, ...], tupl
     for name, values in named:
         column = as_column(values, name)
         if kind_of(column) == "text":
-            column = as_column(values, name, wishes.predictor_kind("text", len(named)))
+            column = as_column(values, name, wishes.predictor_kind("text", len(named), name))
         columns.append(column)
     return tuple(columns), tuple(
         Variable(name, kind_of(column)) for (name, _), column in zip(named, columns, strict=True)
@@ -197,7 +201,7 @@ def _from_table(table: Table, x: Any, y: Any, wishes: _Wishes, taken: set[str | 
                 )
             if name in table.names or (response is None and name not in ("y", "pi", "e")):
                 response = table.find(name)
-        named_by_formula += leaves(right, "name")
+        named_by_formula += [column_of(name, table.names) for name in leaves(right, "name")]
     response = response or find_if_there(table, "y")
     if not predictors:
         predictors = [
@@ -218,7 +222,7 @@ def _from_table(table: Table, x: Any, y: Any, wishes: _Wishes, taken: set[str | 
     if response in predictors:
         raise InputError(f"{response!r} is both x and y. Choose different columns.")
     variables = tuple(
-        Variable(name, wishes.predictor_kind(table.kind(name), len(predictors)))
+        Variable(name, wishes.predictor_kind(table.kind(name), len(predictors), name))
         for name in predictors
     )
     return Selection(

@@ -86,6 +86,7 @@ class FitSpec(NamedTuple):
             schema.response.name,
             tuple(parameters.fixed.items()),
             loss.mean_link,
+            tuple(schema.baselines.items()),
         )
         check_names(parameters.start, model.free, "start")
         check_names(parameters.bounds, model.free, "bounds")
