@@ -185,9 +185,9 @@ class Latex(Notation):
     times = r" \cdot "
     spellings: ClassVar = {
         "pi": r"\pi",
-        "<=": r"\le",
+        "<=": r"\leq",
         "==": "=",
-        "!=": r"\ne",
+        "!=": r"\neq",
         "gamma": r"\Gamma\left(@\right)",
         "lgamma": r"\ln\Gamma\left(@\right)",
         "sqrt": r"\sqrt{@}",
