@@ -145,7 +145,9 @@ def linear_parameters(node: Node, names: Iterable[str]) -> tuple[str, ...]:
                 chosen.append(name)
         return chosen
 
-    names = list(names)
+    names = [name for name in names if is_linear(node, frozenset({parameter(name)}))]
+    if is_linear(node, frozenset(map(parameter, names))):
+        return tuple(names)
     # In a*(b + c*x), taking `a` first would shut out both of the others.
     best = max(
         (greedy(names[first:] + names[:first]) for first in range(len(names))), key=len, default=[]

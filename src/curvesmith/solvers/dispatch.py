@@ -9,7 +9,7 @@ from curvesmith.losses import Huber, Loss, Quantile, Squared
 from curvesmith.solvers.batch import Batch
 from curvesmith.solvers.linear import bounded, least_squares
 from curvesmith.solvers.newton import glm, huber
-from curvesmith.solvers.nonlinear import global_search, many, multistart, reweighted
+from curvesmith.solvers.nonlinear import global_search, many, reweighted, search
 from curvesmith.solvers.nonlinear.global_search import Polish, Search
 from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.quantile import linearised, screening
@@ -32,7 +32,7 @@ class Method(NamedTuple):
 METHODS: dict[type[Loss], Method] = {
     Squared: Method(
         least_squares.solve,
-        multistart.search,
+        search.search,
         reweighted.polish,
         bounded.nearest,
         (least_squares.solve_groups, many.solve_groups),

@@ -1,6 +1,6 @@
 """A point of an objective, as a `Solution`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -60,12 +60,16 @@ class Measured(NamedTuple):
             fitted, self.objective.loss, method, self.cost, *evaluation.spreads, converged, notes
         )
 
-    def of_formula(self, model: FormulaModel, method: str, converged: bool) -> Solution:
+    def of_formula(
+        self, model: FormulaModel, method: str, converged: bool, causes: Mapping[int, Note] = {}
+    ) -> Solution:
+        """`causes` has a note for each parameter that is known to have no slope, and why."""
         solution = self.solution(partial(_formula_curve, model), method, converged)
-        flat = zip(model.free, self.information.is_flat, strict=True)
-        solution.unidentified = tuple(name for name, is_flat in flat if is_flat)
-        solution.notes += unidentified_note(
-            solution.unidentified, "Fix or remove a parameter, or measure over a wider range."
+        flat = [at for at, is_flat in enumerate(self.information.is_flat) if is_flat]
+        solution.unidentified = tuple(model.free[at] for at in flat)
+        solution.notes += tuple(causes[at] for at in flat if at in causes) + unidentified_note(
+            tuple(model.free[at] for at in flat if at not in causes),
+            "Fix or remove a parameter, or measure over a wider range.",
         )
         return solution
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -57,6 +58,16 @@ class Problem:
         return np.array([self.start.get(name, otherwise) for name in self.model.free], np.float64)
 
 
+class Alternative(NamedTuple):
+    """Another optimum that is worth knowing."""
+
+    params: Mapping[str, float]
+    cost: float
+    # "twin" for the same curve, "restrained" for the best with no like terms of mixed sign and no
+    # centre outside the data, or "cheaper" for one that was passed over because it has those.
+    reason: str
+
+
 @dataclass(slots=True)
 class Solution:
     curve: Curve
@@ -70,6 +81,7 @@ class Solution:
     converged: bool = True
     notes: tuple[Note, ...] = ()
     unidentified: tuple[str, ...] = ()  # parameters that the data cannot tell apart
+    alternatives: tuple[Alternative, ...] = ()
     # For weights in y: the loss that this minimises without them, and the rows that are empty in
     # both y and the curve, and so show nothing of the scatter.
     equivalent: Family | None = None

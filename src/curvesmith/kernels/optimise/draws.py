@@ -16,15 +16,24 @@ from curvesmith.kernels.evaluate.machine import Program, run
 from curvesmith.kernels.runtime import helper, inline
 from curvesmith.kernels.simd.lanes import LANES, Lanes
 
-ORDER_ONE, RATE, WAVE, MATCH = range(4)
+# A SHARE matches a target that holds no data, as w does in 1 - w.
+ORDER_ONE, RATE, WAVE, MATCH, SHARE = range(5)
 # The columns of a table of heuristics. LEADER is an earlier parameter that this one is drawn about.
-PARAMETER, KIND, POSITIVE, LEADER = range(4)
+# DIVIDES marks one that the formula divides by, as a width, and IS_PLACE one that is a value of x.
+# A parameter may have several heuristics in a row, which RANK counts from zero.
+PARAMETER, KIND, POSITIVE, LEADER, DIVIDES, IS_PLACE, RANK = range(7)
 MODULUS = 2**31 - 1
+# How often a feature that is sought in a window is drawn inside it, and dying away from it.
+MOSTLY = 0.85
+# People write formulas so that parameters come out positive. Among several, chance alone would
+# seldom make them all so at once.
+ALL_POSITIVE, SEVERAL = 0.4, 3
 
 
 class Heuristics(NamedTuple):
     program: Program  # a segment per heuristic, whose outputs are its term, target and power
     table: IndexTable
+    axis: int  # the column of data along which the curve has its features
 
 
 @inline
@@ -59,9 +68,11 @@ def _spread(probe: Matrix, register: int) -> float:
 
 
 @inline
-def _matching(probe: Matrix, term: int, target: int, seed: Indices) -> Lanes:
+def _matching(probe: Matrix, is_local: bool, term: int, target: int, seed: Indices) -> Lanes:
     """A factor with which the term meets the target: within the data, beside it, or in size."""
     lane, choice = 2 + pick(seed, LANES - 3), uniform(seed)
+    if is_local and uniform(seed) < MOSTLY:
+        choice = 0.0
     here = probe[target, lane] / probe[term, lane]
     if choice < 0.45:
         return here + 0.1 * uniform(seed) * (probe[target, lane + 1] / probe[term, lane + 1] - here)
@@ -71,6 +82,14 @@ def _matching(probe: Matrix, term: int, target: int, seed: Indices) -> Lanes:
         far = probe[target, 1 - end] / probe[term, 1 - end]
         return near + (near - far) * (_decades(seed, -2, 1) if choice < 0.58 else -uniform(seed))
     return here * _either_sign(seed) * _decades(seed, -2, 1.5)
+
+
+@inline
+def _share(seed: Indices) -> float:
+    choice = uniform(seed)
+    if choice < 0.5:
+        return uniform(seed)
+    return -_decades(seed, -1.5, 1.5) if choice < 0.8 else _decades(seed, 0, 1.5)
 
 
 @inline
@@ -84,11 +103,20 @@ def _cycles(cycles: Vector, seed: Indices) -> float:
 
 @helper
 def _draw(
-    kind: int, probe: Matrix, term: int, target: int, power: float, cycles: Vector, seed: Indices
+    kind: int,
+    probe: Matrix,
+    is_local: bool,
+    term: int,
+    target: int,
+    power: float,
+    cycles: Vector,
+    seed: Indices,
 ) -> float:
     spread, here = _spread(probe, term), abs(probe[term, 2 + pick(seed, LANES - 2)])
     if kind == MATCH:
-        factor = _matching(probe, term, target, seed)
+        factor = _matching(probe, is_local, term, target, seed)
+    elif kind == SHARE:
+        factor = probe[target, 0] / probe[term, 0] * _share(seed)
     elif kind == WAVE and spread > 0:
         factor = 2 * math.pi * _cycles(cycles, seed) / spread
     elif kind == WAVE:
@@ -99,6 +127,8 @@ def _draw(
         factor = _either_sign(seed) * _decades(seed, -1, 1) / here
     else:
         factor = _either_sign(seed) * _decades(seed, -0.5, 0.7) / here
+    if kind == RATE and is_local and uniform(seed) < MOSTLY:
+        factor = math.copysign(factor, -probe[term, 2])
     if not (0 < abs(factor) < np.inf and abs(power) > 0):
         return _either_sign(seed) * _decades(seed, -1, 1)
     return math.copysign(math.exp(min(math.log(abs(factor)) / power, 700.0)), factor)
@@ -122,6 +152,7 @@ def redraw(
     heuristics: Heuristics,
     chosen: Indices,
     probe: Matrix,
+    is_local: bool,
     cycles: Vector,
     low: Vector,
     high: Vector,
@@ -129,15 +160,15 @@ def redraw(
     seed: Indices,
 ) -> None:
     """Draw the chosen `values` afresh. The probe holds the two end rows, then random ones."""
-    outputs = heuristics.program.outputs
-    for index in range(len(heuristics.table)):
-        run(heuristics.program, index, values, probe, LANES)
-        parameter = heuristics.table[index, PARAMETER]
-        kind = heuristics.table[index, KIND]
-        if chosen[parameter]:
-            term = outputs[3 * index]
-            target = outputs[3 * index + 1]
-            power = outputs[3 * index + 2]
-            value = _draw(kind, probe, term, target, probe[power, 0], cycles, seed)
-            value = abs(value) if heuristics.table[index, POSITIVE] else value
+    table, outputs = heuristics.table, heuristics.program.outputs
+    are_positive = len(table) >= SEVERAL and uniform(seed) < ALL_POSITIVE
+    for index in range(len(table)):
+        run(heuristics.program, index, values, probe, LANES)  # later segments may use its results
+        parameter, kind, rank = table[index, PARAMETER], table[index, KIND], table[index, RANK]
+        if chosen[parameter] and (rank == 0 or pick(seed, rank + 1) == 0):
+            term, target = outputs[3 * index], outputs[3 * index + 1]
+            power = probe[outputs[3 * index + 2], 0]
+            value = _draw(kind, probe, is_local, term, target, power, cycles, seed)
+            if table[index, POSITIVE] or (are_positive and not table[index, IS_PLACE]):
+                value = abs(value)
             values[parameter] = _within(value, low[parameter], high[parameter], seed)

@@ -5,13 +5,21 @@ draws every parameter, then redraws a few at a time, keeping what improves, so t
 peak can move while the others stay. The search ends when several chains in a row find nothing new.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from curvesmith.kernels.arrays import Column, Columns, Indices, Matrix, Vector
-from curvesmith.kernels.evaluate.machine import Program
-from curvesmith.kernels.optimise.draws import LEADER, PARAMETER, Heuristics, pick, redraw, uniform
+from curvesmith.kernels.optimise.draws import (
+    LEADER,
+    MODULUS,
+    PARAMETER,
+    Heuristics,
+    pick,
+    redraw,
+    uniform,
+)
 from curvesmith.kernels.optimise.marquardt import (
     CONVERGED,
     COST,
@@ -21,12 +29,20 @@ from curvesmith.kernels.optimise.marquardt import (
     Marquardt,
     new_walk,
 )
-from curvesmith.kernels.optimise.projection import Workspace, descend, new_workspace, project
+from curvesmith.kernels.optimise.projection import (
+    IMPROVEMENT,
+    Subproblem,
+    Workspace,
+    descend,
+    new_workspace,
+    project,
+    set_walked,
+)
 from curvesmith.kernels.runtime import allocating, helper, inline, kernel
 from curvesmith.kernels.simd.lanes import LANES, copy_cells, new_tile
 
-IMPROVEMENT = 1e-6
 MOST_CHAINS, MOST_ROUNDS = 60, 200
+LOCAL_SHARE = 0.75  # of the draws, if there are rows to draw about
 
 
 class Effort(NamedTuple):
@@ -35,66 +51,91 @@ class Effort(NamedTuple):
     patience: int  # rounds without progress that end a chain
     chains: int  # chains without progress that end the search
     final_steps: int
+    tolerance: float = ROUGH_TOLERANCE  # of a round's walk
+
+
+class Hints(NamedTuple):
+    """What is known of where to look."""
+
+    cycles: Vector  # for waves: the most turns across the data, and then some likely numbers
+    anchors: Indices  # rows about which the curve misses something; the rows must then be sorted
+    rival: float = np.inf  # a sum of squares that is not worth pursuing if it cannot be beaten
 
 
 class Sampler(NamedTuple):
     """What drawing candidates needs besides the data."""
 
-    cycles: Vector
+    heuristics: Heuristics
+    hints: Hints
+    low: Vector
+    high: Vector
     probe: Matrix
     chosen: Indices
+    ends: Indices  # the rows with the least and the greatest x
     seed: Indices
+
+
+@inline
+def _fill_probe(sampler: Sampler, x: Columns, y: Column) -> bool:
+    """Two end rows and some between: of all the data or, and then true, of a window onto it."""
+    anchors, seed, rows = sampler.hints.anchors, sampler.seed, len(y)
+    is_local = len(anchors) > 0 and uniform(seed) < LOCAL_SHARE
+    anchor, reach = 0, 0.0
+    if is_local:
+        anchor = anchors[pick(seed, len(anchors))]
+        reach = 3 * math.exp(uniform(seed) * math.log(max(rows / 6, 1.0)))
+    for lane in range(LANES):
+        if is_local:
+            away = 2.0 * lane - 1 if lane < 2 else (uniform(seed) - 0.5) * 0.6
+            row = min(max(int(anchor + 0.5 + away * reach), 0), rows - 1)
+        else:
+            row = sampler.ends[lane] if lane < 2 else pick(seed, rows)
+        for column in range(len(x)):
+            sampler.probe[column, lane] = x[column, row]
+        sampler.probe[len(x), lane] = y[row]
+    return is_local
 
 
 @helper
 def _draw_best(
-    program: Program,
-    heuristics: Heuristics,
+    sub: Subproblem,
     workspace: Workspace,
     walk: Marquardt,
     sampler: Sampler,
-    rows: int,
-    columns: int,
+    x: Columns,
+    y: Column,
     draws: int,
 ) -> None:
     """Replace the chosen parameters of `walk.trial` with the best of some draws."""
-    probe, values, best = sampler.probe, workspace.values, np.inf
-    copy_cells(walk.trial, values)
+    values, best = workspace.values, np.inf
+    set_walked(sub, walk.trial, values)
     for attempt in range(8 * draws + 32):
-        for lane in range(2, LANES):
-            row = pick(sampler.seed, rows)
-            for column in range(columns):
-                probe[column, lane] = workspace.registers[column, row]
-            probe[columns, lane] = workspace.work[-2, row]
+        is_local = _fill_probe(sampler, x, y)
         redraw(
-            heuristics,
-            sampler.chosen,
-            probe,
-            sampler.cycles,
-            walk.low,
-            walk.high,
-            values,
-            sampler.seed,
-        )
-        cost = project(program, workspace)
+            sampler.heuristics, sampler.chosen, sampler.probe, is_local, sampler.hints.cycles,
+            sampler.low, sampler.high, values, sampler.seed,
+        )  # fmt: skip
+        cost = project(sub, workspace)
         if cost < best:
             best = cost
-            copy_cells(values[: workspace.nonlinear], walk.trial)
+            for row in range(sub.nonlinear):
+                walk.trial[row] = values[sub.places[row]]
         if attempt + 1 >= draws and best < np.inf:
             return
 
 
 @inline
-def _choose_some(heuristics: Heuristics, sampler: Sampler) -> None:
+def _choose_some(sub: Subproblem, sampler: Sampler) -> None:
     """Choose a parameter or two, and those that are drawn about them, like a peak's width."""
-    chosen, size = sampler.chosen, len(sampler.chosen)
+    chosen, walked = sampler.chosen, sub.places[: sub.nonlinear]
     chosen.fill(0)
-    chosen[pick(sampler.seed, size)] = 1
+    chosen[walked[pick(sampler.seed, len(walked))]] = 1
     while uniform(sampler.seed) < 0.35:
-        chosen[pick(sampler.seed, size)] = 1
-    for heuristic in heuristics.table:
+        chosen[walked[pick(sampler.seed, len(walked))]] = 1
+    for heuristic in sampler.heuristics.table:
         if heuristic[LEADER] >= 0 and chosen[heuristic[LEADER]]:
-            chosen[heuristic[PARAMETER]] = 1
+            for place in walked:
+                chosen[place] |= place == heuristic[PARAMETER]
 
 
 @inline
@@ -108,8 +149,7 @@ def _keep_if_better(walk: Marquardt, cost: float, point: Vector) -> tuple[float,
 
 @allocating
 def _search_rows(
-    program: Program,
-    heuristics: Heuristics,
+    sub: Subproblem,
     effort: Effort,
     walk: Marquardt,
     sampler: Sampler,
@@ -118,32 +158,34 @@ def _search_rows(
     weight: Column,
     values: Vector,
 ) -> tuple[float, bool]:
-    nonlinear, rows, columns = len(walk.point), len(y), len(x)
-    workspace = new_workspace(program, nonlinear, x, y, weight)
-    best = values[:nonlinear]
-    leader = np.zeros(nonlinear)
-    for lane, row in enumerate((np.argmin(x[0]), np.argmax(x[0]))):
-        copy_cells(x[:, row], sampler.probe[:, lane])
-        sampler.probe[columns, lane] = y[row]
+    workspace = new_workspace(sub, values.copy(), sampler.low, sampler.high, x, y, weight)
+    best, leader = np.zeros(sub.nonlinear), np.zeros(sub.nonlinear)
+    for row in range(sub.nonlinear):
+        best[row] = values[sub.places[row]]
+    axis = x[sampler.heuristics.axis]
+    sampler.ends[0], sampler.ends[1] = np.argmin(axis), np.argmax(axis)
 
     # The first chain starts from the values that are given, and so wins any tie.
-    best_cost, stale_chains = np.inf, 0
+    best_cost, stale_chains, converged = np.inf, 0, False
     for chain in range(MOST_CHAINS):
-        leader_cost, stale_rounds, known = np.inf, 0, 0
+        leader_cost, stale_rounds = np.inf, 0
         for attempt in range(MOST_ROUNDS):
             copy_cells(leader if attempt else best, walk.trial)
+            known = 0
             if leader_cost < np.inf:
-                _choose_some(heuristics, sampler)
+                _choose_some(sub, sampler)
             else:
-                for parameter in range(nonlinear):
-                    is_given = chain == attempt == 0 and best[parameter] == best[parameter]
-                    sampler.chosen[parameter] = not is_given
+                for row in range(sub.nonlinear):
+                    is_given = chain == attempt == 0 and best[row] == best[row]
+                    sampler.chosen[sub.places[row]] = not is_given
                     known += is_given
-            # Always taking the best of many draws would always lead into the widest valley.
-            draws = effort.draws if chain % 2 == 0 else 1 + pick(sampler.seed, effort.draws)
-            _draw_best(program, heuristics, workspace, walk, sampler, rows, columns, draws)
-            steps = effort.final_steps if known and attempt == 0 else effort.steps
-            descend(program, workspace, walk, steps, ROUGH_TOLERANCE)
+            if known < sub.nonlinear:
+                # Always taking the best of many draws would always lead into the widest valley.
+                draws = effort.draws if chain % 2 == 0 else 1 + pick(sampler.seed, effort.draws)
+                _draw_best(sub, workspace, walk, sampler, x, y, draws)
+            steps = max(effort.final_steps if known else 0, effort.steps)
+            rival = min(leader_cost if effort.patience else best_cost, sampler.hints.rival / 2)
+            descend(sub, workspace, walk, steps, effort.tolerance, rival)
             best_cost, is_record = _keep_if_better(walk, best_cost, best)
             leader_cost, progressed = _keep_if_better(walk, leader_cost, leader)
             stale_rounds = 0 if progressed else stale_rounds + 1
@@ -154,23 +196,26 @@ def _search_rows(
         if stale_chains >= effort.chains:
             break
 
-    copy_cells(best, walk.trial)
-    status = descend(program, workspace, walk, effort.final_steps, FINE_TOLERANCE)
-    if walk.state[COST] < np.inf:
-        copy_cells(walk.point, workspace.values)
-        project(program, workspace)
+    if best_cost < np.inf:
+        if effort.final_steps:
+            copy_cells(best, walk.trial)
+            status = descend(sub, workspace, walk, effort.final_steps, FINE_TOLERANCE, np.inf)
+            converged = status == CONVERGED
+            copy_cells(walk.point, best)
+        set_walked(sub, best, workspace.values)
+        best_cost = project(sub, workspace)
         copy_cells(workspace.values, values)
-    return 2 * walk.state[COST], status == CONVERGED
+    return 2 * best_cost, converged
 
 
 @kernel
 def search(
-    program: Program,
+    sub: Subproblem,
     heuristics: Heuristics,
     effort: Effort,
+    hints: Hints,
     low: Vector,
     high: Vector,
-    cycles: Vector,
     seed: int,
     x: Columns,
     y: Column,
@@ -183,20 +228,17 @@ def search(
     Each row of `values` holds a group's start, NaN where there is none, and gets its result.
     """
     costs, converged = np.empty(len(values)), np.empty(len(values), np.int64)
-    walk, probe = new_walk(low, high), new_tile(heuristics.program.registers, LANES)
-    sampler = Sampler(cycles, probe, np.zeros(len(low), np.int64), np.zeros(1, np.int64))
+    walk = new_walk(np.empty(sub.nonlinear), np.empty(sub.nonlinear))
+    for row in range(sub.nonlinear):
+        walk.low[row], walk.high[row] = low[sub.places[row]], high[sub.places[row]]
+    probe, chosen = new_tile(heuristics.program.registers, LANES), np.zeros(len(low), np.int64)
+    sampler = Sampler(
+        heuristics, hints, low, high, probe, chosen, np.zeros(2, np.int64), np.zeros(1, np.int64)
+    )
     for group in range(len(values)):
         rows = slice(ends[group], ends[group + 1])
-        sampler.seed[0] = 987654321 + 1234567 * seed
+        sampler.seed[0] = 1 + (987654320 + 1234567 * seed) % (MODULUS - 1)
         costs[group], converged[group] = _search_rows(
-            program,
-            heuristics,
-            effort,
-            walk,
-            sampler,
-            x[:, rows],
-            y[rows],
-            weight[rows],
-            values[group],
+            sub, effort, walk, sampler, x[:, rows], y[rows], weight[rows], values[group]
         )
     return costs, converged

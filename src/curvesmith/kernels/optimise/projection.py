@@ -8,10 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from curvesmith.kernels.arrays import Column, Columns, Matrix, Vector
+from curvesmith.kernels.arrays import Column, Columns, Indices, Matrix, Vector
 from curvesmith.kernels.evaluate.machine import Program, load_columns, run
 from curvesmith.kernels.linalg.householder import absorb
+from curvesmith.kernels.optimise.bounded import (
+    HIGH,
+    LOW,
+    VALUE,
+    Reduced,
+    new_reduced,
+    orthogonalise,
+    solve_within,
+)
 from curvesmith.kernels.optimise.marquardt import (
+    COST,
+    GAIN,
     NOISE,
     STUCK,
     WALKING,
@@ -23,11 +34,9 @@ from curvesmith.kernels.optimise.marquardt import (
     rounding_noise,
 )
 from curvesmith.kernels.runtime import allocating, helper, inline
-from curvesmith.kernels.simd.elementary import finite_or_zero
+from curvesmith.kernels.simd.elementary import exp, finite_or_zero
 from curvesmith.kernels.simd.lanes import (
     Lanes,
-    add_multiple,
-    copy_cells,
     dot,
     fill,
     largest_magnitude,
@@ -40,12 +49,31 @@ from curvesmith.kernels.simd.lanes import (
     total,
 )
 
-# The program's segments. Its parameters are the nonlinear ones and then the linear ones; its
-# outputs are the derivative by each, and last the part of the curve that no linear one multiplies.
-DATA_ONLY, COLUMNS, DERIVATIVES = range(3)
+# The program's segments. STEADY has the columns that no walked parameter changes.
+DATA_ONLY, STEADY, COLUMNS, DERIVATIVES = range(4)
 TARGET, ROOT_WEIGHT = -2, -1
+# The rows of `Workspace.scales`, which has a column for each parameter that is fitted.
+UNIT, LOWEST, HIGHEST, SOLVED = range(4)
 # A column with less than this share of its squared length left is a repeat of the earlier ones.
 REPEATED = 1e-21
+IMPROVEMENT = 1e-6  # the share of its cost by which a point must be better, to count as another
+# A walk gives up a race if it is this many times further behind than it can expect to gain.
+HOPELESS, STEPS_WATCHED = 20.0, 4
+MOST_E_FOLDS = 1.5  # in one step
+NEARLY_THERE = 1e-3  # with this share of the cost left to gain, a walk can tell where it will end
+
+
+class Subproblem(NamedTuple):
+    """Some of a formula's parameters. The others keep their values."""
+
+    # Its outputs are the derivative by each of `places`, and then the *offset*: the part of the
+    # curve that no linear parameter multiplies.
+    program: Program
+    places: Indices  # among all parameters: those walked, then steady columns, then moving ones
+    nonlinear: int
+    first_moving: int
+    offset_moves: bool
+    by_ratio: Indices  # the rows of walked parameters that the formula divides by
 
 
 class Workspace(NamedTuple):
@@ -54,128 +82,220 @@ class Workspace(NamedTuple):
     registers: Matrix
     work: Matrix  # a row per parameter, then the residual, the TARGET and the ROOT_WEIGHT
     overlaps: Matrix
-    units: Vector
-    values: Vector
-    nonlinear: int
+    scales: Matrix
+    values: Vector  # of all parameters
+    reduced: Reduced
+    is_held: Indices  # whether a bound held some linear parameter at the last projection
     width: int
-
-
-@allocating
-def new_workspace(
-    program: Program, nonlinear: int, x: Columns, y: Column, weight: Column
-) -> Workspace:
-    size, width = len(program.outputs) - 1, padded(len(y))
-    registers, work = new_tile(program.registers, width), new_tile(size + 3, width)
-    values = np.zeros(size)
-    load_columns(x, 0, registers, width)
-    run(program, DATA_ONLY, values, registers, width)
-    for at in strips(width):
-        work[len(work) + TARGET, at] = read(y, 0, at)
-        work[len(work) + ROOT_WEIGHT, at] = sqrt(read_weights(weight, len(y), 0, at))
-    return Workspace(
-        registers, work, np.zeros((size, size + 1)), np.ones(size), values, nonlinear, width
-    )
+    y_length: float
 
 
 @inline
-def _orthogonalise(workspace: Workspace, row: int, stop: int) -> None:
-    """Remove from a row its parts along the linear columns before `stop`."""
-    for column in range(workspace.nonlinear, stop):
-        overlap = (
-            dot(workspace.work, column, row, workspace.width) * workspace.overlaps[column, column]
-        )
-        workspace.overlaps[column, row] = overlap
-        add_multiple(workspace.work, row, -overlap, column, workspace.width)
-
-
-@inline
-def _load_derivative(
-    workspace: Workspace, register: int, row: int, stop: int
-) -> tuple[float, float]:
+def _load_derivative(sub: Subproblem, workspace: Workspace, row: int) -> tuple[float, float]:
     """Weigh, scale and orthogonalise a derivative. Returns its squared length before and after."""
-    work, width = workspace.work, workspace.width
+    work, width, register = workspace.work, workspace.width, sub.program.outputs[row]
     for at in strips(width):
         derivative = workspace.registers[register, at]
-        if row < workspace.nonlinear:
+        if row < sub.nonlinear:
             derivative = finite_or_zero(derivative)
         work[row, at] = derivative * work[len(work) + ROOT_WEIGHT, at]
-    whole = dot(work, row, row, width)
-    workspace.units[row] = 1.0
+    whole, unit = dot(work, row, row, width), 1.0
     if not 1e-150 < whole < 1e150:  # exp(rate * year) is finite long after its square is not
         peak = largest_magnitude(work, row, width)
-        workspace.units[row] = 1 / peak if peak > 1e-305 else 0.0
+        unit = 1 / peak if peak > 1e-305 else 0.0
         for at in strips(width):
-            work[row, at] = work[row, at] * workspace.units[row]
+            work[row, at] = work[row, at] * unit
         whole = dot(work, row, row, width)
-    _orthogonalise(workspace, row, stop)
-    left = dot(work, row, row, width) if stop > workspace.nonlinear else whole
+    workspace.scales[UNIT, row] = unit
+    stop = len(sub.places) if row < sub.nonlinear else row
+    orthogonalise(work, workspace.overlaps, row, sub.nonlinear, stop, width)
+    left = dot(work, row, row, width) if stop > sub.nonlinear else whole
     if left <= REPEATED * whole:
         fill(work, row, 0.0, width)
         left = 0.0
     return whole, left
 
 
-@helper
-def project(program: Program, workspace: Workspace) -> float:
-    """Solve for the linear values at the nonlinear ones, and return half the sum of squares."""
-    work = workspace.work
-    values = workspace.values
-    overlaps = workspace.overlaps
-    size = len(workspace.values)
-    run(program, COLUMNS, values, workspace.registers, workspace.width)
-    for column in range(workspace.nonlinear, size):
-        _, left = _load_derivative(workspace, program.outputs[column], column, column)
-        overlaps[column, column] = 1 / left if left else 0.0
-    for at in strips(workspace.width):
-        miss = work[len(work) + TARGET, at] - workspace.registers[program.outputs[size], at]
-        work[size, at] = miss * work[len(work) + ROOT_WEIGHT, at]
-    _orthogonalise(workspace, size, size)
-    for column in range(size - 1, workspace.nonlinear - 1, -1):
-        for later in range(column + 1, size):
-            overlaps[column, size] -= overlaps[column, later] * overlaps[later, size]
-        values[column] = overlaps[column, size] * workspace.units[column]
-        if not abs(values[column]) < np.inf:
-            return np.inf
-    cost = dot(work, size, size, workspace.width) / 2
-    return cost if cost < np.inf else np.inf
+@inline
+def _load_columns(sub: Subproblem, workspace: Workspace, first: int, stop: int) -> None:
+    for column in range(first, stop):
+        _, left = _load_derivative(sub, workspace, column)
+        workspace.overlaps[column, column] = 1 / left if left else 0.0
 
 
 @inline
-def _linearise(program: Program, workspace: Workspace, walk: Marquardt, cost: float) -> None:
-    work, size = workspace.work, len(workspace.values)
-    run(program, DERIVATIVES, workspace.values, workspace.registers, workspace.width)
-    running: Lanes = 0.0
+def _load_misses(sub: Subproblem, workspace: Workspace, row: int) -> None:
+    work, offset = workspace.work, sub.program.outputs[len(sub.places)]
     for at in strips(workspace.width):
-        weighed = work[len(work) + TARGET, at] * work[len(work) + ROOT_WEIGHT, at]
-        running = running + weighed * weighed
-    magnitude = sqrt(total(running))
-    for row in range(workspace.nonlinear):
-        whole, _ = _load_derivative(workspace, program.outputs[row], row, size)
-        walk.units[row] = workspace.units[row]
+        miss = work[len(work) + TARGET, at] - workspace.registers[offset, at]
+        work[row, at] = miss * work[len(work) + ROOT_WEIGHT, at]
+
+
+@allocating
+def new_workspace(
+    sub: Subproblem,
+    values: Vector,
+    low: Vector,
+    high: Vector,
+    x: Columns,
+    y: Column,
+    weight: Column,
+) -> Workspace:
+    """If the offset is steady, the TARGET is what it and the steady columns leave of y."""
+    program, size, width = sub.program, len(sub.places), padded(len(y))
+    registers, work = new_tile(program.registers, width), new_tile(size + 3, width)
+    scales, overlaps = np.ones((SOLVED + 1, size)), np.zeros((size, size + 1))
+    for row, place in enumerate(sub.places):
+        scales[LOWEST, row], scales[HIGHEST, row] = low[place], high[place]
+    load_columns(x, 0, registers, width)
+    run(program, DATA_ONLY, values, registers, width)
+    run(program, STEADY, values, registers, width)
+    squares: Lanes = 0.0
+    for at in strips(width):
+        observed, root = read(y, 0, at), sqrt(read_weights(weight, len(y), 0, at))
+        work[len(work) + TARGET, at], work[len(work) + ROOT_WEIGHT, at] = observed, root
+        squares = squares + (observed * root) * (observed * root)
+    reduced, is_held = new_reduced(size, size - sub.nonlinear), np.zeros(1, np.int64)
+    workspace = Workspace(
+        registers, work, overlaps, scales, values, reduced, is_held, width, sqrt(total(squares))
+    )
+    _load_columns(sub, workspace, sub.nonlinear, sub.first_moving)
+    if not sub.offset_moves:
+        _load_misses(sub, workspace, size)
+        orthogonalise(work, overlaps, size, sub.nonlinear, sub.first_moving, width)
+        for at in strips(width):
+            work[len(work) + TARGET, at] = work[size, at]
+    return workspace
+
+
+@inline
+def _reduce(workspace: Workspace, first: int, row: int, tile: Matrix) -> None:
+    """Store a row's coordinates along the orthogonal columns."""
+    size = len(workspace.overlaps)
+    for column in range(first, size):
+        inverse = workspace.overlaps[column, column]
+        overlap = 1.0 if column == row else workspace.overlaps[column, row]
+        is_part = inverse > 0 and not first <= row < column
+        tile[row, column - first] = overlap / sqrt(inverse) if is_part else 0.0
+
+
+@helper
+def _hold_within_bounds(sub: Subproblem, workspace: Workspace) -> float:
+    scales, state, size = workspace.scales, workspace.reduced.state, len(sub.places)
+    for row in range(sub.nonlinear, size + 1):
+        _reduce(workspace, sub.nonlinear, row, workspace.reduced.given)
+    for row in range(sub.nonlinear, size):
+        unit = scales[UNIT, row] or 1.0
+        state[LOW, row], state[HIGH, row] = scales[LOWEST, row] / unit, scales[HIGHEST, row] / unit
+        state[VALUE, row] = scales[SOLVED, row]
+    added = solve_within(workspace.reduced, sub.nonlinear)
+    for row in range(sub.nonlinear, size):
+        value = max(state[VALUE, row] * scales[UNIT, row], scales[LOWEST, row])
+        workspace.values[sub.places[row]] = min(value, scales[HIGHEST, row])
+    return added
+
+
+@helper
+def project(sub: Subproblem, workspace: Workspace) -> float:
+    """Solve for the linear values at the nonlinear ones, and return half the sum of squares."""
+    work, overlaps, scales = workspace.work, workspace.overlaps, workspace.scales
+    size, width = len(sub.places), workspace.width
+    run(sub.program, COLUMNS, workspace.values, workspace.registers, width)
+    _load_columns(sub, workspace, sub.first_moving, size)
+    if sub.offset_moves:
+        _load_misses(sub, workspace, size)
+    else:
+        for at in strips(width):
+            work[size, at] = work[len(work) + TARGET, at]
+    first = sub.nonlinear if sub.offset_moves else sub.first_moving
+    orthogonalise(work, overlaps, size, first, size, width)
+    is_outside = False
+    for column in range(size - 1, sub.nonlinear - 1, -1):
+        solved = overlaps[column, size]
+        for later in range(column + 1, size):
+            solved -= overlaps[column, later] * scales[SOLVED, later]
+        scales[SOLVED, column] = solved
+        value = workspace.values[sub.places[column]] = solved * scales[UNIT, column]
+        if not abs(value) < np.inf:
+            return np.inf
+        is_outside |= not scales[LOWEST, column] <= value <= scales[HIGHEST, column]
+    workspace.is_held[0] = is_outside
+    squares = dot(work, size, size, width)
+    squares += _hold_within_bounds(sub, workspace) if is_outside else 0.0
+    return squares / 2 if squares < np.inf else np.inf
+
+
+@inline
+def _linearise(sub: Subproblem, workspace: Workspace, walk: Marquardt, cost: float) -> None:
+    work, size, magnitude = workspace.work, len(sub.places), workspace.y_length
+    run(sub.program, DERIVATIVES, workspace.values, workspace.registers, workspace.width)
+    for row in range(sub.nonlinear):
+        whole, _ = _load_derivative(sub, workspace, row)
+        unit = walk.units[row] = workspace.scales[UNIT, row]
         walk.gradient[row] = -dot(work, row, size, workspace.width)
-        magnitude += (
-            abs(workspace.values[row]) * sqrt(whole) / workspace.units[row] if whole else 0.0
-        )
+        magnitude += abs(walk.point[row]) * sqrt(whole) / unit if whole else 0.0
     walk.state[NOISE] = rounding_noise(cost, magnitude)
     walk.r_factor.fill(0.0)
     absorb(walk.r_factor, work, workspace.width)
+    if workspace.is_held[0]:  # a held column cannot take up its part of a derivative
+        tile, overlaps = workspace.reduced.tile, workspace.reduced.overlaps
+        for row in range(sub.nonlinear):
+            _reduce(workspace, sub.nonlinear, row, tile)
+            orthogonalise(tile, overlaps, row, sub.nonlinear, size, tile.shape[1])
+            walk.gradient[row] -= dot(tile, row, size, tile.shape[1])
+        absorb(walk.r_factor, tile, tile.shape[1])
+
+
+@inline
+def set_walked(sub: Subproblem, point: Vector, values: Vector) -> None:
+    for row in range(sub.nonlinear):
+        values[sub.places[row]] = point[row]
+
+
+@inline
+def _step_by_ratio(sub: Subproblem, walk: Marquardt) -> None:
+    """Step a divisor by its logarithm, or it would jump across zero, or off where nothing matters."""
+    for row in sub.by_ratio:
+        share = walk.step[row] * walk.units[row] / walk.point[row]
+        if abs(share) < np.inf:
+            value = walk.point[row] * exp(min(max(share, -MOST_E_FOLDS), MOST_E_FOLDS))
+            walk.trial[row] = min(max(value, walk.low[row]), walk.high[row])
 
 
 @helper
 def descend(
-    program: Program, workspace: Workspace, walk: Marquardt, steps: int, tolerance: float
+    sub: Subproblem,
+    workspace: Workspace,
+    walk: Marquardt,
+    steps: int,
+    tolerance: float,
+    rival: float,
 ) -> int:
-    """Walk downhill from `walk.trial`, for at most `steps`. Returns how the walk ended."""
+    """Walk downhill from `walk.trial`, for at most `steps`. Returns how the walk ended.
+
+    It ends early once it is plain that it will not get below the `rival` cost.
+    """
     restart(walk)
+    watched, moves = np.inf, 0
     for step in range(steps + 1):
-        copy_cells(walk.trial, workspace.values)
-        cost = project(program, workspace)
+        set_walked(sub, walk.trial, workspace.values)
+        cost = project(sub, workspace)
         moved = judge(walk, cost)
         if moved:
-            _linearise(program, workspace, walk, cost)
+            _linearise(sub, workspace, walk, cost)
         elif step == 0:
             return STUCK
         status = propose(walk, moved, tolerance)
         if status != WALKING:
             return status
+        _step_by_ratio(sub, walk)
+        behind, gain = walk.state[COST] - rival * (1 - IMPROVEMENT), walk.state[GAIN]
+        if moved and step and behind > 0:
+            if gain * (1 if behind < NEARLY_THERE * cost else HOPELESS) < behind:
+                return STUCK
+            if moves % STEPS_WATCHED == 0:
+                if HOPELESS * (watched - cost) < behind:
+                    return STUCK
+                watched = cost
+            moves += 1
     return give_up(walk)

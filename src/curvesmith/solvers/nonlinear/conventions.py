@@ -9,7 +9,8 @@ from curvesmith.data.block import Block
 from curvesmith.kernels.arrays import Matrix, Vector
 from curvesmith.models.catalogue import Values
 from curvesmith.models.formula_model import FormulaModel
-from curvesmith.solvers.nonlinear.multistart import SearchPlan, search
+from curvesmith.solvers.nonlinear.multistart import LOCAL, SearchPlan, plan_search
+from curvesmith.solvers.nonlinear.symmetries import Family, Symmetries, symmetries_of
 from curvesmith.solvers.objective import Evaluation, Objective
 from curvesmith.solvers.problem import Problem
 from curvesmith.tolerances import ROUNDING
@@ -28,13 +29,83 @@ def rewritten(model: FormulaModel, points: Matrix, rewrite: Callable[[Values], V
 
 
 def conventional(problem: Problem, points: Matrix) -> Matrix:
-    """The same curves in their named model's usual form, where the bounds allow it."""
-    named = problem.model.traits
-    if named.conventional is None:
+    """One point or a stack of them in the usual form, as far as the bounds allow it."""
+    if (rule := problem.model.traits.conventional) is not None:
+        return _if_allowed(problem, rewritten(problem.model, points, rule), points)
+    symmetries = symmetries_of(plan_search(problem.model))
+    if not (symmetries.flips or symmetries.phases or symmetries.families):
         return points
-    usual = rewritten(problem.model, points, named.conventional)
-    low, high = problem.limits()
-    return np.where(((low <= usual) & (usual <= high)).all(axis=-1, keepdims=True), usual, points)
+    start = meant_start(problem)
+    points = _with_signs(problem, symmetries, points, np.full(len(start), np.nan))
+    for family in symmetries.families:
+        points = _if_allowed(problem, _in_order(family, points, start), points)
+    return _with_signs(problem, symmetries, points, start) if problem.start else points
+
+
+def meant_start(problem: Problem) -> Vector:
+    """The start, with NaN for what it leaves open: everything, if it is as careless as all ones."""
+    start, values = problem.starting_point(np.nan), set(problem.start.values())
+    is_uniform = values <= {0, 1} or (len(values) == 1 and min(values) > 0)
+    return start * np.nan if is_uniform and len(problem.start) > 1 else start
+
+
+def signed(plan: SearchPlan) -> list[int]:
+    """The parameters whose sign means something, as a phase's or a centre's does not."""
+    symmetries = symmetries_of(plan)
+    places = {each[0] for each in (*symmetries.phases, *symmetries.centres, *plan.switches)}
+    return [at for at in range(len(plan.names)) if at not in places]
+
+
+def _if_allowed(problem: Problem, changed: Matrix, points: Matrix) -> Matrix:
+    if not problem.bounds:
+        return changed
+    is_allowed = (problem.clipped(changed) == changed).all(axis=-1, keepdims=True)
+    return np.where(is_allowed, changed, points)
+
+
+def _with_signs(problem: Problem, symmetries: Symmetries, points: Matrix, start: Vector) -> Matrix:
+    """With widths and amplitudes positive and phases within half a turn of zero, or as started."""
+    wanted = np.where(start < 0, -1, 1)
+    for leader, signs in symmetries.flips:
+        is_wrong = points[..., leader, np.newaxis] * wanted[leader] < 0
+        points = _if_allowed(problem, np.where(is_wrong, points * signs, points), points)
+    for at, signs in symmetries.phases:
+        amplitude, turned = int(signs.argmin()), points.copy()
+        if signs[amplitude] < 0:
+            is_wrong = points[..., amplitude, np.newaxis] * wanted[amplitude] < 0
+            turned = np.where(
+                is_wrong, points * signs + np.pi * (np.arange(len(signs)) == at), points
+            )
+        period = 2 * np.pi if signs[amplitude] < 0 else np.pi
+        turned[..., at] -= period * np.rint((turned[..., at] - np.nan_to_num(start[at])) / period)
+        points = _if_allowed(problem, turned, points)
+    return points
+
+
+def _in_order(family: Family, points: Matrix, start: Vector) -> Matrix:
+    """Like terms ascending or, for one point whose start tells them apart, as that names them."""
+    terms, named = points[..., family.places], start[family.places]
+    order = np.argsort(terms[..., 0], axis=-1, kind="stable")
+    for values, given in zip(terms.T, named.T, strict=True) if points.ndim == 1 else ():
+        if len(known := np.flatnonzero(given == given)) == len(set(given[known])) > 0:
+            order = _nearest(values, given, order)
+            break
+    ordered = points.copy()
+    ordered[..., family.places] = np.take_along_axis(terms, order[..., np.newaxis], axis=-2)
+    return ordered
+
+
+def _nearest(values: Vector, given: Vector, usual: np.ndarray) -> np.ndarray:
+    """Which value goes to each place: the nearest to what is given, and the rest as usual."""
+    if not np.isnan(given).any():
+        return values.argsort()[given.argsort().argsort()]
+    distances = np.nan_to_num(np.abs(values - given[:, np.newaxis]), nan=np.inf, posinf=np.inf)
+    order = np.full(len(values), -1)
+    while distances.min() < np.inf:
+        place, taken = divmod(int(distances.argmin()), len(values))
+        order[place], distances[place], distances[:, taken] = taken, np.inf, np.inf
+    order[order < 0] = [each for each in usual if each not in order]
+    return order
 
 
 def with_usual_signs(problem: Problem, point: Vector) -> Problem | None:
@@ -76,24 +147,16 @@ def tidied(problem: Problem, objective: Objective, sample: Block, evaluation: Ev
 
 
 def plainest(
-    problem: Problem, plan: SearchPlan, sample: Block, point: Vector, undetermined: tuple[str, ...]
+    problem: Problem, plan: SearchPlan, sample: Block, point: Vector, undetermined: list[int]
 ) -> Vector:
     """The same curve, with undetermined parameters at 0 or 1 if the others can make up for it."""
-    model, (low, high) = problem.model, problem.limits()
-    fitted = model.values(point, sample.x)
-    exact, held = sample.having(y=fitted), dict(problem.bounds)
-    for index in plan.order[: plan.nonlinear]:
-        name = model.free[index]
-        for value in (0.0, 1.0) if name in undetermined else ():
-            start = dict(zip(model.free, point, strict=True)) | {name: value}
-            pinned = replace(
-                problem, start=start, bounds=held | {name: (value, value)}, is_warm=True
-            )
-            found, misfit = search(pinned, plan, exact)
-            if (
-                misfit <= SAME_CURVE * (sample.weights @ fitted**2)
-                and ((low <= found) & (found <= high)).all()
-            ):
-                point, held = found, dict(pinned.bounds)
+    exact, limits = sample.having(y=plan.values(point, sample.x)), problem.limits()
+    for at in (at for at in plan.nonlinear if at in undetermined):
+        for value in (each for each in (0.0, 1.0) if limits[0][at] <= each <= limits[1][at]):
+            low, high, start = limits[0].copy(), limits[1].copy(), point.copy()
+            low[at] = high[at] = start[at] = value
+            found, misfit = plan.run((low, high), exact, start, LOCAL)
+            if misfit <= SAME_CURVE * (sample.weights @ exact.y**2):
+                point, limits = found, (low, high)
                 break
     return point

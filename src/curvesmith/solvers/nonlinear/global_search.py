@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,14 +12,16 @@ from curvesmith.data.block import Block
 from curvesmith.errors import FitError, InputError, Note
 from curvesmith.kernels.arrays import Vector
 from curvesmith.solvers.iterate import Optimum
-from curvesmith.solvers.measure import UNDEFINED, measure
-from curvesmith.solvers.nonlinear import conventions, multistart, recentre
+from curvesmith.solvers.measure import UNDEFINED, Measured, measure
+from curvesmith.solvers.nonlinear import alternatives, breaks, conventions, recentre, verdict
+from curvesmith.solvers.nonlinear.alternatives import CHEAPER, RESTRAINED, TWIN, alternative
 from curvesmith.solvers.nonlinear.multistart import LOCAL, Found, SearchPlan, plan_search
-from curvesmith.solvers.nonlinear.subsample import sample_with_ends, with_missed_rows
-from curvesmith.solvers.nonlinear.verdict import is_finite_optimum
+from curvesmith.solvers.nonlinear.search import may_hide_more, search_rows
+from curvesmith.solvers.nonlinear.subsample import missed, sample_with_ends
 from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import NOT_CONVERGED, Problem, Solution
 from curvesmith.solvers.sample_size import require_enough_rows
+from curvesmith.solvers.undefined import why_undefined
 from curvesmith.tolerances import EXACT_FIT, SAME_COST
 
 Search = Callable[[Problem, SearchPlan, Block], Found]
@@ -38,110 +41,225 @@ START_OVERRULED = Note(
 @np.errstate(all="ignore")  # trial points may overflow, and are then refused
 def solve(problem: Problem, search: Search, polish: Polish) -> Solution:
     require_enough_rows(problem)
-    model = problem.model
-    sample = sample_with_ends(problem.rows, plan_search(model).sample_rows)
+    model, plan = problem.model, plan_search(problem.model)
+    sample = sample_with_ends(problem.rows, plan.sample_rows)
     if not model.traits.allows_negative_x and sample.x[0].min() < 0:
         raise InputError(
             f"A {model.name} curve needs x of zero or more, but x reaches {sample.x[0].min():g}. "
             "If x holds logarithms, give the plain values."
         )
-    run = _Run(sample, search, polish)
+    run = _Run(problem, plan, sample, search, polish)
     if not model.free:
         objective = Objective.of(problem, sample.y[0])
         evaluation = run.polished(objective, np.empty(0)).evaluation
         measured = measure(objective.under(evaluation.loss), evaluation.point)
         return measured.of_formula(model, "no parameters", converged=True)
     if moved := recentre.moved_near(problem, *sample.bounds[:, 0]):
-        return recentre.moved_back(problem, run.solve(moved), sample.y[0])
-    solution = run.solve(problem)
+        solution = run._replace(problem=moved, plan=plan_search(moved.model)).solve()
+        return alternatives.with_notes(recentre.moved_back(problem, solution, sample.y[0]))
+    solution = run.solve()
     if narrowed := conventions.with_usual_signs(problem, solution.curve.params):
-        return run.solve(narrowed)
-    return solution
+        solution = run._replace(problem=narrowed).solve()
+    return alternatives.with_notes(solution)
 
 
 class _Run(NamedTuple):
+    problem: Problem
+    plan: SearchPlan
     sample: Block
     search: Search
     polish: Polish
 
-    def solve(self, problem: Problem) -> Solution:
-        model, sample = problem.model, self.sample
-        working = problem.loss.working_rows(sample)
-        recentre.refuse_if_out_of_range(problem, plan_search(model), working)
-        plan, point = self.find(problem, sample)
-        objective = Objective.of(problem, sample.y[0], plan.linear)
-        best = self.look_again(problem, plan, objective, self.polished(objective, point))
-        notes: tuple[Note, ...] = ()
-        if problem.start and not problem.is_warm:
-            from_start = self.from_start(problem, plan, objective, best.point)
-            if from_start is not None and from_start.misfit < best.misfit * (1 - SAME_COST):
-                best = from_start
-            elif from_start is None or _is_worse_elsewhere(from_start, best):
-                notes = (START_OVERRULED,)
+    def solve(self) -> Solution:
+        problem, plan, sample = self.problem, self.plan, self.sample
+        recentre.refuse_if_out_of_range(problem, plan, problem.loss.working_rows(sample))
+        best = self.cheapest()
         recentre.refuse_if_at_limit(problem, sample, best.point)
+        if problem.is_warm:
+            return self.finished(best)
+        solution = self.with_start(best) if problem.start else self.finished(best)
+        if not solution.alternatives:
+            solution = self.with_restraint(solution)
+        return self.with_twins(solution)
 
+    @property
+    def objective(self) -> Objective:
+        return Objective.of(self.problem, self.sample.y[0], self.plan.linear)
+
+    def cheapest(self) -> Optimum:
+        point, cost = self.search(self.problem, self.plan, self.sample)
+        if not cost < np.inf:
+            raise self.undefined(self.problem.starting_point(np.nan))
+        return self.look_again(self.polished(self.objective, point))
+
+    def polished(self, objective: Objective, point: Vector) -> Optimum:
+        with suppress(FitError):
+            if (optimum := self.polish(objective, point, self.sample)).evaluation.cost < np.inf:
+                return optimum
+        raise self.undefined(point)
+
+    def undefined(self, point: Vector) -> FitError:
+        problem = self.problem
+        return FitError(
+            why_undefined(problem.model, problem.rows, point, *problem.limits()) or UNDEFINED
+        )
+
+    def look_again(self, best: Optimum) -> Optimum:
+        """What fell between the sampled rows, or was too weak for them, shows in the residuals."""
+        problem, plan, rows = self.problem, self.plan, len(self.problem.rows)
+        if len(self.sample) >= rows or problem.is_warm or not plan.nonlinear:
+            return best
+        for _ in range(MOST_SECOND_LOOKS + len(plan.structure.terms)):
+            before = best
+            if may_hide_more(plan, rows, *best.evaluation.spreads[:2]):
+                for block, cycles in missed(problem, plan, best.evaluation, self.sample):
+                    found = search_rows(plan, problem.limits(), block, before.point, cycles, True)
+                    with suppress(FitError):
+                        other = self.polished(self.objective, found.point)
+                        best = other if other.misfit < best.misfit else best
+            if not best.misfit < before.misfit * (1 - 1 / rows):  # by one row's share of it
+                break
+        return best
+
+    def finished(self, best: Optimum) -> Solution:
+        """An optimum in its conventional form, measured and judged."""
+        problem, plan, sample, objective = self.problem, self.plan, self.sample, self.objective
+        if plan.structure.families:
+            # Notes will name parameters, so the terms must be in their final order first.
+            point = conventions.conventional(problem, best.point)
+            best = best._replace(evaluation=objective.under(best.evaluation.loss).evaluate(point))
+        best, at_zero = verdict.at_zeros(plan, objective, best, self.polished)
+        best, at_steps = breaks.settled(plan, objective, best, self.polished)
         objective = objective.under(best.evaluation.loss)
         measured = measure(objective, best.point, best.evaluation)
         evaluation = measured.information.evaluation
+        working = problem.loss.working_rows(sample)
         share = 1 if working is sample else working.weights.sum() / sample.weights.sum()
         y_length = np.abs(working.y).max() * math.sqrt(share * evaluation.spreads[2])
         converged = best.converged and bool(
-            is_finite_optimum(plan, best.point, evaluation.effects, y_length)
+            verdict.is_finite_optimum(plan, best.point, evaluation.effects, y_length)
         )
         point = conventions.tidied(problem, objective, sample, evaluation)
         if (point != best.point).any():
             measured = measure(objective, point)
-        solution = measured.of_formula(model, METHOD, converged)
-        if solution.unidentified and converged and not problem.start:
-            plain = conventions.plainest(problem, plan, sample, point, solution.unidentified)
-            if (again := measure(objective, plain)).cost <= solution.cost * (1 + SAME_COST):
-                solution = again.of_formula(model, METHOD, converged)
-        solution.notes += notes + best.notes + (() if converged else (NOT_CONVERGED,))
+        if not measured.information.is_flat.any():
+            solution = measured.of_formula(problem.model, METHOD, converged)
+        else:
+            solution = self.undetermined(measured, converged, at_zero | at_steps)
+        solution.notes += best.notes + (() if solution.converged else (NOT_CONVERGED,))
         return solution
 
-    def find(self, problem: Problem, sample: Block) -> tuple[SearchPlan, Vector]:
-        plan = plan_search(problem.model)
-        point, cost = self.search(problem, plan, sample)
-        if problem.bounds and not (problem.clipped(point) == point).all():
-            plan = plan_search(problem.model, frozenset(problem.bounds))
-            start = {**problem.starting_at(problem.clipped(point)).start, **problem.start}
-            point, cost = self.search(replace(problem, start=start), plan, sample)
-        if not cost < np.inf:
-            raise FitError(UNDEFINED)
-        return plan, point
+    def undetermined(
+        self, measured: Measured, converged: bool, causes: dict[int, Note]
+    ) -> Solution:
+        """Where the curve does not change with some parameters, of which some have known causes."""
+        problem, plan, sample, model = self.problem, self.plan, self.sample, self.problem.model
+        point, is_flat = measured.information.evaluation.point, measured.information.is_flat
+        flat = [at for at in np.flatnonzero(is_flat).tolist() if at not in causes]
+        converged = converged and not verdict.has_run_off(plan, sample, point, flat)
+        if flat and converged and not problem.start and not causes:
+            plain = measure(
+                measured.objective, conventions.plainest(problem, plan, sample, point, flat)
+            )
+            measured = plain if plain.cost <= measured.cost * (1 + SAME_COST) else measured
+        return measured.of_formula(model, METHOD, converged, causes)
 
-    def polished(self, objective: Objective, point: Vector) -> Optimum:
-        optimum = self.polish(objective, point, self.sample)
-        if not optimum.evaluation.cost < np.inf:
-            raise FitError(UNDEFINED)
-        return optimum
+    def with_start(self, best: Optimum) -> Solution:
+        """The start's own fit if it is no dearer, or if it is sound and the cheapest betrays it."""
+        problem, started = self.problem, self.from_start(best.point)
+        lowest = min(started, key=lambda each: each.misfit, default=None)
+        if lowest is not None and lowest.misfit < best.misfit * (1 - SAME_COST):
+            best = lowest
+        cheapest = self.finished(best)
+        worse = [each for each in started if _is_worse_elsewhere(each, best)]
+        if not self.honours_start(self.with_twins(replace(cheapest)).curve.params):
+            for each in sorted(worse, key=lambda each: each.misfit):
+                own = self.finished(each)
+                is_sound = _is_sound(own) and alternatives.is_comparable(own, cheapest)
+                if is_sound and self.honours_start(own.curve.params):
+                    other = alternative(problem, cheapest.curve.params, cheapest.cost, CHEAPER)
+                    return replace(own, alternatives=(other,))
+        if len(worse) == len(started):
+            cheapest.notes += (START_OVERRULED,)
+        return cheapest
 
-    def look_again(
-        self, problem: Problem, plan: SearchPlan, objective: Objective, best: Optimum
-    ) -> Optimum:
-        """A narrow peak can fall between the sampled rows, and then stands out in the residuals."""
-        if len(self.sample) >= len(problem.rows) or problem.is_warm or not plan.may_be_narrow:
-            return best
-        for _ in range(MOST_SECOND_LOOKS):
-            if (fuller := with_missed_rows(problem, best.point, self.sample)) is None:
-                break
-            other = self.polished(objective, self.find(problem.starting_at(best.point), fuller)[1])
-            if not other.misfit < best.misfit * (1 - SAME_COST):
-                break
-            best = other
-        return best
+    def from_start(self, found: Vector) -> list[Optimum]:
+        """Where the starting values lead on all rows, with those not given taken from `found`.
 
-    def from_start(
-        self, problem: Problem, plan: SearchPlan, objective: Objective, found: Vector
-    ) -> Optimum | None:
-        """Where the starting values lead on all rows, with those not given taken from `found`."""
-        point = problem.completed_start(found)
-        if self.search is multistart.search and len(self.sample) >= len(problem.rows):
-            point = multistart.search(problem, plan, self.sample, LOCAL).point
+        One walk takes them as they are, and one solves for the linear ones, within their signs.
+        """
+        problem, plan, sample = self.problem, self.plan, self.sample
+        start, (low, high) = conventions.meant_start(problem), problem.limits()
+        points = [problem.completed_start(conventions.conventional(problem, found))]
+        if len(sample) >= len(problem.rows):
+            limits = (
+                np.where(start > 0, np.maximum(low, 0), low),
+                np.where(start < 0, np.minimum(high, 0), high),
+            )
+            points.append(
+                plan.run(limits, problem.loss.working_rows(sample), points[0], LOCAL).point
+            )
+        optima = []
+        for point in points:
+            with suppress(FitError):
+                optima.append(self.polished(self.objective, point))
+        return optima
+
+    def honours_start(self, point: Vector) -> bool:
+        """Whether a point has the signs of a start that is meant, and stays among the data."""
+        start, (lows, highs) = conventions.meant_start(self.problem), self.sample.bounds
+        if np.isnan(start).all():
+            return True
+        has_left = alternatives.has_left_data(self.plan, point, lows, highs)
+        if alternatives.has_left_data(self.plan, start, lows, highs):
+            has_left = False
+        return not (has_left or (point * start < 0)[conventions.signed(self.plan)].any())
+
+    def with_restraint(self, solution: Solution) -> Solution:
+        """With the best fit that has no like terms of mixed sign and no centre outside the data."""
+        problem, plan, sample, point = self.problem, self.plan, self.sample, solution.curve.params
+        if not alternatives.is_odd(plan, point, *sample.bounds):
+            return solution
+        if (held := alternatives.restrained(problem, plan, sample, point)) is None:
+            return solution
         try:
-            return self.polished(objective, point)
+            best = self._replace(problem=held).cheapest()
         except FitError:
-            return None
+            return solution
+        other = self.finished(best)
+        is_pinned = ((best.point == held.limits()) & (best.point != problem.limits())).any()
+        if not is_pinned and other.converged:
+            is_cheaper = other.cost <= solution.cost * (1 + SAME_COST)
+            if is_cheaper:
+                return other
+            if not solution.converged and alternatives.is_comparable(other, solution):
+                # The cheaper one is no optimum, but a point on the way to infinity.
+                return replace(
+                    other, alternatives=(alternative(problem, point, solution.cost, CHEAPER),)
+                )
+        if (is_pinned and not plan.structure.families) or not alternatives.is_comparable(
+            other, solution
+        ):
+            return solution
+        offered = alternative(problem, other.curve.params, other.cost, RESTRAINED)
+        return replace(solution, alternatives=(offered,))
+
+    def with_twins(self, solution: Solution) -> Solution:
+        problem, point = self.problem, solution.curve.params
+        if solution.unidentified or not solution.converged:
+            return solution
+        first, *others = alternatives.twins_in_order(problem, self.plan, self.sample, point)
+        if first is not point:
+            twin = measure(self.objective.under(solution.loss), first)
+            solution.curve = twin.of_formula(problem.model, METHOD, True).curve
+        solution.alternatives += tuple(
+            alternative(problem, each, solution.cost, TWIN) for each in others
+        )
+        return solution
+
+
+def _is_sound(solution: Solution) -> bool:
+    return solution.converged and not any(note.casts_doubt for note in solution.notes)
 
 
 def _is_worse_elsewhere(one: Optimum, best: Optimum) -> bool:

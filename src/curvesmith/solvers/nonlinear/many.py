@@ -11,9 +11,12 @@ from curvesmith.models.curves import FormulaCurve
 from curvesmith.solvers.batch import Batch
 from curvesmith.solvers.directions import effects_of, uncorrelated, units_for
 from curvesmith.solvers.nonlinear import recentre
+from curvesmith.solvers.nonlinear.alternatives import is_odd
 from curvesmith.solvers.nonlinear.conventions import conventional
 from curvesmith.solvers.nonlinear.global_search import METHOD
-from curvesmith.solvers.nonlinear.multistart import NO_CYCLES, plan_search
+from curvesmith.solvers.nonlinear.multistart import plan_search
+from curvesmith.solvers.nonlinear.search import is_single_run, may_hide_more
+from curvesmith.solvers.nonlinear.symmetries import symmetries_of
 from curvesmith.solvers.nonlinear.verdict import is_finite_optimum
 from curvesmith.solvers.objective import spreads_of
 from curvesmith.solvers.problem import Problem, Solution
@@ -26,12 +29,13 @@ SETTLED_STEP = 1e-8
 @np.errstate(all="ignore")  # a group whose search failed holds NaN
 def solve_groups(problem: Problem, ends: Indices) -> Batch | None:
     model, loss, plan = problem.model, problem.loss, plan_search(problem.model)
-    if plan.has_waves or plan.sweeps or problem.start:
+    if not is_single_run(plan) or symmetries_of(plan).twins or problem.start:
         return None
     block, firsts = problem.rows.whole(), ends[:-1]
     starts = np.full((len(firsts), len(model.free)), np.nan)
+    effort = plan.effort(is_constrained=bool(model.fixed))
     points = conventional(
-        problem, plan.run(problem, block, ends, starts, NO_CYCLES, plan.effort)[0]
+        problem, plan.run_groups(problem.limits(), block, ends, starts, effort)[0]
     )
     units, ranges = units_for(points), np.column_stack([firsts, ends[1:]])
     sums, r_factors = summarise(
@@ -47,6 +51,8 @@ def solve_groups(problem: Problem, ends: Indices) -> Batch | None:
     is_accepted = (
         (np.abs(steps) <= SETTLED_STEP * np.abs(points)).all(axis=1)
         & is_finite_optimum(plan, points, effects_of(points, units, r_factors), y_lengths)
+        & ~may_hide_more(plan, np.diff(ends), squares, total_squares)
+        & ~is_odd(plan, points, low, high)
         & ~is_flat.any(axis=1)
         & ~recentre.is_far(low, high).any(axis=0)
         & (model.traits.allows_negative_x | (low[0] >= 0))

@@ -1,31 +1,47 @@
-"""The global search: a formula's best least-squares fit to a few rows, from nothing."""
+"""A formula made ready for the search kernel, which fits all of its parameters or only some."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from curvesmith.data.block import Block
-from curvesmith.formula.assemble import Assembler
-from curvesmith.formula.calculus import derivative, linear_parameters
-from curvesmith.formula.tree import ZERO, has, parameter, replace, simplify
-from curvesmith.kernels.arrays import Indices, Matrix, Vector
-from curvesmith.kernels.evaluate.machine import Program
+from curvesmith.formula.assemble import Assembler, assemble
+from curvesmith.formula.calculus import derivative
+from curvesmith.formula.stable import stabilised
+from curvesmith.formula.tree import Node, parameter, variables
+from curvesmith.kernels.arrays import Columns, Indices, Matrix, Vector
+from curvesmith.kernels.evaluate.machine import (
+    FIRST,
+    OPERATION,
+    PARAMETER,
+    TARGET,
+    THIRD,
+    Program,
+    evaluate,
+)
+from curvesmith.kernels.optimise import draws
 from curvesmith.kernels.optimise import multistart as kernels
-from curvesmith.kernels.optimise.draws import KIND, MATCH, WAVE, Heuristics
-from curvesmith.kernels.optimise.multistart import IMPROVEMENT, Effort
+from curvesmith.kernels.optimise.multistart import Effort, Hints
+from curvesmith.kernels.optimise.projection import Subproblem
+from curvesmith.models.catalogue import NamedCurve
 from curvesmith.models.formula_model import FormulaModel
-from curvesmith.progress import advance
-from curvesmith.solvers.nonlinear.periodogram import likely_cycles
 from curvesmith.solvers.nonlinear.starts import plan_draws
-from curvesmith.solvers.problem import Problem
+from curvesmith.solvers.nonlinear.structure import offset_of, structure_of, without_log
+from curvesmith.solvers.nonlinear.switches import Switch, switches_of
 
+SEED = 0  # no answer should depend on it, which the benchmark of hard problems checks
+SEEDS_APART = 1_000_003
 FINAL_STEPS = 400
 LOCAL = Effort(draws=1, steps=FINAL_STEPS, patience=0, chains=0, final_steps=FINAL_STEPS)
 UNPOLISHED = Effort(draws=200, steps=0, patience=0, chains=4, final_steps=0)
-NO_CYCLES = np.ones(1)
+NO_HINTS = Hints(np.ones(1), np.empty(0, np.int64))
+SAMPLE_ROWS, SAMPLE_ROWS_PER_PARAMETER = 4096, 64
+MOST_SUBPROBLEMS_KEPT = 512
+
+Limits = tuple[Vector, Vector]
 
 
 class Found(NamedTuple):
@@ -36,138 +52,182 @@ class Found(NamedTuple):
         return self.cost
 
 
-@dataclass(frozen=True)
 class SearchPlan:
-    """How to search a model. It holds nothing of the data."""
+    """How to search an expanded formula. It holds nothing of the data."""
 
-    program: Program
-    heuristics: Heuristics
-    order: Indices  # the model's free parameters, with the nonlinear ones first
-    nonlinear: int
-    effort: Effort
-    amplitudes: tuple[int, ...]  # the linear parameters that multiply something nonlinear
-    may_be_narrow: bool  # whether a parameter is a place along x, as a peak's is
+    def __init__(
+        self, expanded: Node, names: Sequence[str], columns: int, traits: NamedCurve
+    ) -> None:
+        self.expanded, self.names, self.columns, self.traits = expanded, names, columns, traits
+        self.structure = structure = structure_of(expanded, names)
+        self.linear, self.nonlinear = structure.linear, structure.nonlinear
+        self.has_waves = bool(structure.wave_columns)
+        self.sample_rows = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_PARAMETER * len(self.nonlinear))
+        linear = [names[index] for index in self.linear]
+        self.heuristics = plan_draws(expanded, names, linear, columns, traits.positive)
+        table = self.heuristics.table
+        self._divisors = set(table[table[:, draws.DIVIDES] > 0, draws.PARAMETER].tolist())
+        self.switches: list[Switch] = switches_of(expanded, names, linear, columns)
 
-    @property
-    def linear(self) -> tuple[int, ...]:
-        return tuple(self.order[self.nonlinear :].tolist())
+        self.curve = stabilised(expanded)
+        self._outputs = [derivative(self.curve, parameter(name)) for name in names]
+        self._outputs.append(offset_of(self.curve, linear))
+        assembler = Assembler(columns, names)
+        assembler.hoist(self._outputs, free_of="parameter")
+        assembler.segment([self._outputs[index] for index in (*self.linear, -1)])
+        assembler.segment([self._outputs[index] for index in self.nonlinear])
+        self._program = assembler.program(self._outputs)
+        self._needs = _lines_needed(self._program)
+        self._subproblems: dict[tuple[tuple[int, ...], ...], Subproblem] = {}
+        self.whole = self.subproblem(self.nonlinear, self.linear)
 
-    @property
-    def has_waves(self) -> bool:
-        return WAVE in self.heuristics.table[:, KIND]
+    @cached_property
+    def is_by_terms(self) -> bool:
+        """Whether it is best built up and rearranged a term at a time."""
+        return len(self.structure.terms) > 1 and (len(self.nonlinear) > 2 or self.has_waves)
 
-    @property
-    def sweeps(self) -> int:
-        """How many runs in a row, each with its own seed, must find nothing better."""
-        return self.nonlinear // 3
+    @cached_property
+    def has_one_feature(self) -> bool:
+        """Whether it is at most one smooth bend, peak or wave on a constant, as named curves are."""
+        terms, base = self.structure.terms, self.structure.base
+        return (
+            len(self.nonlinear) <= 2
+            and len(terms) + bool(self.structure.shared) <= 1
+            and not any(self._variables[index] for index in base if terms or self._variables[-1])
+            and not self.switches
+        )
 
-    @property
-    def sample_rows(self) -> int:
-        return 4096 if self.nonlinear <= 2 else 1024
+    @cached_property
+    def inside_log(self) -> "tuple[SearchPlan, float] | None":
+        """For c*log(u): the plan for u, which has the same parameters, and c."""
+        if (found := without_log(self.expanded)) is None:
+            return None
+        return SearchPlan(found[0], self.names, self.columns, self.traits), found[1]
 
-    def run(
+    def effort(self, is_constrained: bool) -> Effort:
+        """For a search of all parameters at once, with or without bounds or fixed values."""
+        size = len(self.nonlinear)
+        if not size:
+            return LOCAL
+        if self.traits.is_monotone and not is_constrained:
+            return Effort(10, 25, patience=0, chains=3 if size > 1 else 8, final_steps=FINAL_STEPS)
+        if size == len(self.switches):  # exact scans will follow
+            return Effort(8, 6, patience=0, chains=3 * size, final_steps=0)
+        count, patience = 64 if self.has_waves else 16, min(3 * size, 24) * (size > 1)
+        return Effort(count, 40, patience, chains=8 if size > 1 else 20, final_steps=FINAL_STEPS)
+
+    def subproblem(self, walked: Sequence[int], solved: Sequence[int]) -> Subproblem:
+        """With only the instructions that these nonlinear and linear parameters need."""
+        key = tuple(walked), tuple(solved)
+        if (known := self._subproblems.get(key)) is None:
+            if len(self._subproblems) > MOST_SUBPROBLEMS_KEPT:
+                self._subproblems.clear()
+            known = self._subproblems[key] = self._restricted(*key)
+        return known
+
+    def _restricted(self, walked: tuple[int, ...], solved: tuple[int, ...]) -> Subproblem:
+        program, changing = self._program, {parameter(self.names[index]) for index in walked}
+        moving = [i for i in (*solved, -1) if not changing.isdisjoint(self._variables[i])]
+        steady = [i for i in (*solved, -1) if i not in moving]
+        places = [index for index in (*walked, *steady, *moving) if index >= 0]
+        segments = []
+        for segment, outputs in (
+            (0, [*places, -1]),
+            (1, steady),
+            (1, [*moving, *walked]),
+            (2, [*walked]),
+        ):
+            lines = slice(*program.cuts[segment : segment + 2])
+            segments.append(program.code[lines][self._needs[outputs, lines].any(axis=0)])
+        code, cuts = np.concatenate(segments), np.cumsum([0, *map(len, segments)])
+        restricted = program._replace(code=code, cuts=cuts, outputs=program.outputs[[*places, -1]])
+        return Subproblem(
+            _with_fewest_registers(restricted, self.columns),
+            np.array(places, np.int64),
+            len(walked),
+            len(walked) + sum(index >= 0 for index in steady),
+            -1 in moving,
+            np.array([row for row, at in enumerate(walked) if at in self._divisors], np.int64),
+        )
+
+    @cached_property
+    def _variables(self) -> list[frozenset[Node]]:
+        return [variables(output) for output in self._outputs]
+
+    @cached_property
+    def _value_program(self) -> Program:
+        return assemble([[self.curve]], self.columns, self.names)
+
+    @cached_property
+    def slope_program(self) -> Program:
+        """The derivative by each parameter, and then the part that no linear one multiplies."""
+        return self._program._replace(cuts=np.append(0, self._program.cuts))
+
+    def values(self, point: Vector, x: Columns) -> Vector:
+        return evaluate(self._value_program, point, x)[0]  # type: ignore[no-any-return]
+
+    def run_groups(
         self,
-        problem: Problem,
+        limits: Limits,
         block: Block,
         ends: Indices,
         starts: Matrix,
-        cycles: Vector,
         effort: Effort,
+        hints: Hints = NO_HINTS,
         seed: int = 0,
+        part: Subproblem | None = None,
     ) -> tuple[Matrix, Vector, NDArray[np.bool_]]:
         """For each group of rows, the best point, its cost, and whether it converged."""
-        low, high = (limit[self.order[: self.nonlinear]] for limit in problem.limits())
-        values = np.ascontiguousarray(starts[:, self.order])
+        points = starts.copy()
         costs, converged = kernels.search(
-            self.program,
-            self.heuristics,
-            effort,
-            low,
-            high,
-            cycles,
-            seed,
-            block.x,
-            block.y,
-            block.weight,
-            ends,
-            values,
-        )
-        return np.ascontiguousarray(values[:, np.argsort(self.order)]), costs, converged > 0
+            part or self.whole, self.heuristics, effort, hints, *limits, SEED * SEEDS_APART + seed,
+            block.x, block.y, block.weight, ends, points,
+        )  # fmt: skip
+        return points, costs, converged > 0
+
+    def run(
+        self,
+        limits: Limits,
+        block: Block,
+        start: Vector,
+        effort: Effort,
+        hints: Hints = NO_HINTS,
+        seed: int = 0,
+        part: Subproblem | None = None,
+    ) -> Found:
+        """The best point and its sum of squares. Where `start` is NaN, a value is drawn."""
+        ends, starts = np.array([0, len(block)]), start[np.newaxis]
+        points, costs, _ = self.run_groups(limits, block, ends, starts, effort, hints, seed, part)
+        return Found(points[0], float(costs[0]))
 
 
 @lru_cache(maxsize=128)
-def plan_search(model: FormulaModel, bounded: frozenset[str] = frozenset()) -> SearchPlan:
-    """A bounded parameter is walked like a nonlinear one, since solving for it ignores bounds."""
-    linear = linear_parameters(model.curve, [name for name in model.free if name not in bounded])
-    nonlinear = [name for name in model.free if name not in linear]
-    names, columns = [*nonlinear, *linear], len(model.predictors)
-    slopes = [derivative(model.curve, parameter(name)) for name in names]
-    offset = simplify(replace(model.curve, {parameter(name): ZERO for name in linear}))
+def plan_search(model: FormulaModel) -> SearchPlan:
+    return SearchPlan(model.expanded, model.free, len(model.predictors), model.traits)
 
-    assembler = Assembler(columns, names)
-    assembler.hoist([*slopes, offset], free_of="parameter")
-    assembler.segment([*slopes[len(nonlinear) :], offset])
-    assembler.segment(slopes[: len(nonlinear)])
-    heuristics = plan_draws(model.expanded, nonlinear, linear, columns, model.traits.positive)
 
-    size, draws = len(nonlinear), 64 if WAVE in heuristics.table[:, KIND] else 16
-    effort = Effort(
-        draws,
-        steps=40,
-        patience=min(3 * size, 24) * (size > 1),
-        chains=8 if size > 1 else 20,
-        final_steps=FINAL_STEPS,
+def _lines_needed(program: Program) -> NDArray[np.bool_]:
+    """For each output, which instructions it depends on."""
+    behind: dict[int, int] = {}  # for each register, a bit for each instruction
+    for line, fields in enumerate(program.code.tolist()):
+        operands = fields[FIRST : THIRD + 1] if fields[OPERATION] > PARAMETER else ()
+        bits = 1 << line
+        for register in operands:
+            bits |= behind.get(register, 0)
+        behind[fields[TARGET]] = bits
+    size = len(program.code) // 8 + 1
+    packed = b"".join(behind.get(each, 0).to_bytes(size, "little") for each in program.outputs)
+    table = np.frombuffer(packed, np.uint8).reshape(-1, size)
+    return np.unpackbits(table, axis=1, bitorder="little").astype(bool)
+
+
+def _with_fewest_registers(program: Program, columns: int) -> Program:
+    is_used = np.arange(program.registers) < columns
+    is_used[program.code[:, TARGET]] = True
+    renamed, code = is_used.cumsum() - 1, program.code.copy()
+    takes_registers = code[:, OPERATION] > PARAMETER
+    code[:, TARGET] = renamed[code[:, TARGET]]
+    code[takes_registers, FIRST : THIRD + 1] = renamed[code[takes_registers, FIRST : THIRD + 1]]
+    return program._replace(
+        code=code, outputs=renamed[program.outputs], registers=int(is_used.sum())
     )
-    is_monotone = model.traits.is_monotone
-    if is_monotone and not (bounded or model.fixed):
-        effort = Effort(
-            draws=10, steps=25, patience=0, chains=3 if size > 1 else 8, final_steps=FINAL_STEPS
-        )
-    amplitudes = tuple(
-        model.free.index(name)
-        for name, slope in zip(names, slopes, strict=True)
-        if name in linear and has(slope, "parameter")
-    )
-    order = np.array([model.free.index(name) for name in names], np.int64)
-    return SearchPlan(
-        assembler.program([*slopes, offset]),
-        heuristics,
-        order,
-        size,
-        effort if size else LOCAL,
-        amplitudes,
-        may_be_narrow=MATCH in heuristics.table[:, KIND] and not is_monotone,
-    )
-
-
-def search(
-    problem: Problem, plan: SearchPlan, sample: Block, effort: Effort | None = None
-) -> Found:
-    """The best point for the sample, and its sum of squares."""
-    effort = effort or (LOCAL if problem.is_warm else plan.effort)
-    if not plan.has_waves or problem.is_warm:
-        return _sweep(problem, plan, sample, effort, NO_CYCLES)
-    usual, *faster = likely_cycles(problem.rows)
-    point, cost = _sweep(problem, plan, sample, effort, usual)
-    df = len(sample) - len(point)
-    for cycles in faster if effort == plan.effort and df > 0 else ():
-        # Of many fast waves some will fit by chance, so one must be far likelier to be believed.
-        other, other_cost = _sweep(problem.starting_at(point), plan, sample, effort, cycles)
-        if other_cost * (100 * cycles[0]) ** (2 / df) < cost:
-            return Found(other, other_cost)
-    return Found(point, cost)
-
-
-def _sweep(
-    problem: Problem, plan: SearchPlan, sample: Block, effort: Effort, cycles: Vector
-) -> Found:
-    ends = np.array([0, len(sample)])
-    start = problem.starting_point(np.nan)[np.newaxis]
-    points, costs, _ = plan.run(problem, sample, ends, start, cycles, effort)
-    stale = seed = 0
-    while effort == plan.effort and stale < plan.sweeps and seed < 6 * plan.sweeps:
-        advance("Searching", stale / plan.sweeps)
-        before, seed = costs[0], seed + 1
-        points, costs, _ = plan.run(problem, sample, ends, points, cycles, effort, seed)
-        stale = 0 if costs[0] < before * (1 - IMPROVEMENT) else stale + 1
-    return Found(points[0], float(costs[0]))

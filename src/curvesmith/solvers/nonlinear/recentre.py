@@ -9,11 +9,12 @@ from curvesmith.data.block import Block
 from curvesmith.errors import InputError
 from curvesmith.formula.tree import has, walk
 from curvesmith.kernels.arrays import Vector
-from curvesmith.kernels.optimise.multistart import IMPROVEMENT
+from curvesmith.kernels.optimise.projection import IMPROVEMENT
 from curvesmith.models.catalogue import CURVES
 from curvesmith.solvers.measure import measure
 from curvesmith.solvers.nonlinear.conventions import conventional, rewritten
-from curvesmith.solvers.nonlinear.multistart import SearchPlan, search
+from curvesmith.solvers.nonlinear.multistart import SearchPlan
+from curvesmith.solvers.nonlinear.search import search
 from curvesmith.solvers.nonlinear.verdict import EXTREME, is_extreme
 from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import Problem, Solution
@@ -54,11 +55,13 @@ def moved_back(problem: Problem, moved: Solution, centre: float) -> Solution:
     objective = Objective.of(problem, centre).under(moved.loss)
     at_zero = measure(objective, point).of_formula(model, moved.method, moved.converged)
     keeps_digits = at_zero.squares <= moved.squares + MOST_LOST * moved.total_squares
-    return (
-        replace(at_zero, notes=moved.notes)
-        if keeps_digits and at_zero.unidentified == moved.unidentified
-        else moved
+    if not (keeps_digits and at_zero.unidentified == moved.unidentified):
+        return moved
+    others = tuple(
+        each._replace(params={**each.params, **from_zero(dict(each.params), origin)})
+        for each in moved.alternatives
     )
+    return replace(at_zero, notes=moved.notes, alternatives=others)
 
 
 def refuse_if_at_limit(problem: Problem, sample: Block, point: Vector) -> None:

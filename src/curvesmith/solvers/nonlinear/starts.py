@@ -30,12 +30,13 @@ from curvesmith.formula.tree import (
     replace,
     variables,
 )
-from curvesmith.kernels.optimise.draws import MATCH, ORDER_ONE, RATE, WAVE, Heuristics
+from curvesmith.kernels.optimise.draws import MATCH, ORDER_ONE, RANK, RATE, SHARE, WAVE, Heuristics
 
 Path = tuple[tuple[Node, int], ...]  # each ancestor and which of its arguments leads back, upward
 
-# How much a guess at another parameter counts against a heuristic.
-UNSETTLED, LINEAR, FROM_Y = 1, 10, 3
+# How much a guess at another parameter counts against a heuristic. Leaving out an addend that holds
+# one counts least, since what remains is still in the right units.
+LEFT_OUT, UNSETTLED, LINEAR, FROM_Y = 1, 2, 20, 6
 
 
 class _Heuristic(NamedTuple):
@@ -45,52 +46,55 @@ class _Heuristic(NamedTuple):
     target: Node
     power: Node
     positive: bool
+    unknowns: frozenset[Node]  # those on whose settling it could change
 
 
 def plan_draws(
     curve: Node,
-    nonlinear: Sequence[str],
+    names: Sequence[str],
     linear: Sequence[str],
     columns: int,
     positive: Collection[str],
 ) -> Heuristics:
     """Heuristics for an expanded formula. Their program sees y as one more column of data."""
-    assembler, table, outputs = Assembler(columns + 1, nonlinear), [], []
-    waiting = list(nonlinear)
+    assembler, table, outputs = Assembler(columns + 1, names), [], []
+    doubts = {parameter(name): LINEAR if name in linear else UNSETTLED for name in names}
+    paths = {name: list(_paths(curve, parameter(name))) for name in names if name not in linear}
+    waiting = {name: _best_heuristics(paths[name], doubts, data(columns)) for name in paths}
+    axes: list[tuple[bool, int]] = []
     while waiting:
-        doubts = {parameter(name): UNSETTLED for name in waiting} | {
-            parameter(name): LINEAR for name in linear
-        }
-        name, heuristic = min(
-            (
-                (name, _best_heuristic(curve, parameter(name), doubts, data(columns)))
-                for name in waiting
-            ),
-            key=lambda option: option[1].doubt,
-        )
-        waiting.remove(name)
-        parts = [heuristic.term, heuristic.target, heuristic.power]
-        assembler.segment(parts)
-        outputs += parts
-        leaders = [nonlinear.index(other) for part in parts for other in leaves(part, "parameter")]
-        table.append(
-            (
-                nonlinear.index(name),
-                heuristic.kind,
-                heuristic.positive or name in positive,
-                (*leaders, -1)[0],
-            )
-        )
-    return Heuristics(assembler.program(outputs), np.array(table, np.int64).reshape(-1, 4))
-
-
-def _best_heuristic(curve: Node, unknown: Node, doubts: dict[Node, int], y: Node) -> _Heuristic:
-    heuristics = (_climb(path, doubts, y) for path in _paths(curve, unknown))
-    return min(
-        heuristics,
-        key=lambda heuristic: heuristic.doubt,
-        default=_Heuristic(0, ORDER_ONE, ONE, ONE, ONE, False),
+        name = min(waiting, key=lambda name: waiting[name][0].doubt)
+        heuristics = waiting.pop(name)
+        del doubts[parameter(name)]
+        for other, (earlier, *_) in waiting.items():
+            if parameter(name) in earlier.unknowns:
+                waiting[other] = _best_heuristics(paths[other], doubts, data(columns))
+        for rank, (_, kind, term, target, exponent, is_even, _) in enumerate(heuristics):
+            assembler.segment(parts := [term, target, exponent])
+            outputs += parts
+            whole = call("+", *parts)
+            axes += [(kind != WAVE, each) for each in leaves(whole, "data") if each < columns]
+            leader = next((names.index(other) for other in leaves(whole, "parameter")), -1)
+            divides = rank == 0 and exponent.op == "number" and exponent.value < 0
+            is_place = kind == MATCH and not has(term, "data")
+            is_positive = is_even or name in positive
+            table.append((names.index(name), kind, is_positive, leader, divides, is_place, rank))
+    axis = min(axes, key=lambda each: each[0], default=(True, 0))[1]
+    return Heuristics(
+        assembler.program(outputs), np.array(table, np.int64).reshape(-1, RANK + 1), axis
     )
+
+
+def _best_heuristics(paths: Sequence[Path], doubts: dict[Node, int], y: Node) -> list[_Heuristic]:
+    """One of each kind among the least doubtful, since any one of them may be a poor guide."""
+    found = sorted((_climb(path, doubts, y) for path in paths), key=lambda each: each.doubt)
+    found = found or [_Heuristic(0, ORDER_ONE, ONE, ONE, ONE, False, frozenset())]
+    unknowns = frozenset().union(*(each.unknowns for each in found))
+    by_kind: dict[int, _Heuristic] = {}
+    for each in found:
+        if each.doubt <= max(found[0].doubt, LEFT_OUT):
+            by_kind.setdefault(each.kind, each._replace(unknowns=unknowns))
+    return list(by_kind.values())
 
 
 def _paths(node: Node, unknown: Node, above: Path = ()) -> Iterator[Path]:
@@ -103,18 +107,25 @@ def _paths(node: Node, unknown: Node, above: Path = ()) -> Iterator[Path]:
 
 def _climb(path: Path, doubts: dict[Node, int], y: Node) -> _Heuristic:
     term, exponent, beside, doubt, positive = ONE, ONE, ZERO, 0, False
+    passed: frozenset[Node] = frozenset()
 
     def guessed(node: Node) -> Node:
         nonlocal doubt
+        known, is_partial = _known_addends(node, doubts)
+        if is_partial and has(known, "data"):
+            doubt += LEFT_OUT
+            return known
         unknown = variables(node) & doubts.keys()
         doubt += sum(doubts[each] for each in unknown)
         return replace(node, dict.fromkeys(unknown, ONE)) if unknown else node
 
     def heuristic(kind: int, target: Node = ONE) -> _Heuristic:
-        return _Heuristic(doubt, kind, term, target, exponent, positive)
+        if kind == MATCH and not (has(term, "data") or has(target, "data")):
+            kind = SHARE
+        return _Heuristic(doubt, kind, term, target, exponent, positive, passed)
 
     for node, index in path:
-        other = node.args[-1 - index]
+        other, passed = node.args[-1 - index], variables(node)
         if node.op == "if" and index:
             continue
         if node.op in ("+", "-", "neg"):

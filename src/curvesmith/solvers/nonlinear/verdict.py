@@ -1,15 +1,27 @@
-"""Whether the point where a walk ended is a real optimum. It takes one point, or one a group."""
+"""Whether the point where a walk ended is a real optimum."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from curvesmith.kernels.arrays import Matrix
-from curvesmith.solvers.nonlinear.multistart import SearchPlan
+from curvesmith.data.block import Block
+from curvesmith.errors import Note
+from curvesmith.kernels.arrays import Matrix, Vector
+from curvesmith.solvers.iterate import Optimum
+from curvesmith.solvers.nonlinear.multistart import LOCAL, SearchPlan
+from curvesmith.solvers.nonlinear.symmetries import symmetries_of
+from curvesmith.solvers.objective import Objective
+from curvesmith.tolerances import SAME_COST
 
 EXTREME = 1e295  # with little of float64's range left beyond it
 MOST_CANCELLATION = 1e5  # of a term's length over y's
+NEAR_ZERO = 1e-6  # the share of the cost that a value may be worth, for zero to be tried instead
+# Sums of squared changes in a curve, over its own: one that is rounding, and one that is not.
+UNCHANGED, CHANGED = 1e-18, 1e-10
+FURTHER = 1e3
 
 
 def is_extreme(points: Matrix) -> NDArray[np.bool_]:
@@ -20,7 +32,67 @@ def is_extreme(points: Matrix) -> NDArray[np.bool_]:
 def is_finite_optimum(plan: SearchPlan, points: Matrix, effects: Matrix, y_lengths: Any) -> Any:
     """False where only rounding or float64's range stopped a walk towards infinity.
 
-    Huge terms then cancel, as when an ever taller, slower sine imitates a parabola.
+    Huge terms then cancel, as when an ever taller, slower sine imitates a parabola. It takes one
+    point, or one for each group.
     """
-    cancels = effects[..., plan.amplitudes].max(axis=-1, initial=0) > MOST_CANCELLATION * y_lengths
-    return ~(cancels | is_extreme(points).any(axis=-1))
+    largest = effects[..., plan.structure.amplitudes].max(axis=-1, initial=0)
+    return ~((largest > MOST_CANCELLATION * y_lengths) | is_extreme(points).any(axis=-1))
+
+
+def has_run_off(plan: SearchPlan, sample: Block, point: Vector, flat: list[int]) -> bool:
+    """Whether parameters that no longer matter are so only because they have grown so large.
+
+    The curve then stays as they grow further, and changes as they come back. Parameters that are
+    merely redundant change it neither way.
+    """
+    exact = sample.having(y=plan.values(point, sample.x))
+    size, part = sample.weights @ exact.y**2, plan.subproblem((), plan.linear)
+    unbounded = np.full(len(point), np.inf)
+
+    def change(places: list[int], factor: float) -> float:
+        moved = point.copy()
+        moved[places] *= factor
+        return plan.run((-unbounded, unbounded), exact, moved, LOCAL, part=part).cost
+
+    nonlinear = [at for at in flat if at in plan.nonlinear]
+    for places in [*([at] for at in nonlinear), *[nonlinear] * (len(nonlinear) > 1)]:
+        if change(places, FURTHER) <= UNCHANGED * size:
+            nearer = (change(places, 10.0 ** -(2**power)) for power in range(9))
+            if any(CHANGED * size < each < np.inf for each in nearer):
+                return True
+    return False
+
+
+def at_zeros(
+    plan: SearchPlan,
+    objective: Objective,
+    best: Optimum,
+    polish: Callable[[Objective, Vector], Optimum],
+) -> tuple[Optimum, dict[int, Note]]:
+    """The optimum with zero for each parameter that is best there, as s in exp(-(s*x)^2) may be.
+
+    Its slope vanishes or jumps at zero, so a walk circles it without ever settling.
+    """
+    suspects = [flip.leader for flip in symmetries_of(plan).flips]
+    notes: dict[int, Note] = {}
+    for at in suspects if best.converged else plan.nonlinear:
+        point, cost = best.point.copy(), best.evaluation.cost
+        point[at] = 0
+        if not objective.holds(point):
+            continue
+        if objective.under(best.evaluation.loss).cost(point) <= cost * (1 + NEAR_ZERO):
+            low, high = objective.low.copy(), objective.high.copy()
+            low[at] = high[at] = 0
+            held = replace(objective, low=low, high=high)
+            other = polish(held, point)
+            if other.converged and other.misfit <= best.misfit * (1 + SAME_COST):
+                objective, best, notes[at] = held, other, _at_zero(plan.names[at])
+    return best, notes
+
+
+def _at_zero(name: str) -> Note:
+    return Note(
+        "at-bound",
+        f"The fit is best with {name} at zero, where it has no standard error. Fix it there, or "
+        "take it out of the formula.",
+    )

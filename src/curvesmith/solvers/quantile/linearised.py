@@ -18,6 +18,7 @@ from curvesmith.solvers.directions import units_for
 from curvesmith.solvers.iterate import Optimum, minimise
 from curvesmith.solvers.nonlinear import multistart
 from curvesmith.solvers.nonlinear.multistart import Found, SearchPlan
+from curvesmith.solvers.nonlinear.search import search as least_squares
 from curvesmith.solvers.objective import Objective, residuals
 from curvesmith.solvers.problem import Problem
 from curvesmith.solvers.quantile import screening
@@ -38,13 +39,13 @@ class _Walked(NamedTuple):
 def search(problem: Problem, plan: SearchPlan, sample: Block) -> Found:
     """The best, by the robust loss, of least-squares searches that doubt different rows."""
     if problem.is_warm:
-        return multistart.search(problem, plan, sample)
+        return least_squares(problem, plan, sample)
     loss = problem.loss if isinstance(problem.loss, Quantile) else ABSOLUTE
     objective = Objective.of(replace(problem, loss=loss, rows=MemoryRows([sample])), 0, plan.linear)
 
     def candidate(misses: Vector | None) -> Found:
         block = sample if misses is None else sample.having(weight=sample.weights * _trust(misses))
-        found = multistart.search(problem, plan, block)
+        found = least_squares(problem, plan, block)
         if not (found.cost < np.inf and objective.holds(found.point)):
             return found  # the caller gives up, or searches again within the bounds
         point = _rounded_corners(objective, found.point, sample, (1, 0.1, 0.01)).point
@@ -73,9 +74,7 @@ def _through_few_rows(
     ends, starts = np.arange(SUBSETS + 1) * len(start), np.tile(start, (SUBSETS, 1))
     effort = multistart.LOCAL._replace(final_steps=12)
     subsets = sample.take(picks.ravel())
-    points = problem.clipped(
-        plan.run(problem, subsets, ends, starts, multistart.NO_CYCLES, effort)[0]
-    )
+    points = plan.run_groups(problem.limits(), subsets, ends, starts, effort)[0]
     costs = objective.sums_at(points)[:, COST]
     improved = (_linear_programs(objective, points[index], 6)[0] for index in np.argsort(costs)[:3])
     return [Found(point, objective.cost(point)) for point in improved]

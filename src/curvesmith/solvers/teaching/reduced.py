@@ -13,7 +13,8 @@ from curvesmith.kernels.evaluate.loss import VALUE
 from curvesmith.models.curves import LinearCurve
 from curvesmith.models.formula_model import FormulaModel
 from curvesmith.solvers.measure import measure
-from curvesmith.solvers.nonlinear.multistart import UNPOLISHED, plan_search, search
+from curvesmith.solvers.nonlinear.multistart import UNPOLISHED, plan_search
+from curvesmith.solvers.nonlinear.search import search
 from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import Problem, Solution
 
