@@ -17,6 +17,7 @@ from curvesmith.kernels.arrays import Vector
 from curvesmith.report.equations.equation import equation
 from curvesmith.report.render.as_dict import as_dict
 from curvesmith.report.spelling import printable
+from curvesmith.solvers.problem import Alternative
 from curvesmith.solvers.teaching.trace import Trace
 from curvesmith.store import save
 
@@ -101,6 +102,12 @@ class Fit:
     def notes(self) -> tuple[Note, ...]:
         """What to know before trusting the fit."""
         return self.estimate.notes
+
+    @property
+    def alternatives(self) -> tuple[Alternative, ...]:
+        """Other optima worth knowing, each with its `params` and `cost`. A note explains each."""
+        others = self.estimate.solution.alternatives
+        return tuple(each._replace(params=ByName(each.params)) for each in others)
 
     @property
     def trace(self) -> Trace | None:

@@ -32,7 +32,7 @@ from curvesmith.models.curves import Curve, FormulaCurve, LinearCurve
 from curvesmith.models.formula_model import FormulaModel
 from curvesmith.models.parameters import Parameters
 from curvesmith.models.weighting import Weighting
-from curvesmith.solvers.problem import Solution
+from curvesmith.solvers.problem import Alternative, Solution
 
 FORMAT = "curvesmith model"
 VERSION = 2
@@ -89,6 +89,7 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
         "loss": {name: learnt.get(name, value) for name, value in loss.settings.items()},
         "size": None,
         "empty_rows": 0,
+        "alternatives": [],
         "uncertainty": content["uncertainty"] | {"df": content["uncertainty"]["freedom"]},
     }
 
@@ -148,6 +149,7 @@ def _content(estimate: Estimate) -> dict[str, Any]:
         "empty_rows": solution.empty_rows,
         "converged": solution.converged,
         "unidentified": solution.unidentified,
+        "alternatives": [each._asdict() for each in solution.alternatives],
         "rows_used": estimate.census.used,
         "rows_skipped": estimate.census.skipped,
         "x_ranges": estimate.census.bounds[:, :-1],
@@ -200,6 +202,7 @@ def _estimate(content: dict[str, Any]) -> Estimate:
         **{name: float(content[name]) for name in SOLUTION_NUMBERS},  # type: ignore[arg-type]
         converged=bool(content["converged"]),
         unidentified=tuple(content["unidentified"]),
+        alternatives=tuple(map(_read_alternative, content["alternatives"])),
         empty_rows=int(content["empty_rows"]),
     )
     bounds = np.column_stack(
@@ -220,6 +223,11 @@ def _read_loss(settings: dict[str, Any]) -> Loss:
     loss = named_loss(settings["name"])
     usual = loss.settings
     return replace(loss, **{name: type(usual[name])(value) for name, value in settings.items()})
+
+
+def _read_alternative(content: dict[str, Any]) -> Alternative:
+    params = {name: float(value) for name, value in content["params"].items()}
+    return Alternative(params, float(content["cost"]), str(content["reason"]))
 
 
 def _read_variable(content: dict[str, Any]) -> Variable:

@@ -42,6 +42,7 @@ def as_dict(summary: Summary) -> dict[str, Any]:
         "rows_used": estimate.census.used,
         "rows_skipped": estimate.census.skipped,
         "converged": solution.converged,
+        "alternatives": [each._asdict() for each in solution.alternatives],
         "notes": [{"code": note.code, "message": note.message} for note in summary.notes],
     }
     if weighting:
