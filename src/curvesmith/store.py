@@ -4,7 +4,6 @@ The file keeps the curve as it was fitted, to every digit, so a loaded model pre
 the original did. A checksum over the content tells a damaged file from a whole one.
 """
 
-import hashlib
 import json
 import math
 import os
@@ -97,6 +96,8 @@ MIGRATIONS = (_from_version_1,)  # each gives the next version's content
 
 
 def checksum(content: dict[str, Any]) -> str:
+    import hashlib
+
     # Other JSON tools may reorder keys, and write 1.0 as 1.
     canonical = json.dumps(json.loads(json.dumps(content), parse_int=float), sort_keys=True)
     return hashlib.sha256(canonical.encode()).hexdigest()

@@ -28,6 +28,8 @@ for fit in (
     cs.fit(x[:50_000], y[:50_000], "quadratic", loss="absolute"),
     cs.fit(x[:5000], y[:5000], loss="huber"),
     cs.fit(x[:5000], y[:5000] > 2, "logit"),
+    cs.fit(x[:5000], y[:5000] > 2, "probit"),
+    cs.fit(x[:5000], np.round(9 * y[:5000]), "decay", loss="poisson"),
     cs.fit(x[:20_000], y[:20_000], "decay"),
     cs.fit(x[few], np.sin(2 * x[few]) + noise[few], "sine"),
     cs.fit(x[few], y[few], "a*log(x + b) + c*atan(x) + d*erf(x/3)"),
@@ -87,5 +89,5 @@ def test_every_instruction_set_gives_the_same_bits():
         return subprocess.check_output([sys.executable, "-c", FITS], env=environment, text=True)
 
     best, *others = map(fits, targets.runnable())
-    assert len(best.splitlines()) == 13
+    assert len(best.splitlines()) == 15
     assert others == [best] * len(others)

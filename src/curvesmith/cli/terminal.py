@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import sys
 import threading
 from collections.abc import Iterator
@@ -38,7 +37,11 @@ def show_json(content: dict[str, Any]) -> None:
 
 def width() -> int | None:
     """The window's width, or None if the output is not a terminal."""
-    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    if not sys.stdout.isatty():
+        return None
+    import shutil
+
+    return shutil.get_terminal_size().columns
 
 
 def wants_colour() -> bool:

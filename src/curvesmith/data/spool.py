@@ -1,6 +1,5 @@
 """Blocks parked on disk, so that a large text file is parsed only once."""
 
-import tempfile
 import weakref
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -31,6 +30,9 @@ class Spool(Rows):
     """
 
     def __init__(self) -> None:
+        import tempfile
+
+        self._folder = tempfile.gettempdir()
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115  (lives as long as self)
         weakref.finalize(self, self._file.close)
         self._size = 0
@@ -52,7 +54,7 @@ class Spool(Rows):
             self._size = self._file.tell()
         except OSError as error:
             raise InputError(
-                f"This fit keeps its numbers in {tempfile.gettempdir()}, which failed: "
+                f"This fit keeps its numbers in {self._folder}, which failed: "
                 f"{error.strerror}. Free some space there, or set TMPDIR to another folder."
             ) from error
 

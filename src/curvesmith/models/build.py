@@ -1,6 +1,5 @@
 """From what the user typed to a model."""
 
-import difflib
 import re
 from collections.abc import Collection
 from dataclasses import replace as changed
@@ -33,6 +32,8 @@ def model_name(text: str) -> str | None:
                 f"In {text!r}, give a whole degree of at most {HIGHEST_DEGREE}, as in poly:4."
             )
         return f"poly:{int(match[1])}"
+    import difflib
+
     names = [*CURVES, *POLYNOMIAL, *REGRESSIONS]
     close = difflib.get_close_matches(name, names, n=1, cutoff=0.75) if len(name) < 30 else []
     if re.fullmatch(r"\w{2,}|" + (r"[\w -]+" if close else ""), name) and not re.fullmatch(
