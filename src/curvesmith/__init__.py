@@ -54,6 +54,7 @@ if not TYPE_CHECKING:  # which would otherwise accept any name
     def __getattr__(name):
         for module, names in _MODULES.items():
             if name in names:
+                importlib.import_module(f"{__name__}.threads").limit_libraries()
                 globals()[name] = getattr(importlib.import_module(f"{__name__}.{module}"), name)
                 return globals()[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,33 +1,71 @@
 """One shared pool of threads. Work is cut and merged the same way however many there are."""
 
+import math
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
-
-import numpy as np
-from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
 
+    import numpy as np
+    from numpy.typing import NDArray
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-Array: TypeAlias = NDArray[np.float64]
+Array: TypeAlias = "NDArray[np.float64]"
 
 STRETCH = 2**16
 _PREFIX = "curvesmith"
+_LIBRARY_VARIABLES = ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 def thread_count() -> int:
-    """The cores that this process may use, or CURVESMITH_THREADS."""
-    asked = os.environ.get("CURVESMITH_THREADS", "")
+    """CURVESMITH_THREADS, or else the cores that this process may use and has the quota for."""
+    asked = os.environ.get("CURVESMITH_THREADS", "").strip()
     if asked.isdecimal():
         return max(1, int(asked))
+    return min(_cores(), cpu_quota() or _cores())
+
+
+def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def cpu_quota(root: Path = Path("/")) -> int | None:
+    """The cores' worth of time that Linux's control groups allow, as `docker --cpus` sets it."""
+    quotas = []
+    for entry in _words(root / "proc/self/cgroup"):
+        controllers, _, group = entry.partition(":")[2].partition(":")
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        own = Path(group.lstrip("/"))
+        for folder in (root / "sys/fs/cgroup" / controllers / part for part in (own, *own.parents)):
+            files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+            words = [word for name in files for word in _words(folder / name)]
+            if len(words) == 2 and all(word.isdecimal() for word in words):
+                quotas.append(math.ceil(int(words[0]) / int(words[1])))
+    return min(quotas, default=None)
+
+
+def _words(path: Path) -> list[str]:
+    try:
+        return path.read_text().split()
+    except (OSError, ValueError):
+        return []
+
+
+def limit_libraries() -> None:
+    """Hold Polars and BLAS to the same count. Each reads its variable once, when it is imported."""
+    if thread_count() < _cores():
+        for variable in _LIBRARY_VARIABLES:
+            os.environ.setdefault(variable, str(thread_count()))
 
 
 @cache
@@ -68,6 +106,8 @@ def by_stretches(function: Callable[[Array], Array], columns: Array) -> Array:
 
     It takes and gives two-dimensional arrays with a column for each row of data.
     """
+    import numpy as np  # not before `limit_libraries` has had its say
+
     count = columns.shape[1]
     if count <= STRETCH:
         return function(columns)

@@ -38,4 +38,4 @@ def test_an_excel_equation_counts_a_time_of_day_as_its_cell_does(tmp_path):
     for row in [("t", "y"), (time(12, 0), 0), (time(12, 10), 10), (time(12, 25), 25)]:
         book.active.append(row)
     book.save(tmp_path / "times.xlsx")
-    assert cs.fit(data=tmp_path / "times.xlsx").equation("excel") == "=1440*(A2 - 0.5)"
+    assert cs.fit(data=tmp_path / "times.xlsx").equation("excel") == "=1440*A2 - 720"

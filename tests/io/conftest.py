@@ -24,8 +24,8 @@ def read():
         return np.where(np.isnan(column), None, column.astype(object)).tolist()
 
     def read(data, kinds=None, **options):
-        table = open_table(data, ReadOptions(**options))
         kinds = kinds or {"x": "number", "y": "number"}
+        table = open_table(data, ReadOptions(**options), [str(name) for name in kinds])
         chunks = list(table.chunks([(table.find(name), kind) for name, kind in kinds.items()]))
         assert len(chunks) == 1 or not table.fits_in_memory
         columns = [
@@ -41,5 +41,12 @@ def read():
 def tiny_blocks(monkeypatch):
     """Makes a few dozen rows a large file, of which the layout sees only the start."""
     sizes = {"LARGE_BYTES": 40, "BLOCK_BYTES": 61, "SLICE_ROWS": 7, "HEAD_ROWS": 12}
+    sizes["SURVEYED_BYTES"] = 40
     for name, size in sizes.items():
         monkeypatch.setattr(limits, name, size)
+
+
+@pytest.fixture(params=["whole", "streamed"])
+def either_way(request):
+    if request.param == "streamed":
+        request.getfixturevalue("tiny_blocks")

@@ -5,7 +5,10 @@ import csv
 import gzip
 import io
 import random
+import zipfile
 from datetime import datetime, timedelta
+from functools import partial
+from itertools import accumulate
 
 import pytest
 
@@ -13,7 +16,14 @@ from curvesmith.errors import InputError
 from curvesmith.io import open_table
 
 DATE_FORMS = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%b-%Y", "%Y/%m/%dT%H:%M"]
-NOTES = ["ok", "très bien", 'a "b"', "one, two; three", "up\ndown", ""]
+NOTES = ["ok", "très bien", 'a "b"', "one, two; three", "up\ndown", "a,\n# b, 2", "no #2", ""]
+FOOTERS = [
+    "",
+    "",
+    "*** End of data ***\n",
+    "\nExported by the reader, version 2\nChecked|AB\n",
+    "\nResults\nwell|slope|lag\nA1|3|4\nA2|5|6\n",
+]
 
 
 def random_file(rng):
@@ -25,38 +35,55 @@ def random_file(rng):
     days = [datetime(2021, 1, 1) + timedelta(day) for day in range(rng.randint(14, 40))]
     values = [round(rng.gauss(0, 10 ** rng.randint(0, 7)), digits) for _ in days]
     values[rng.randrange(len(values))] = None
+    minutes = list(accumulate(rng.randint(1, 400) for _ in days))
+    clock = rng.choice(["{}:{:02}:00", "{:02}:{:02}", "PT{}H{}M0S"])
+    marker = rng.choice([None, None, "-9999", "-32768"])
+    unit = "" if spaced else rng.choice(["", "", " mm", "kg", " €"])
 
     def written(value):
         if value is None:
-            return rng.choice(["NA", "#DIV/0!", "-", "NaN" if spaced else ""])
-        return f"{value:,.{digits}f}".translate({ord(","): grouping, ord("."): decimal})
+            return marker or rng.choice(["NA", "#DIV/0!", "#ZAHL!", "-", "NaN" if spaced else ""])
+        return f"{value:,.{digits}f}".translate({ord(","): grouping, ord("."): decimal}) + unit
 
-    order = rng.sample(range(4), 4)
+    order = rng.sample(range(5), 5)
     text = io.StringIO()
     quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
     writer = csv.writer(text, delimiter=delimiter, quoting=quoting, lineterminator="\n")
     text.write(rng.choice(["", "Résumé of run 7\n\n", "# a, b; c\n", f"Gain{delimiter}4\n"]))
-    rows = [["when", "level", "count", "note"]]
-    rows += rng.choice([[], [["[UTC]", "[mm]", "[1]", "-"]]])
-    for count, (day, value) in enumerate(zip(days, values, strict=True)):
+    text.write(f"# Missing values are written as {marker}\n" if marker else "")
+    heading = [["when", "level", "count", "note", "elapsed"]]
+    heading += rng.choice([[], [["[UTC]", "[mm]", "[1]", "-", "[h]"]]])
+    rows, page = [], rng.choice([len(days), len(days), 9])
+    for count, (day, value, minute) in enumerate(zip(days, values, minutes, strict=True)):
         note = rng.choice(NOTES[:-1] if spaced else NOTES)
-        rows.append([day.strftime(date_form), written(value), count, note])
+        rows += [] if count % page else heading
+        elapsed = clock.format(*divmod(minute, 60))
+        rows.append([day.strftime(date_form), written(value), count, note, elapsed])
     for index, row in enumerate(rows):
         writer.writerow([row[column] for column in order])
         text.write("\n" if index and rng.random() < 0.1 else "")
+    text.write(rng.choice(FOOTERS).replace("|", delimiter))
     content = text.getvalue().replace("\n", rng.choice(["\n", "\r\n", "\r"]))
     encoded = content.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
-    return gzip.compress(encoded, mtime=0) if rng.random() < 0.1 else encoded, days, values
+    pack = rng.choice([bytes] * 8 + [partial(gzip.compress, mtime=0), zipped])
+    return pack(encoded), days, values, [minute / 1440 for minute in minutes]
+
+
+def zipped(content):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr(zipfile.ZipInfo("table.txt"), content)
+    return packed.getvalue()
 
 
 @pytest.mark.parametrize("streamed", [False, True])
 def test_random_dialects_read_back(write, read, request, streamed):
     if streamed:
         request.getfixturevalue("tiny_blocks")
-    for seed in range(40 if streamed else 150):
-        content, days, values = random_file(random.Random(seed))
-        columns = read(write(content, f"{seed}.csv"), {"when": "date", "level": "number"})
-        assert columns[:2] == (days, values), f"seed {seed}"
+    kinds = {"when": "date", "level": "number", "elapsed": "number"}
+    for seed in range(40 if streamed else 200):
+        content, days, values, elapsed = random_file(random.Random(seed))
+        columns = read(write(content, f"{seed}.csv"), kinds)
+        assert columns[:3] == (days, values, pytest.approx(elapsed)), f"seed {seed}"
 
 
 def test_damaged_files_raise_only_input_errors(write):

@@ -75,3 +75,44 @@ def test_older_and_open_formats(tmp_path, read):
             sheet.write(row, column, cell)
     workbook.save(tmp_path / "book.xls")
     assert read(tmp_path / "book.ods") == read(tmp_path / "book.xls") == ([1, 3], [2, 4], [2, 3])
+
+
+def test_hidden_sheets_count_only_when_named(book, read):
+    path = book(old=[*TABLE, [5, 6]], data=TABLE)
+    workbook = openpyxl.load_workbook(path)
+    workbook["old"].sheet_state, workbook.active = "hidden", 1
+    workbook.save(path)
+    assert read(path)[1] == read(path, sheet=1)[1] == [2, 4]
+    assert read(path, sheet="old")[1] == [2, 4, 6]
+
+
+def test_the_named_columns_pick_the_sheet(book, read):
+    assert read(book(other=[["a", "b"], [7, 8], [9, 9]], data=TABLE))[1] == [2, 4]
+
+
+def test_formulas_with_no_stored_values(book, read):
+    with pytest.raises(InputError, match=r"cell B2 is a formula.*save it again"):
+        read(book(data=[["x", "y"], [1, "=A2*2"], [2, "=A3*2"]]))
+
+
+def test_a_newer_error_value_is_missing(book, read):
+    path = book(data=[*TABLE, [5, 6]])
+    workbook = openpyxl.load_workbook(path)
+    workbook.active["A3"] = "#SPILL!"
+    workbook.active["A3"].data_type = "e"
+    workbook.save(path)
+    assert read(path)[:2] == ([1, None, 5], [2, 4, 6])
+
+
+def test_tables_and_footers_far_down_a_sheet(book, read):
+    rows = [[x, x / 2] for x in range(1500)]
+    path = book(data=[["x", "y"], *rows, [], ["Second"], *TABLE, [], ["Checked by", "AB"]])
+    with pytest.raises(InputError, match="2 tables"):
+        read(path)
+    assert read(path, table=1)[0] == list(range(1500))
+    assert read(path, table=2)[0] == [1, 3]
+
+
+def test_series_along_the_rows_of_a_sheet(book, read):
+    path = book(data=[["Plate 1"], ["x", 1, 2, 3], ["y", PRECISE, None, 1.234]])
+    assert read(path, transpose=True)[:2] == ([1, 2, 3], [PRECISE, None, 1.234])

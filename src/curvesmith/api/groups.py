@@ -29,7 +29,7 @@ from curvesmith.fitting.plan import Task
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.group_table import CLOSING_COLUMNS, tabulate, tabulate_answers
 from curvesmith.io import ReadOptions, Table, open_table
-from curvesmith.io.table import unique_names
+from curvesmith.io.names import unique_names
 from curvesmith.models.curves import Curve
 from curvesmith.report.render.as_dict import groups_as_dict
 from curvesmith.report.summary.records import GroupTable
@@ -142,7 +142,10 @@ class GroupFits(Mapping[Hashable, Fit]):
                 for name, values in columns
             ]
         )
-        return frame.cast({polars.Null: polars.String})
+        # Column by column, as a frame's own cast would hang in a forked process.
+        return polars.DataFrame(
+            each.cast(polars.String) if each.dtype == polars.Null else each for each in frame
+        )
 
     def _record(self, predict: Any = None, invert: Any = None, level: float = 0.95) -> GroupTable:
         model, columns = self._task.model, self._columns(predict, invert, level)

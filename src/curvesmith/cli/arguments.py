@@ -1,14 +1,14 @@
 """From the text of options to the values that the library takes."""
 
-import os
 import re
 from collections.abc import Iterable, Sequence
-from glob import glob
 from pathlib import Path
 from typing import Any
 
 from curvesmith.data.schema import Schema
 from curvesmith.errors import InputError
+from curvesmith.files import destination, refuse_overwriting
+from curvesmith.io.opening import files_of
 from curvesmith.solvers.teaching.descent import GradientDescent
 from curvesmith.solvers.teaching.grid import Grid
 
@@ -27,15 +27,22 @@ def _numbers(
     return name.strip(), numbers
 
 
+def _by_name(pairs: Iterable[tuple[str, Any]], option: str) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, value in pairs:
+        if found.setdefault(name, value) != value:
+            raise InputError(f"{option} gives {name or 'the others'} two values. Keep one.")
+    return found
+
+
 def values_by_name(texts: Iterable[str], option: str) -> dict[str, float]:
-    return {
-        name: value
-        for name, (value,) in (_numbers(text, 1, option, "NAME=VALUE") for text in texts)
-    }
+    pairs = (_numbers(text, 1, option, "NAME=VALUE") for text in texts)
+    return _by_name(((name, value) for name, (value,) in pairs), option)
 
 
 def bounds_by_name(texts: Iterable[str]) -> dict[str, Any]:
-    return dict(_numbers(text, 2, "--bound", "NAME=LOW:HIGH", blank=True) for text in texts)
+    pairs = (_numbers(text, 2, "--bound", "NAME=LOW:HIGH", blank=True) for text in texts)
+    return _by_name(pairs, "--bound")
 
 
 def choose_solver(
@@ -52,12 +59,8 @@ def choose_solver(
     if implied:
         return GradientDescent(rate, epochs)
     if grid:
-        ranges = {
-            name: tuple(limits)
-            for name, limits in (
-                _numbers(text, 3, "--grid", "[NAME=]LOW:HIGH:STEP") for text in grid
-            )
-        }
+        pairs = (_numbers(text, 3, "--grid", "[NAME=]LOW:HIGH:STEP") for text in grid)
+        ranges = _by_name(((name, tuple(limits)) for name, limits in pairs), "--grid")
         return Grid(others=ranges.pop("", None), ranges=ranges)
     return name or "auto"
 
@@ -92,23 +95,21 @@ def new_values(texts: Sequence[str], schema: Schema) -> dict[str, list[str]] | N
 
 def check_outputs(file: str, **outputs: str | None) -> None:
     """Refuse, before any work, an output that would destroy the input or another output."""
-    pattern = os.path.expanduser(file)  # noqa: PTH111
     # The shell may have opened the file for us, as in `curvesmith fit - < data.csv`.
-    inputs = ["/dev/stdin"] if file == "-" else [pattern, *glob(pattern, recursive=True)]  # noqa: PTH207
+    inputs = ["/dev/stdin"] if file == "-" else files_of(file)
     written: dict[Path, str] = {}
     for option, text in outputs.items():
         if text is None:
             continue
-        path = Path(text).expanduser()
-        if path.is_file() and any(Path(each).is_file() and path.samefile(each) for each in inputs):
-            raise InputError(
-                f"--{option} {text} would overwrite the input file. Choose another name."
-            )
+        refuse_overwriting(text, inputs, f"--{option} ")
+        path = destination(text)
+        if isinstance(path, int):
+            continue
         if not text or path.is_dir() or not path.parent.is_dir():
             raise InputError(
                 f"--{option} {text} is not a file in a folder that exists. Choose another path."
             )
-        if (other := written.setdefault(path.resolve(), option)) != option:
+        if (other := written.setdefault(path, option)) != option:
             raise InputError(f"--{option} and --{other} name the same file. Give each its own.")
     if (plot := outputs.get("plot")) is not None:
         from curvesmith.report.render.plots import check_plot_path

@@ -49,15 +49,17 @@ def predict(
     if (file is None) == (not at and not invert):
         raise InputError("Give either a file of new rows, or values with --at or --invert.")
     model = single.load(saved)
-    if file is not None and not as_json:
+    predictors = [each.name for each in model._estimate.schema.predictors]
+    table = None if file is None else open_table(file, read, predictors)
+    if table is not None and not as_json:
         notes: list[Note] = []
         with nullcontext() if terminal.width() else progress_bar():
-            for piece in rows.predicted_rows(open_table(file, read), model._estimate, level, notes):
-                show(piece, end="")
+            for piece in rows.predicted_rows(table, model._estimate, level, notes):
+                terminal.send(piece)
         for note in notes:
             terminal.complain("note", note.message)
         return
-    x = new_values(at, model._estimate.schema) if file is None else open_table(file, read)
+    x = new_values(at, model._estimate.schema) if table is None else table
     answers = model._answers(x, invert or None, level)
     if as_json:
         show_json(as_dict(answers))

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from curvesmith.errors import InputError
 from curvesmith.io import ReadOptions
 
 Command = Callable[..., None]
@@ -14,8 +15,19 @@ Decorator = Callable[[Command], Command]
 
 
 def option(name: str, metavar: str, text: str, **more: Any) -> Decorator:
-    """A metavar that ends in ... may be repeated."""
-    return click.option(name, metavar=metavar, help=text, multiple=metavar.endswith("..."), **more)
+    """A metavar that ends in ... may be repeated. Any other option refuses a second value."""
+    if not metavar.endswith("..."):
+        more["callback"] = _only_value
+        if "default" in more:
+            more["default"] = [more["default"]]
+    return click.option(name, metavar=metavar, help=text, multiple=True, **more)
+
+
+def _only_value(context: click.Context, option: click.Parameter, values: tuple[Any, ...]) -> Any:
+    if len(set(values)) > 1:
+        given = " and ".join(map(repr, dict.fromkeys(values)))
+        raise InputError(f"{option.opts[0]} takes one value, but was given {given}. Keep one.")
+    return values[0] if values else None
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -77,8 +89,12 @@ def reading(command: Command) -> Command:
         option("--thousands", "CHAR", "The thousands mark."),
         option("--header", "LINE", "The line with the names, or 0 for none.", type=int),
         option("--first-row", "LINE", "The first line of data.", type=int),
+        option("--last-row", "LINE", "The last line of data.", type=int),
+        option("--table", "N", "Which of several tables with these columns, from 1.", type=int),
+        click.option("--transpose", is_flag=True, help="Each series runs along a row."),
         option("--encoding", "NAME", "The text's encoding."),
         option("--sheet", "SHEET", "A workbook's sheet, by name or position."),
         option("--dates", "ORDER", "day-first, month-first, or a format such as %d.%m.%Y."),
         option("--missing", "TEXT...", "One more marker for a missing value."),
+        option("--keep", "NUMBER...", "A real value that looks like such a marker, as -999 does."),
     )(gathering)

@@ -17,12 +17,28 @@ PIPE_CLOSED = 141
 QUIET_SECONDS = 0.7
 
 
-def show(text: str, end: str = "\n") -> None:
+def show(text: str) -> None:
+    with _writing():
+        print(text, flush=True)
+
+
+def send(rows: str) -> None:
+    """CSV is a file on its way somewhere, so it is UTF-8 whatever the stream's own encoding."""
+    with _writing():
+        if sys.stdout.isatty() or not hasattr(sys.stdout, "buffer"):
+            sys.stdout.write(rows)
+        else:
+            sys.stdout.buffer.write(rows.encode())
+        sys.stdout.flush()
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
     try:
-        print(text, end=end, flush=True)
+        yield
+    except BrokenPipeError:
+        raise SystemExit(PIPE_CLOSED) from None
     except OSError as error:
-        if isinstance(error, BrokenPipeError):
-            raise SystemExit(PIPE_CLOSED) from None
         raise InputError(
             f"Cannot write the output: {error.strerror}. Send it somewhere with space."
         ) from error

@@ -100,9 +100,7 @@ class _Pieces(Rows):
 
 def group_labels(table: Table, name: str) -> Column:
     """A column as it is stored if that is numbers or dates, and otherwise as labels."""
-    stored = next(table.chunks([(name, "written")])).columns[0]
-    is_text = isinstance(stored, np.ndarray) and stored.dtype == object
-    return next(table.chunks([(name, "text")])).columns[0] if is_text else stored
+    return next(table.chunks([(name, "key")])).columns[0]
 
 
 def as_number(label: str) -> float | None:

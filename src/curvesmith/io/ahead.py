@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, repeat
 from typing import TypeVar
 
-from curvesmith.threads import map_on
+from curvesmith.threads import map_on, thread_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -16,8 +16,8 @@ def map_ahead(
     """Like `map`, with `threads` calls running while the consumer has the last result."""
     remaining = iter(items)
     opening = list(islice(remaining, 2))
-    if len(opening) < 2:
-        yield from map(function, opening)
+    if len(opening) < 2 or thread_count() < 2:
+        yield from map(function, chain(opening, remaining))
         return
     from concurrent.futures import ThreadPoolExecutor
 

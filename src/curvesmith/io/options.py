@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 
 from curvesmith.errors import InputError
 
@@ -30,10 +31,20 @@ class ReadOptions:
     dates: str | None = None
     # Texts that mean "no value", besides the usual ones.
     missing: Sequence[str] = ()
+    # Numbers such as -999 that are real values, though they look like or are declared markers.
+    keep: Sequence[str] = ()
+    # Which of the tables that hold the columns in use, from 1.
+    table: int | None = None
+    # The line on which the data end.
+    last_row: int | None = None
+    # Whether each series runs along a row, with its name in front.
+    transpose: bool = False
 
     def __post_init__(self) -> None:
-        markers = [self.missing] if isinstance(self.missing, str) else self.missing or ()
-        object.__setattr__(self, "missing", tuple(str(marker).strip() for marker in markers))
+        for name in ("missing", "keep"):
+            given = getattr(self, name)
+            markers = [given] if isinstance(given, str | int | float) else given or ()
+            object.__setattr__(self, name, tuple(str(marker).strip() for marker in markers))
         if self.delimiter is not None:
             delimiter = _DELIMITERS_BY_NAME.get(self.delimiter, self.delimiter)
             object.__setattr__(self, "delimiter", delimiter)
@@ -49,6 +60,10 @@ class ReadOptions:
             raise _invalid("header", self.header, "a line number from 1, or 0 for no header")
         if self.first_row is not None and self.first_row <= (self.header or 0):
             raise _invalid("first-row", self.first_row, "a line number from 1, below the header")
+        if self.last_row is not None and self.last_row < self.lowest_row:
+            raise _invalid("last-row", self.last_row, "a line number, at or below the first row")
+        if self.table is not None and (not isinstance(self.table, Integral) or self.table < 1):
+            raise _invalid("table", self.table, "a number from 1")
         if self.dates not in (None, "day-first", "month-first") and "%" not in str(self.dates):
             raise _invalid("dates", self.dates, "day-first, month-first or a format like %d/%m/%Y")
         if self.encoding is not None:
@@ -56,6 +71,26 @@ class ReadOptions:
                 "a".encode(self.encoding)
             except (LookupError, ValueError):
                 raise _invalid("encoding", self.encoding, "a name such as cp1252") from None
+
+    @property
+    def lowest_row(self) -> int:
+        """The first line that can hold data."""
+        return self.first_row or (self.header or 0) + 1
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether the user has said where the table starts."""
+        return bool(self.first_row or self.header)
+
+    def refuse_layout(self, source: str) -> None:
+        """For a source that is one table by nature, and has no lines to choose among."""
+        given = {"sheet": self.sheet, "last-row": self.last_row, "transpose": self.transpose}
+        for option, value in (given | {"table": self.table not in (None, 1)}).items():
+            if value:
+                raise InputError(
+                    f"--{option} does not apply to {source}, which is a single table of named "
+                    "columns. Leave it out."
+                )
 
     @property
     def date_format(self) -> str | None:

@@ -1,26 +1,27 @@
 """What every table offers, whether it is a file, a frame or a dict."""
 
-import re
-import unicodedata
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from curvesmith.errors import InputError
+from curvesmith.io.names import Aliases, columns_called, is_position, listed
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Result = TypeVar("Result")
 
-# No column is of the kind "written", but any can be read so: its cells unchanged, as objects.
-Kind: TypeAlias = Literal["number", "date", "text", "empty", "written"]
+# The last two are only ways to read a column. As "key", it is numbers or dates if it is stored so,
+# and otherwise labels. For "written", see `Chunk.written`.
+Kind: TypeAlias = Literal["number", "date", "text", "empty", "key", "written"]
 Wanted: TypeAlias = Sequence[tuple[str, Kind]]
 Places: TypeAlias = range | NDArray[np.int64]
-
-_NAMES_LISTED = 40
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ class Labels:
 
 
 # Numbers are a 1-D real array of any dtype and stride, NaN where missing, and a view of the
-# caller's memory where possible. Dates are datetime64[us] in UTC, NaT where missing.
+# caller's memory where possible. Dates are datetime64, in microseconds unless they need
+# nanoseconds, and NaT where missing. Those that came with a zone are in UTC: see `cells.zones`.
 Column: TypeAlias = NDArray[np.generic] | Labels
 
 
@@ -55,13 +57,19 @@ class Chunk:
     places: Places
     # How much of the table has been read, this chunk included, where that is known.
     fraction_read: float | None = None
+    # The columns that were wanted as "written", which are here and not among the others.
+    written: "tuple[pl.Series, ...]" = ()
 
 
 class Table(ABC):
     """Named columns that can be read, a chunk at a time, as often as needed."""
 
     names: tuple[str, ...]
+    aliases: Aliases = ()
+    # The files that it is read from, which no output may replace.
+    paths: tuple[Path, ...] = ()
     # One line for the summary that says what was read, such as the delimiter and header line.
+    # It is complete once the table has been read to its end.
     description: str = ""
     # What `Chunk.places` counts.
     place_word: str = "row"
@@ -89,50 +97,20 @@ class Table(ABC):
         """The column with this name, ignoring case and outer spaces if need be, or position."""
         asked = str(name_or_position)
         if isinstance(name_or_position, str):
-            if asked in self.names:
-                return asked
-            folded = _fold(asked)
-            matches = [name for name in self.names if _fold(name) == folded] or [
-                name
-                for position, name in enumerate(self.names, 1)
-                if _fold(name) == _fold(_numbered(asked.strip(), position))
-            ]
+            matches = columns_called(asked, self.names, self.aliases)
             if len(matches) == 1:
                 return matches[0]
             if matches:
                 raise InputError(
-                    f"Several columns are called {asked!r}: {_listed(matches)}. "
+                    f"Several columns are called {asked!r}: {listed(matches)}. "
                     "Give one of these names, or a position from 1."
                 )
-        if re.fullmatch(r"\s*\d{1,9}\s*", asked) and 1 <= int(asked) <= len(self.names):
+        if is_position(asked) and 1 <= int(asked) <= len(self.names):
             return self.names[int(asked) - 1]
         raise InputError(
-            f"There is no column {name_or_position!r}. The columns are {_listed(self.names)}. "
-            "Give a name, or a position from 1."
+            f"There is no column {name_or_position!r}. The columns are {listed(self.names)}. "
+            + self.advice_on_absent(asked)
         )
 
-
-def unique_names(headings: Iterable[object]) -> tuple[str, ...]:
-    """A name for each column: a blank third heading is `column3`, a repeated one `mass[3]`."""
-    names = [str(heading) or f"column{position}" for position, heading in enumerate(headings, 1)]
-    while len(counts := Counter(names)) < len(names):
-        names = [
-            _numbered(name, position) if counts[name] > 1 else name
-            for position, name in enumerate(names, 1)
-        ]
-    return tuple(names)
-
-
-def _numbered(name: str, position: int) -> str:
-    return f"{name}[{position}]"
-
-
-def _fold(name: str) -> str:
-    # The same accent or micro sign has several spellings, and keyboards differ from files.
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def _listed(names: Sequence[str]) -> str:
-    listed = ", ".join(map(repr, names[:_NAMES_LISTED]))
-    more = len(names) - _NAMES_LISTED
-    return f"{listed} and {more} more" if more > 0 else listed
+    def advice_on_absent(self, name: str) -> str:
+        return "Give a name, or a position from 1."

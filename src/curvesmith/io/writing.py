@@ -1,34 +1,43 @@
 """Write a table's rows back out as CSV with more columns, a chunk at a time."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from __future__ import annotations
 
-from curvesmith.io.table import Chunk, Column, Labels, Table, Wanted, unique_names
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from curvesmith.io.names import FORMULA, unique_names
+from curvesmith.io.table import Chunk, Column, Labels, Table, Wanted
 from curvesmith.progress import advance
 from curvesmith.threads import Array
 
+if TYPE_CHECKING:
+    import polars as pl
+
 ROWS_AT_ONCE = 2**18
-FORMULA = r"^(\s*[-=+@]|[\t\r])"
-NUMBER = r"^ *[-+]?[0-9.,]*[0-9][0-9.,]*([eE][-+]?[0-9]+)? *$"
+# These start as formulas do, but are only a number or a sign.
+_HARMLESS = r"^ *(?:[-+]?[0-9.,]*[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)? ?%?|-+|\+) *$"
 
 
 def with_columns(
     table: Table, wanted: Wanted, added: Callable[[Sequence[Column]], Mapping[str, Array]]
 ) -> Iterator[str]:
-    import polars
+    """Every cell as it was written, and the columns that `added` makes of the `wanted` ones."""
+    import polars as pl
 
-    asked = [*wanted, *((name, "written") for name in table.names if name not in dict(wanted))]
-    for number, chunk in enumerate(_in_pieces(table.chunks(asked))):
-        own = {name: column for (name, _), column in zip(asked, chunk.columns, strict=True)}
-        more = added(chunk.columns[: len(wanted)])
-        names = unique_names(_as_text(polars.Series([*table.names, *more])))
-        frame = polars.DataFrame(
-            [
-                _series(*pair)
-                for pair in zip(names, [*map(own.get, table.names), *more.values()], strict=True)
-            ]
+    chunks = table.chunks([*wanted, *((name, "written") for name in table.names)])
+    for number, chunk in enumerate(_in_pieces(chunks)):
+        more = added(chunk.columns)
+        names = unique_names(_as_text(pl.Series([*table.names, *more])))
+        columns = [
+            *map(_as_text, chunk.written),
+            *(pl.Series(values, nan_to_null=True) for values in more.values()),
+        ]
+        frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
+        # Unquoted, a line that starts with # would read back as a comment.
+        has_hash = names[0].startswith("#") or columns[0].str.starts_with("#").any()
+        yield frame.write_csv(
+            include_header=number == 0, quote_style="non_numeric" if has_hash else "necessary"
         )
-        yield frame.write_csv(include_header=number == 0, datetime_format="%Y-%m-%d %H:%M:%S%.f")
 
 
 def _in_pieces(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
@@ -36,34 +45,19 @@ def _in_pieces(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
     for chunk in chunks:
         advance("Writing", chunk.fraction_read)
         for start in range(0, max(len(chunk.places), 1), ROWS_AT_ONCE):
-            yield _part(chunk, slice(start, start + ROWS_AT_ONCE))
+            rows = slice(start, start + ROWS_AT_ONCE)
+            columns = tuple(
+                Labels(each.codes[rows], each.levels) if isinstance(each, Labels) else each[rows]
+                for each in chunk.columns
+            )
+            yield Chunk(
+                columns, chunk.places[rows], written=tuple(each[rows] for each in chunk.written)
+            )
 
 
-def _part(chunk: Chunk, rows: slice) -> Chunk:
-    columns = tuple(
-        Labels(column.codes[rows], column.levels) if isinstance(column, Labels) else column[rows]
-        for column in chunk.columns
-    )
-    return Chunk(columns, chunk.places[rows])
-
-
-def _series(name: str, column: Any) -> Any:
-    import polars
-
-    if isinstance(column, Labels):
-        return _as_text(polars.Series(name, [*column.levels, None], polars.String)).gather(
-            column.codes
-        )
-    if column.dtype == object:
-        return _as_text(polars.Series(name, column.tolist(), polars.String, strict=False))
-    series = polars.Series(name, column, nan_to_null=True)
-    is_days = column.dtype.kind == "M" and not (column != column.astype("datetime64[D]")).any(
-        where=column == column
-    )
-    return series.dt.date() if is_days else series
-
-
-def _as_text(cells: Any) -> Any:
+def _as_text(cells: pl.Series) -> pl.Series:
     """Cells that a spreadsheet will show, and not run as formulas."""
-    is_formula = cells.str.contains(FORMULA) & ~cells.str.contains(NUMBER)
-    return ("'" + cells).alias(cells.name).zip_with(is_formula.fill_null(False), cells)
+    is_formula = cells.str.contains(f"^{FORMULA}")
+    if is_formula.any():
+        is_formula &= ~cells.str.contains(_HARMLESS)
+    return ("'" + cells).zip_with(is_formula.fill_null(False), cells) if is_formula.any() else cells

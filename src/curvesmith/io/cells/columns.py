@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,8 @@ from numpy.typing import NDArray
 from curvesmith.errors import InputError
 from curvesmith.io.cells.dates import MOMENT, DateReader
 from curvesmith.io.cells.kinds import kind_of_cells
-from curvesmith.io.cells.numbers import NumberReader, parse_numeral
+from curvesmith.io.cells.markers import MarkerWatch
+from curvesmith.io.cells.numbers import NumberReader, values_of
 from curvesmith.io.cells.raw import (
     DASHES,
     MISSING_LABELS,
@@ -21,7 +24,10 @@ from curvesmith.io.cells.raw import (
     first,
     texts_of,
 )
+from curvesmith.io.cells.zones import common_zone, with_zone, zone_of
+from curvesmith.io.forks import with_polars
 from curvesmith.io.frames.arrays import as_cells
+from curvesmith.io.names import unescaped
 from curvesmith.io.options import AUTOMATIC, ReadOptions
 from curvesmith.io.table import Column, Kind, Labels, kind_of
 
@@ -37,8 +43,8 @@ def as_column(values: Any, name: str, kind: Kind | None = None) -> Column:
     cells = as_cells(values, name)
     if not isinstance(cells, Texts) and kind in (None, kind_of(cells)):
         return cells
-    reader = ColumnReader(kind or kind_of_cells(cells, AUTOMATIC), AUTOMATIC)
-    return reader.read(cells, Where(name, range(1, len(cells) + 1)))
+    where = Where(name, range(1, len(cells) + 1))
+    return ColumnReader(kind or kind_of_cells(cells, AUTOMATIC), AUTOMATIC).read_alone(cells, where)
 
 
 class ColumnReader:
@@ -48,28 +54,41 @@ class ColumnReader:
         self._kind = "number" if kind == "empty" else kind
         self._options = options
         self._text_reader = DateReader(options) if kind == "date" else NumberReader(options)
-        # A code such as -999 is missing however it is written.
-        numerals = filter(None, map(parse_numeral, options.missing))
-        self._missing_numbers = [next(iter(numeral.values.values())) for numeral in numerals]
+        self._watch = MarkerWatch(values_of(options.keep))
 
     def learn(self, cells: Cells) -> bool:
         """Take what these cells show of the column's conventions, and say if all is settled."""
         return isinstance(cells, Texts) and self._text_reader.learn(cells)
 
-    def read(self, cells: Cells, where: Where) -> Column:
-        if self._kind == "written":
-            return cells.strings.to_numpy() if isinstance(cells, Texts) else cells
-        if self._kind == "text":
+    def read(self, cells: Cells, where: Where, declared: Sequence[str] = ()) -> Column:
+        """`declared` are the markers that the file itself gives for missing values."""
+        if self._kind == "key" and not isinstance(cells, Texts):
+            return cells
+        if self._kind in ("text", "key"):
             return _labels(cells, self._options)
         if self._kind == "date" and self._options.date_format and _holds_numbers(cells):
             labels = _labels(cells, self._options)
             cells = texts_of(np.array([*labels.levels, None])[labels.codes].tolist())
+        if declared and isinstance(cells, Texts):
+            cells = replace(cells, strings=cells.without(frozenset(declared)))
         values = self._text_reader.read(cells, where) if isinstance(cells, Texts) else cells
         if kind_of(values) != self._kind:
             return self._all_missing(values, where)
-        if self._missing_numbers and self._kind == "number":
-            return np.where(np.isin(values, self._missing_numbers), np.nan, values)
+        if self._kind == "number":
+            values = _without(values, values_of([*self._options.missing, *declared]))
+            if where.source:  # Data in memory has been through the user's own hands.
+                self._watch.add(values, where)
         return values
+
+    def read_alone(self, cells: Cells, where: Where) -> Column:
+        """Read a run that has no bearing on any other."""
+        if isinstance(cells, Texts) or self._options.date_format:
+            return with_polars(deepcopy(self).read, cells, where)
+        return self.read(cells, where)
+
+    def finish(self) -> None:
+        """Raise what only the whole column could show."""
+        self._watch.finish()
 
     def _all_missing(self, values: NDArray[Any], where: Where) -> Column:
         """A column of the other kind can be read only if there is nothing in it."""
@@ -82,6 +101,14 @@ class ColumnReader:
         return np.full(len(values), None, MOMENT if self._kind == "date" else np.float64)
 
 
+def _without(values: NDArray[Any], markers: list[float]) -> NDArray[Any]:
+    if not markers:
+        return values
+    # In single precision, -99.99 is another number.
+    rounded = np.array(markers, values.dtype if values.dtype == np.float32 else np.float64)
+    return np.where(np.isin(values, rounded), np.nan, values)
+
+
 def _holds_numbers(cells: Cells) -> bool:
     return not isinstance(cells, Texts) and kind_of(cells) == "number"
 
@@ -89,6 +116,7 @@ def _holds_numbers(cells: Cells) -> bool:
 def _labels(cells: Cells, options: ReadOptions) -> Labels:
     if isinstance(cells, Texts):
         spellings, codes = distinct(cells.strings.str.strip_chars())
+        spellings = list(map(unescaped, spellings))
     else:
         values, first_rows, codes = np.unique(cells, return_index=True, return_inverse=True)
         order = np.argsort(first_rows)
@@ -116,7 +144,7 @@ def concatenate(runs: Sequence[Column]) -> Column:
     """Consecutive runs of one column as a whole."""
     arrays = [run for run in runs if not isinstance(run, Labels)]
     if arrays:
-        return np.concatenate(arrays)
+        return with_zone(np.concatenate(arrays), common_zone(map(zone_of, arrays)))
     levels: dict[str, int] = {}
     codes = [_recode(run.codes, run.levels, levels) for run in runs if isinstance(run, Labels)]
     return Labels(np.concatenate(codes), tuple(levels))

@@ -19,17 +19,23 @@ from curvesmith.io.cells.days import (
     parse_day,
     parse_formatted,
 )
-from curvesmith.io.cells.numbers import remedy
+from curvesmith.io.cells.numbers import REMEDY
 from curvesmith.io.cells.raw import MISSING_VALUES, Texts, UndecidedError, Where, distinct, first
+from curvesmith.io.cells.zones import VARIED, offset_zone, with_zone
 from curvesmith.io.options import ReadOptions
 
 if TYPE_CHECKING:
     import polars as pl
 
 MOMENT = np.dtype("datetime64[us]")
+FINE_MOMENT = np.dtype("datetime64[ns]")
 
 _STORED_FORMS = ("%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M:%S.%f")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d(?:\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
+_ZONE = r"(?i)[0-9] ?(?:[ap]m ?)?((?:z|utc|gmt)?(?:[+-][0-9]{1,2}:?(?:[0-9]{2})?)?)$"
+_NANOSECONDS = r":[0-9]{2}[.,][0-9]{6}([0-9]{1,3})"
+# The years that a count of nanoseconds can reach.
+_FINE_RANGE = np.datetime64("1678", "us"), np.datetime64("2262", "us")
 
 
 class DateReader:
@@ -54,9 +60,13 @@ class DateReader:
         if self._format:
             # A source that stores numbers stores dates too, and those arrive as ISO text.
             forms = (self._format, *(() if texts.stored is None else _STORED_FORMS))
-            return _read_formatted(strings, forms, where)
-        moments = self._read_iso(strings)
-        return self._read_any(strings, where) if moments is None else moments
+            moments = _read_formatted(strings, forms, where)
+            return with_zone(moments, _zone(strings) if "%z" in self._format else None)
+        quick = self._read_iso(strings)
+        moments = _with_nanoseconds(
+            self._read_any(strings, where) if quick is None else quick, strings
+        )
+        return with_zone(moments, (texts.zone or _zone(strings)) if self._zoned else None)
 
     def _read_iso(self, strings: pl.Series) -> NDArray[np.datetime64] | None:
         """The quick way, for a run in which every cell has the same ISO 8601 form."""
@@ -139,9 +149,38 @@ class DateReader:
                 "Correct the cell, or give the order with --dates."
             )
         return InputError(
-            f"{cell} is not a date. {remedy(text, where)} "
+            f"{cell} is not a date. {REMEDY} "
             "For an unusual form, give its format, such as --dates %Y%m%d."
         )
+
+
+def _with_nanoseconds(moments: NDArray[Any], strings: pl.Series) -> NDArray[np.datetime64]:
+    """Adds any digits of the seconds beyond the sixth."""
+    import polars as pl
+
+    is_long = strings.str.len_bytes() >= len("1/1/24 0:00:00.0000001")
+    if not is_long.any() or not strings.str.contains(r"[.,][0-9]{7}").any():
+        return moments
+    digits = strings.str.extract(_NANOSECONDS).str.pad_end(3, "0").cast(pl.Int64).fill_null(0)
+    if not digits.sum() or ((moments < _FINE_RANGE[0]) | (moments > _FINE_RANGE[1])).any():
+        return moments
+    fine: NDArray[np.datetime64] = moments + digits.to_numpy().view("timedelta64[ns]")
+    return fine
+
+
+def _zone(strings: pl.Series) -> str | None:
+    """The offset that all these zoned times share, or `VARIED`."""
+    present = strings.drop_nulls()
+    if not len(present):
+        return None
+    written = present.head(1).str.extract(_ZONE)[0] or ""
+    if not present.str.ends_with(written).all():
+        return VARIED
+    offset = re.search(r"([+-])([0-9]{1,2}?):?([0-9]{2})?$", written.replace(":", ""))
+    if offset is None:
+        return "UTC"
+    hours, minutes = offset[2], offset[3] or 0
+    return offset_zone(int(f"{offset[1]}1") * (int(hours) * 60 + int(minutes)))
 
 
 def _times_of_day(parts: pl.DataFrame) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
@@ -180,7 +219,6 @@ def _read_formatted(
     if None in moments:
         row = first(codes == moments.index(None))
         raise InputError(
-            f"{where.describe(row, strings[row])} does not fit --dates {forms[0]}. "
-            + remedy(strings[row], where)
+            f"{where.describe(row, strings[row])} does not fit --dates {forms[0]}. {REMEDY}"
         )
     return np.array([*moments, None], MOMENT)[codes]

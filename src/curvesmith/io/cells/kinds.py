@@ -1,16 +1,27 @@
 """What a cell looks like, and so what a column mostly holds."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
 from curvesmith.io import limits
 from curvesmith.io.cells.days import is_date, parse_formatted
-from curvesmith.io.cells.numbers import parse_numeral
+from curvesmith.io.cells.numbers import parse_numeral, parse_quantity
 from curvesmith.io.cells.raw import MISSING_VALUES, Cells, Texts
+from curvesmith.io.forks import with_polars
 from curvesmith.io.options import ReadOptions
 from curvesmith.io.table import Kind, kind_of
+
+UNIT_SYMBOL = (
+    r"(?:[fpnuµμmcdhkMG]?(?:m|g|s|A|K|mol|M|L|l|Hz|N|Pa|J|Wh?|V|F|Ω|[Oo]hms?|S|T|C|eV|bar|rad|B)"
+    r"|[KMGT]i?B|[°º] ?[CFK]?|[Dd]eg ?[CF]?|degrees|%|‰|pp[mbt]v?|min|h|hrs?|hours?|d|days?"
+    r"|[nµum]?secs?|[Ss]econds?|minutes|yr|years?|weeks?|months?|in|ft|mi|lbs?|oz|psi|atm|mmHg"
+    r"|mph|rpm|dB|[Aa]\.?[Uu]\.?|OD|RFU|I?U|[Vv]olts?|[Aa]mp(?:ere)?s?|[Ww]atts?|[Mm]et(?:er|re)s?"
+    r"|[Cc]elsius|[Kk]elvin|percent|counts?|cps|units?|USD|EUR|GBP|[$€£]|UTC)"
+    r"(?:\^?-?[1-4]|[⁻¹²³]+)?"
+)
 
 
 def kind_of_cell(text: str, options: ReadOptions) -> Kind:
@@ -26,12 +37,13 @@ def kind_of_cell(text: str, options: ReadOptions) -> Kind:
     return "date" if is_date(text) else "text"
 
 
-def commonest_kind(kinds: Iterable[Kind]) -> Kind:
+def kind_of_column(cells: Sequence[tuple[str, Kind]]) -> Kind:
     """Text only if most filled cells are, so that a stray word is reported and not absorbed."""
-    counts = Counter(kinds)
+    counts = Counter(kind for _, kind in cells)
     numbers, dates, texts = counts["number"], counts["date"], counts["text"]
     if texts > numbers + dates:
-        return "text"
+        words = [text for text, kind in cells if kind == "text"]
+        return "number" if _share_unit(words) else "text"
     if numbers + dates == 0:
         return "empty"
     return "date" if dates >= numbers else "number"
@@ -41,9 +53,21 @@ def kind_of_cells(cells: Cells, options: ReadOptions) -> Kind:
     if isinstance(cells, Texts) and cells.is_category:
         return "text"
     if isinstance(cells, Texts):
-        filled = cells.without(MISSING_VALUES.union(options.missing)).drop_nulls()
-        sample = filled.gather_every(len(filled) // limits.HEAD_ROWS + 1)
-        return commonest_kind(kind_of_cell(text, options) for text in sample)
+        return with_polars(_kind_of_texts, cells, options)
     if cells.dtype.kind in "fM" and np.isnan(cells[:1]).all() and np.isnan(cells).all():
         return "empty"
     return kind_of(cells)
+
+
+def _kind_of_texts(texts: Texts, options: ReadOptions) -> Kind:
+    filled = texts.without(MISSING_VALUES.union(options.missing)).drop_nulls()
+    sample = filled.gather_every(len(filled) // limits.HEAD_ROWS + 1).to_list()
+    return kind_of_column([(text, kind_of_cell(text, options)) for text in sample])
+
+
+def _share_unit(texts: list[str]) -> bool:
+    """Whether these are the likes of 1 MiB and 2 MiB. 1a and 2a are labels."""
+    first = parse_quantity(texts[0])
+    if first is None or not (" " in texts[0] or re.fullmatch(UNIT_SYMBOL, first.symbol)):
+        return False
+    return all(each and each.symbol == first.symbol for each in map(parse_quantity, texts))

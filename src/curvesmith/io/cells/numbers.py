@@ -1,19 +1,27 @@
-"""Numbers as people write them: `1.234,5`, `$1,200`, `(3.5)`, `12 %`, `TRUE`."""
+"""Numbers as people write them: `1.234,5`, `$1,200`, `(3.5)`, `12 %`, `1 MiB`, `0:14:16`."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from curvesmith.errors import InputError
+from curvesmith.io.cells.durations import CLOCK, Midnights, counts_minutes, parse_duration
 from curvesmith.io.cells.raw import MISSING_VALUES, Texts, UndecidedError, Where, distinct
+from curvesmith.io.names import unescaped
 from curvesmith.io.options import ReadOptions
 
+if TYPE_CHECKING:
+    import polars as pl
+
 MARK_NAMES = {".": "point", ",": "comma"}
+# What to do about a cell that cannot be read.
+REMEDY = "Correct it, or name it with --missing to skip such rows."
 
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _TO_ASCII = _FULL_WIDTH | {
@@ -25,15 +33,20 @@ _ANY_WIDTH = ("[.\uff0e]", "[,\uff0c]")
 _WORDS = {"true": 1.0, "false": 0.0} | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
-_CURRENCY = "[$€£¥₹₩₽₺₪฿]"
+_CURRENCY = r"(?:[$€£¥₹₩₽₺₪฿]|[A-Z]{1,2}\$|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR)"
 _ACCOUNTING = re.compile(rf"^({_CURRENCY}) *\(")  # $(5) is ($5)
 _DECORATED = re.compile(
-    rf"(?P<open>\()?(?P<sign>[+-])?(?:(?P<prefix>{_CURRENCY}) *(?P<inner>[+-])?)?"
+    rf"(?P<open>\()?(?:(?P<sign>[+-]) ?)?(?:(?P<prefix>{_CURRENCY}) *(?P<inner>[+-])?)?"
     r"(?P<digits>[0-9.,](?:[0-9.,'_ ]*[0-9.,])?)(?:[eEdD](?P<exponent>[+-][0-9]+)|"
     rf"[eE](?P<power>[0-9]+))?(?P<minus>-)? *(?P<suffix>%|{_CURRENCY})?(?(open)\))"
 )
+_QUANTITY = re.compile(
+    r"(.*?[0-9]) ?((?![eEdD][-+]?[0-9])(?:[^\W\d_¹²³⁰-⁹]|[°‰/])[^\s,;]*(?: [CF])?)"
+)
 # What Polars can convert once a decimal comma is made a point.
 _PLAIN_WITH_COMMA = r"^[+-]?[0-9]*,?[0-9]*([eE][+-]?[0-9]+)?$"
+_WITH_COMMA = r"^\D*(?:(?:\d{1,3}(?:[.'\s]\d{3})+|[\d:]*)(?:,\d+)?)(?:[eE][-+]?\d+)?[^\d.,]*$"
+_GROUPING = r"(\d)[.'\s](\d)"
 
 
 @dataclass(frozen=True)
@@ -42,7 +55,7 @@ class Numeral:
 
     # Its value under each decimal mark that makes sense of it.
     values: dict[str, float]
-    # A currency or percent sign, or "".
+    # A currency or percent sign, a unit, `CLOCK`, or "".
     symbol: str = ""
 
     @property
@@ -56,6 +69,10 @@ def parse_numeral(text: str, thousands: str | None = None) -> Numeral | None:
         text = text.translate(_TO_ASCII)
     match = _DECORATED.fullmatch(_ACCOUNTING.sub(r"(\1", text))
     if match is None:
+        if (":" in text or "PT" in text or "DT" in text) and (
+            days := parse_duration(text)
+        ) is not None:
+            return Numeral({".": days, ",": days}, CLOCK)
         value = _WORDS.get(text.lower())
         return None if value is None else Numeral({".": value, ",": value})
     signs = [sign for sign in match.group("open", "sign", "inner", "minus") if sign]
@@ -69,6 +86,18 @@ def parse_numeral(text: str, thousands: str | None = None) -> Numeral | None:
             whole = "".join(filter(str.isdigit, parts["whole"]))
             values[decimal] = float(f"{sign}{whole}.{parts['fraction'] or 0}e{exponent}")
     return Numeral(values, match["prefix"] or match["suffix"] or "") if values else None
+
+
+def parse_quantity(text: str, thousands: str | None = None) -> Numeral | None:
+    """A number and its unit. It counts as a number only where the whole column shares the unit."""
+    match = _QUANTITY.fullmatch(text.translate(_TO_ASCII))
+    numeral = parse_numeral(match[1], thousands) if match else None
+    return Numeral(numeral.values, match[2]) if match and numeral and not numeral.symbol else None
+
+
+def values_of(texts: Iterable[str]) -> list[float]:
+    """The numbers among markers, so that -999 is recognised however it is written."""
+    return [next(iter(numeral.values.values())) for numeral in map(parse_numeral, texts) if numeral]
 
 
 @cache
@@ -88,7 +117,11 @@ def stated_decimal(options: ReadOptions) -> str | None:
 
 def evident_decimals(texts: Iterable[str], thousands: str | None) -> list[str]:
     """The decimal marks that some cell demands, the most demanded first."""
-    numerals = (parse_numeral(text, thousands) for text in texts if "." in text or "," in text)
+    numerals = (
+        parse_numeral(text, thousands) or parse_quantity(text, thousands)
+        for text in texts
+        if "." in text or "," in text
+    )
     votes = Counter(
         next(iter(numeral.values)) for numeral in numerals if numeral and len(numeral.values) == 1
     )
@@ -103,6 +136,7 @@ class NumberReader:
         self._markers = MISSING_VALUES.union(options.missing)
         self._decimal = stated_decimal(options)
         self._symbols: set[str] = set()
+        self._midnights = Midnights()
 
     def learn(self, texts: Texts) -> bool:
         """Settle the decimal mark from these cells if they allow it, and say if it is settled."""
@@ -119,8 +153,9 @@ class NumberReader:
     def read(self, texts: Texts, where: Where) -> NDArray[np.float64]:
         import polars as pl
 
+        is_settled = self.learn(texts)
         strings = self._written(texts).without(self._markers)
-        if not self.learn(texts) and not texts.marks.doubts_points:
+        if not is_settled and not texts.marks.doubts_points:
             has_points, has_commas = (strings.str.contains(mark).any() for mark in _ANY_WIDTH)
             self._decimal = "." if has_points and not has_commas else None
 
@@ -139,9 +174,20 @@ class NumberReader:
             first_rows = rows[np.unique(codes, return_index=True)[1]].tolist()
             read = [self._value(*cell, where) for cell in zip(spellings, first_rows, strict=True)]
             values[rows] = np.array(read)[codes]
+        if CLOCK in self._symbols:
+            return self._midnights.unwrap(values)
         if texts.stored is None:
             return values
         return np.where(np.isnan(texts.stored), values, texts.stored)
+
+    def with_points(self, texts: Texts) -> "pl.Series":
+        """The cells as written, but for any decimal comma, which becomes a point."""
+        strings = texts.strings
+        if not self.learn(texts) or self._decimal != ",":
+            return strings
+        is_number = self._written(texts).strings.str.contains(_WITH_COMMA).fill_null(False)
+        pointed = strings.str.replace_all(_GROUPING, "$1$2").str.replace(",", ".", literal=True)
+        return pointed.zip_with(is_number, strings)
 
     def _written(self, texts: Texts) -> Texts:
         """Only the cells that are text: a stored number says nothing about marks."""
@@ -155,9 +201,12 @@ class NumberReader:
         return Texts(texts.strings.set(is_stored, None))
 
     def _value(self, text: str, row: int, where: Where) -> float:
-        numeral = parse_numeral(text, self._thousands)
+        numeral = parse_numeral(unescaped(text), self._thousands)
+        # A lone value, as given to `predict`, has no column to show that its unit is the right one.
+        if numeral is None and "" not in self._symbols and (where.source or len(where.places) > 1):
+            numeral = parse_quantity(unescaped(text), self._thousands)
         if numeral is None:
-            raise InputError(f"{where.describe(row, text)} is not a number. {remedy(text, where)}")
+            raise InputError(f"{where.describe(row, text)} is not a number. {REMEDY}")
         if self._decimal is None and numeral.is_ambiguous:
             readings = " or ".join(f"{value:.15g}" for value in numeral.values.values())
             raise UndecidedError(
@@ -166,10 +215,12 @@ class NumberReader:
             )
         self._symbols.add(numeral.symbol)
         # Accounts often show a currency on some rows alone, but 5% and 0.05 must not be mixed.
-        if len(self._symbols - (set() if "%" in self._symbols else {""})) > 1:
+        if len(self._symbols) > 1 and not (
+            len(signs := self._symbols - {""}) == 1 and re.fullmatch(_CURRENCY, signs.pop())
+        ):
             raise InputError(
                 f"{where.describe(row, text)} is not in the same unit as the rest of the column. "
-                "Write all its cells with the same sign, or with none."
+                "Write all its cells in the same unit, or name this one with --missing to skip it."
             )
         value = numeral.values.get(self._decimal or next(iter(numeral.values)))
         if value is None:
@@ -178,14 +229,4 @@ class NumberReader:
                 f"{MARK_NAMES[self._decimal or '.']} that this column is read with. "
                 "Correct the cell, or give the mark with --decimal."
             )
-        return value
-
-
-def remedy(text: str, where: Where) -> str:
-    """What to do about a cell that cannot be read."""
-    if where.source and text == where.column:
-        return "The header is repeated here: delete this row."
-    advice = "Correct it, delete the row, or name it with --missing to skip such rows."
-    if where.source:
-        advice += " If the data start further down, give --header or --first-row."
-    return advice
+        return value / 60 if counts_minutes(text, where.column) else value

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -15,7 +15,15 @@ from curvesmith.io.table import Places
 if TYPE_CHECKING:
     import polars as pl
 
-SHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#NV")
+# As spreadsheets write them, in English and then in other languages.
+SHEET_ERRORS = (
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"),
+    *("#FIELD!", "#BLOCKED!", "#CONNECT!", "#BUSY!", "#UNKNOWN!", "#ERROR!", "#GETTING_DATA"),
+    *("#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#ÜBERLAUF!", "#KALK!", "#VALEUR!", "#NOM?", "#NUL!"),
+    *("#NOMBRE!", "#N/D", "#¡DIV/0!", "#¡VALOR!", "#¡REF!", "#¡NUM!", "#¿NOMBRE?", "#VALOR!"),
+    *("#NÚM!", "#NOME?", "#VALORE!", "#RIF!", "#N/B", "#DEEL/0!", "#WAARDE!", "#VERW!", "#GETAL!"),
+    *("#NAAM?", "#I/T", "#Н/Д", "#ДЕЛ/0!", "#ЗНАЧ!", "#ЧИСЛО!", "#ИМЯ?"),  # noqa: RUF001
+)
 DASHES = ("-", "--", "---", "–", "—", "−")
 # Case matters, so that sodium ("Na") is not missing.
 MISSING_LABELS = frozenset(
@@ -48,11 +56,17 @@ class Texts:
     # Where the source also holds real numbers (a workbook, a list), their values, else NaN.
     stored: NDArray[np.float64] | None = None
     marks: Marks = NO_MARKS
+    # Where the source holds moments, the zone that they share.
+    zone: str | None = None
     # Whether the source declares these to be labels, whatever they look like.
     is_category: bool = False
 
     def __len__(self) -> int:
         return len(self.strings)
+
+    def take(self, rows: NDArray[np.int64]) -> Texts:
+        stored = None if self.stored is None else self.stored[rows]
+        return replace(self, strings=self.strings.gather(rows), stored=stored)
 
     def without(self, markers: frozenset[str]) -> pl.Series:
         """The cells with outer spaces removed, and null for each of `markers`."""

@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curvesmith.errors import InputError
-from curvesmith.io.cells.dates import MOMENT
+from curvesmith.io.cells.dates import FINE_MOMENT, MOMENT
 from curvesmith.io.cells.raw import Cells, Texts, texts_of
+from curvesmith.io.cells.zones import common_zone, name_of, with_zone, zone_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -50,6 +51,9 @@ def as_cells(values: Any, name: str) -> Cells:
         values = values.iloc[:, 0] if library == "pandas" else values[column_names(values)[0]]
     if library == "pandas" and hasattr(values, "dtype"):
         return _from_pandas(values, name)
+    if library == "pyarrow" and getattr(getattr(values, "type", None), "tz", None):
+        # Polars refuses a zone such as +05:30.
+        return with_zone(_moments(np.asarray(values)), values.type.tz)
     if library in ("polars", "pyarrow") and hasattr(values, "__len__"):
         import polars as pl
 
@@ -91,13 +95,21 @@ def _from_numpy(values: NDArray[Any], name: str) -> Cells:
     if kind == "b":
         return array.view(np.uint8)
     if kind == "M":
-        return array.astype(MOMENT, copy=False)
+        return with_zone(_moments(array), zone_of(array))
     if kind == "m":
         try:
             return np.asarray(array / _DAY)
         except (TypeError, OverflowError):
             raise InputError(f"{name} is in {array.dtype}, which is no number of days.") from None
     return _from_objects(array.tolist(), name)
+
+
+def _moments(array: NDArray[Any]) -> NDArray[np.datetime64]:
+    """In microseconds, which reach any year, unless that would cut something off."""
+    coarse = array.astype(MOMENT, copy=False)
+    if np.datetime_data(array.dtype)[0] not in ("ns", "ps", "fs", "as"):
+        return coarse
+    return array.astype(FINE_MOMENT) if (coarse < array).any() else coarse
 
 
 def _from_pandas(series: Any, name: str) -> Cells:
@@ -114,7 +126,7 @@ def _from_pandas(series: Any, name: str) -> Cells:
     if dtype.name.startswith("period"):
         return _from_numpy(values.to_timestamp().to_numpy(), name)
     if dtype.name.startswith("datetime64"):
-        return _from_numpy(values.tz_convert(None).to_numpy(), name)
+        return with_zone(_moments(values.tz_convert(None).to_numpy()), name_of(values.tz))
     if dtype.kind in "iub" and not values.isna().any():
         return _from_numpy(values.to_numpy(), name)
     if dtype.kind in "fiub":
@@ -134,6 +146,8 @@ def _from_polars(series: pl.Series, name: str) -> Cells:
         return _from_objects(series.to_list(), name)
     elif dtype.is_integer() and series.null_count():
         series = series.cast(pl.Float64)
+    if isinstance(dtype, pl.Datetime):
+        return with_zone(_moments(series.to_numpy()), dtype.time_zone)
     return _from_numpy(series.to_numpy(), name)
 
 
@@ -147,7 +161,9 @@ def _from_objects(values: list[Any] | tuple[Any, ...], name: str) -> Cells:
     stored = np.array([cell if isinstance(cell, float) else math.nan for cell in cells])
     if not any(isinstance(cell, str) for cell in cells):
         return stored
-    return texts_of([None if cell is None else str(cell) for cell in cells], stored)
+    texts = texts_of([None if cell is None else str(cell) for cell in cells], stored)
+    zones = {getattr(value, "tzinfo", None) for value in values} - {None}
+    return replace(texts, zone=common_zone(name_of(zone) for zone in zones if zone))
 
 
 def _plain(value: Any) -> float | str | None:
@@ -168,7 +184,7 @@ def _plain(value: Any) -> float | str | None:
     if hasattr(value, "to_timestamp"):
         value = value.to_timestamp()
     if isinstance(value, np.datetime64):
-        return str(value.astype(MOMENT))
+        return str(_moments(np.array([value]))[0])
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return str(value)

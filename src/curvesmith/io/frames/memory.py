@@ -7,11 +7,13 @@ import numpy as np
 
 from curvesmith.errors import InputError
 from curvesmith.io.batches import BatchTable, RawChunk
+from curvesmith.io.cells.columns import ColumnReader
 from curvesmith.io.cells.kinds import kind_of_cells
 from curvesmith.io.cells.raw import Cells
 from curvesmith.io.frames.arrays import as_cells, column_names, library_of
+from curvesmith.io.names import unique_names
 from curvesmith.io.options import ReadOptions
-from curvesmith.io.table import Kind, Wanted, unique_names
+from curvesmith.io.table import Column, Kind, Wanted
 
 
 class MemoryTable(BatchTable):
@@ -38,6 +40,11 @@ class MemoryTable(BatchTable):
             listed = ", ".join(f"{name!r} has {length}" for name, length in lengths.items())
             raise InputError(f"The columns must have the same number of rows, but {listed}.")
         yield RawChunk(columns, range(1, max(lengths.values(), default=0) + 1))
+
+    def _read(
+        self, reader: ColumnReader, cells: Cells, batch: RawChunk, name: str, kind: Kind
+    ) -> Column:
+        return reader.read_alone(cells, batch.where(name))
 
     def _keys(self) -> list[Any]:
         data = self._data

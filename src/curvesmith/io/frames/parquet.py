@@ -1,16 +1,21 @@
 """Polars queries, and Parquet files read through one."""
 
-from collections.abc import Iterator
+import json
+import os
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from curvesmith.io import limits
 from curvesmith.io.batches import BatchTable, RawChunk
+from curvesmith.io.cells.copies import as_written
 from curvesmith.io.cells.kinds import kind_of_cells
 from curvesmith.io.cells.raw import Cells
 from curvesmith.io.frames.arrays import as_cells
+from curvesmith.io.frames.periods import period_starts
+from curvesmith.io.names import unique_names
 from curvesmith.io.options import ReadOptions
-from curvesmith.io.table import Kind, Wanted, unique_names
-from curvesmith.io.text.source import ByteSource, reading
+from curvesmith.io.source import ByteSource, reading
+from curvesmith.io.table import Kind, Wanted
 
 # What two columns of a row take in memory, however well the file is compressed.
 _ROW_BYTES = 16
@@ -48,29 +53,62 @@ class LazyTable(BatchTable):
         ]
         with reading(self._source):
             frame = self._query.slice(start, length).select(selected).collect()
-        return [as_cells(series, name) for series, (name, _) in zip(frame, wanted, strict=True)]
+        return [self._cells(series, *each) for series, each in zip(frame, wanted, strict=True)]
+
+    def _cells(self, series: Any, name: str, kind: Kind) -> Cells:
+        return as_written(series) if kind == "written" else as_cells(series, name)
 
 
 class ParquetTable(LazyTable):
-    description = "Parquet"
+    """One file, or a folder's, where the likes of year=2024 in their paths are columns too."""
 
-    def __init__(self, source: ByteSource, options: ReadOptions) -> None:
+    def __init__(
+        self,
+        files: Sequence[ByteSource],
+        options: ReadOptions,
+        name: str,
+        is_partitioned: bool = False,
+    ) -> None:
         import polars as pl
 
-        self._file = source
-        with reading(source.name):
-            query = pl.scan_parquet(source.for_library(), glob=False, hive_partitioning=False)
+        options.refuse_layout(name)
+        # Polars would otherwise panic on a zone such as +05:30, even in a column that is not used.
+        os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+        self._files = files
+        self.paths = tuple(path for file in files for path in file.paths)
+        self.description = f"Parquet, {len(files):,} files" if len(files) > 1 else "Parquet"
+        with reading(name):
+            contents: Any = [file.for_library() for file in files]
+            query = pl.scan_parquet(contents, glob=False, hive_partitioning=is_partitioned)
             self._rows: int = query.select(pl.len()).collect().item()
-        super().__init__(query, options, source.name)
-        self.size = max(source.size, self._rows * _ROW_BYTES)
+            pandas = json.loads(pl.read_parquet_metadata(contents[0]).get("pandas", "{}"))
+            self._pandas = {column["field_name"]: column for column in pandas.get("columns", ())}
+        super().__init__(query, options, name)
+        self.size = max(sum(file.size for file in files), self._rows * _ROW_BYTES)
         self.fits_in_memory = self.size <= limits.LARGE_BYTES
 
     def batches(self, wanted: Wanted) -> Iterator[RawChunk]:
         step = self._rows + 1 if self.fits_in_memory else limits.SLICE_ROWS
         for start in range(0, max(self._rows, 1), step):
             stop = min(start + step, self._rows)
-            self._file.require_unchanged()
+            self._require_unchanged()
             columns = self._fetch(wanted, start, stop - start)
-            self._file.require_unchanged()
+            self._require_unchanged()
             fraction = stop / self._rows if self._rows else 1.0
             yield RawChunk(columns, range(start + 1, stop + 1), "row", self._source, fraction)
+
+    def _require_unchanged(self) -> None:
+        for file in self._files:
+            file.require_unchanged()
+
+    def _cells(self, series: Any, name: str, kind: Kind) -> Cells:
+        """pandas stores periods and categories as plain numbers, and says beside them which."""
+        import polars as pl
+
+        column = self._pandas.get(name, {})
+        if (stored := column.get("numpy_type") or "").startswith("period["):
+            ordinals = series.ext.storage() if isinstance(series.dtype, pl.Extension) else series
+            return period_starts(ordinals, stored.removeprefix("period[")[:-1], name)
+        if column.get("pandas_type") == "categorical" and not series.dtype.is_temporal():
+            return as_written(series)
+        return super()._cells(series, name, kind)

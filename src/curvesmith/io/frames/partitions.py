@@ -1,7 +1,6 @@
 """Dask data frames, whose partitions are converted and summarised where they live."""
 
 from collections.abc import Callable, Iterator, Sequence
-from copy import deepcopy
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -11,8 +10,9 @@ from curvesmith.io.cells.columns import ColumnReader
 from curvesmith.io.cells.kinds import kind_of_cells
 from curvesmith.io.cells.raw import Cells, Where
 from curvesmith.io.frames.arrays import as_cells
+from curvesmith.io.names import unique_names
 from curvesmith.io.options import ReadOptions
-from curvesmith.io.table import Chunk, Kind, Result, Table, Wanted, unique_names
+from curvesmith.io.table import Chunk, Kind, Result, Table, Wanted
 
 
 class DaskTable(Table):
@@ -91,7 +91,7 @@ class _PartitionTask:
         stop = start + len(partition)
         places = range(start + 1, stop + 1)
         columns = tuple(
-            deepcopy(reader).read(as_cells(partition.iloc[:, position], name), Where(name, places))
+            reader.read_alone(as_cells(partition.iloc[:, position], name), Where(name, places))
             for name, position, reader in self.columns
         )
         return self.function(Chunk(columns, places, stop / max(self.total_rows, 1)))

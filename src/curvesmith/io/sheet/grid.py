@@ -1,14 +1,19 @@
-"""What text files and workbooks share: a grid of typed-in cells below a header."""
+"""What text files and workbooks share: a grid of typed-in cells, and a table somewhere in it."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from curvesmith.io.batches import BatchTable
+from curvesmith.io.cells.durations import CLOCK
 from curvesmith.io.cells.kinds import kind_of_cells
+from curvesmith.io.cells.numbers import parse_numeral
 from curvesmith.io.cells.raw import as_array
+from curvesmith.io.names import columns_called, is_position
+from curvesmith.io.sheet.choice import Choice
 from curvesmith.io.sheet.layout import Layout
-from curvesmith.io.table import Kind, Places
+from curvesmith.io.table import Kind, Places, Wanted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,6 +31,29 @@ class GridTable(BatchTable):
         batches = self.batches([(name, "text")])
         kinds = (kind_of_cells(batch.columns[0], self.options) for batch in batches)
         return next((kind for kind in kinds if kind != "empty"), "empty")
+
+    def advice_on_absent(self, name: str) -> str:
+        starts = [next(filter(None, row.cells)) for row in self.layout.sample]
+        if columns_called(name, starts) and not is_position(name):
+            return "A row starts with that name. If each series runs along a row, give --transpose."
+        return super().advice_on_absent(name)
+
+    def adopt(self, choice: Choice, form: Sequence[str]) -> None:
+        """Become the chosen table. `form` starts the description, as with "comma-separated"."""
+        layout = self.layout = choice.layout
+        self.names, self.aliases = layout.names, layout.aliases
+        parts = [*form, choice.description, layout.describe(self.place_word)]
+        cells = layout.sample[0].cells if layout.sample else ()
+        times = (parse_numeral(cell) for cell in cells if ":" in cell)
+        if any(time and time.symbol == CLOCK for time in times) and not self.options.date_format:
+            parts.append("times in days")
+        if markers := layout.declared(len(self.names), self.options.keep):
+            parts.append(f"{' and '.join(markers)} declared missing")
+        self.description = ", ".join(filter(None, parts))
+
+    def declared(self, wanted: Wanted) -> dict[str, Sequence[str]]:
+        keep = self.options.keep
+        return {name: self.layout.declared(self.names.index(name), keep) for name, _ in wanted}
 
 
 def filled_rows(frame: pl.DataFrame) -> pl.Series | None:

@@ -14,7 +14,13 @@ from curvesmith.io.table import Places
 if TYPE_CHECKING:
     import polars as pl
 
-_SUMMARY = re.compile(r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|mean|average|avg)\s*:?")
+_TOTALS = r"(?:grand |sub-? ?)?totals?|sum|summe|gesamt"
+TOTAL = re.compile(rf"(?i)(?:{_TOTALS})\s*:?")
+_CLOSING = re.compile(rf"(?i)(?:{_TOTALS}|mean|average|avg)\s*:?")
+SUMMARY = re.compile(
+    rf"(?i)(?:{_TOTALS}|mean|average|avg|median|min(?:imum)?|max(?:imum)?|count|n|range|variance"
+    r"|s\.?d|s\.?e\.?m?|%? ?(?:cv|rsd)|st(?:an)?d?(?:ard)?\.? ?dev(?:iation)?|std)\.?\s*:?"
+)
 _LAST_ROWS = 5
 
 
@@ -42,11 +48,21 @@ class Ending:
                 if isinstance(cell, str) and self._labels_summary(cell, column):
                     raise InputError(
                         f"{locate(self._source, self._place_word, place)}: {cell.strip()!r} marks "
-                        "a summary of the rows above. Delete that row, or if it is data, rename it."
+                        f"a summary of the rows above. {self._remedy(place, rows[-1][0])}"
                     )
         if len(rows) == _LAST_ROWS and self._is_sums(rows[-1][1], rows[-2][1]):
-            place_name = locate(self._source, self._place_word, rows[-1][0])
-            raise InputError(f"{place_name} holds the sums of the rows above. Delete that row.")
+            last = rows[-1][0]
+            raise InputError(
+                f"{locate(self._source, self._place_word, last)} holds the sums of the rows "
+                f"above. {self._remedy(last, last)}"
+            )
+
+    def _remedy(self, place: int, last: int) -> str:
+        if place < last:
+            return (
+                f"Put it below a blank {self._place_word}, or if it is data give --last-row {last}."
+            )
+        return f"Give --last-row {place - 1} to leave it out, or --last-row {last} if it is data."
 
     def _columns(self, column: int, dtype: type[pl.DataType]) -> list[pl.Series]:
         return [frame.to_series(column).cast(dtype, strict=False) for frame, _ in self._blocks]
@@ -54,7 +70,7 @@ class Ending:
     def _labels_summary(self, cell: str, column: int) -> bool:
         import polars as pl
 
-        if not _SUMMARY.fullmatch(cell.strip()):
+        if not _CLOSING.fullmatch(cell.strip()):
             return False
         # A word that comes again in its column is a category, such as a rating of "average".
         return sum((run == cell).sum() for run in self._columns(column, pl.String)) == 1

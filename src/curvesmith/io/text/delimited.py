@@ -1,25 +1,36 @@
-"""Delimited text files."""
+"""Delimited text files.
+
+The table is found among the first lines. The rest of a long file is searched for its end, and for
+other tables, only where reading meets something that is no data, so a clean file is read once.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING
 
+from curvesmith.errors import InputError
 from curvesmith.io import limits
 from curvesmith.io.ahead import map_ahead
 from curvesmith.io.batches import RawChunk
 from curvesmith.io.cells.raw import Cells, Texts
+from curvesmith.io.names import is_position
 from curvesmith.io.options import DELIMITER_NAMES, ReadOptions
+from curvesmith.io.sheet.choice import choose, names_held, several_tables
 from curvesmith.io.sheet.grid import GridTable, filled_rows, keep_places
-from curvesmith.io.sheet.layout import Layout, find_layout
+from curvesmith.io.sheet.layout import Layout, find_layouts
+from curvesmith.io.sheet.marks import find_marks
 from curvesmith.io.sheet.totals import Ending
+from curvesmith.io.sheet.transposed import transposed_table
+from curvesmith.io.source import ByteSource
 from curvesmith.io.table import Wanted
-from curvesmith.io.text.blocks import read_blocks, read_head
-from curvesmith.io.text.dialect import find_dialect, find_marks, head_rows
+from curvesmith.io.text.blocks import Head, read_blocks, read_head
+from curvesmith.io.text.dialect import Dialect, find_dialect, head_rows
 from curvesmith.io.text.fields import Fields, Splitter
-from curvesmith.io.text.source import ByteSource
+from curvesmith.io.text.pages import Page, numbered, survey
 
 if TYPE_CHECKING:
     import polars as pl
@@ -28,56 +39,180 @@ if TYPE_CHECKING:
 _PARSING_THREADS = 2
 
 
+def open_text(source: ByteSource, options: ReadOptions, holding: Sequence[str]) -> GridTable:
+    head = read_head(source, options.encoding, limits.HEAD_ROWS + options.lowest_row - 1)
+    dialect = find_dialect(head.lines, options)
+    delimiter = dialect.delimiter
+    form = [f"{DELIMITER_NAMES.get(delimiter, repr(delimiter))}-separated"]
+    if head.encoding not in ("utf-8", "ascii"):
+        form.append(head.encoding)
+    if not options.transpose:
+        return TextTable(source, head, dialect, options, holding, form)
+
+    def records() -> Iterator[tuple[int, list[str]]]:
+        for page in _pages(source, head, dialect, 1):
+            for start, _, fields in dialect.records(page.lines(source.name, dialect)):
+                yield page.first_line + start, fields or []
+
+    return transposed_table(records, options, holding, source.name, form, "line", delimiter)
+
+
+def _pages(source: ByteSource, head: Head, dialect: Dialect, line: int) -> Iterator[Page]:
+    blocks = read_blocks(source, head, dialect, line, b"\n")
+    return numbered(((block, None) for block in blocks), line)
+
+
 class TextTable(GridTable):
     place_word = "line"
 
-    def __init__(self, source: ByteSource, options: ReadOptions) -> None:
-        self.options = options
-        self._source = source
-        line_count = limits.HEAD_ROWS + (options.first_row or options.header or 0)
-        self._head = read_head(source, options.encoding, line_count)
-        self._dialect = find_dialect(self._head.lines, options)
-        self.layout = self._find_layout()
-        if self.layout.kind(0) == "text":
-            # Among labels, #12 is one more label and not a row that was commented out.
-            self._dialect = replace(self._dialect, hash_is_comment=False)
-            if any(re.match(r"#\w.*\d", line) for line in self._below_header()):
-                self.layout = self._find_layout()
-        self.names = self.layout.names
-        self._marks = find_marks(self.layout, self._dialect, options)
-        self.size = source.size
+    def __init__(
+        self,
+        source: ByteSource,
+        head: Head,
+        dialect: Dialect,
+        options: ReadOptions,
+        holding: Sequence[str],
+        form: Sequence[str],
+    ) -> None:
+        self.options, self.size = options, source.size
         self.fits_in_memory = source.size <= limits.LARGE_BYTES
-        self.description = self._describe()
+        self._source, self._head, self._dialect = source, head, dialect
+        self._holding, self._form = holding, form
+        layouts = self._examine_head()
+        if not self._is_surveyed and (
+            source.size <= limits.SURVEYED_BYTES or self._doubts(layouts)
+        ):
+            layouts = self._survey(_pages(source, head, self._dialect, self._rows[-1].place))
+        self._choose(layouts)
+        self._marks = find_marks(self.layout, dialect.delimiter, options)
+        if any(marks.decimal == "," for marks in self._marks):
+            self._form = [*form, "decimal comma"]
+            self._choose(layouts)
+
+    def advice_on_absent(self, name: str) -> str:
+        if self._head.encoding == "cp1252" and not "".join(self.names).isascii():
+            return (
+                "The file was read as Windows-1252. If these names look garbled, give its "
+                "--encoding, such as cp1251, cp1250, shift_jis or gbk."
+            )
+        return super().advice_on_absent(name)
 
     def batches(self, wanted: Wanted) -> Iterator[RawChunk]:
-        source, line = self._source, self.layout.first_place
-        positions = [self.names.index(name) for name, _ in wanted]
+        name = self._source.name
+        positions = [self.names.index(column) for column, _ in wanted]
         splitter = self._splitter(wanted)
-        blocks = read_blocks(source, self._head, self._dialect.delimiter, line, splitter.header)
-        attempts = map_ahead(
-            lambda block: (block, splitter.split_regular(block.data)), blocks, _PARSING_THREADS
-        )
-        ending = Ending(source.name, "line")
-        for block, regular in attempts:
-            if regular is None:
-                fields = splitter.split_irregular(block.data, line)
-            else:
-                fields = Fields(regular, range(line, line + len(regular)), line + len(regular))
-            frame, lines, line = fields.frame, fields.lines, fields.next_line
+        declared = self.declared(wanted)
+        ending = Ending(name, "line")
+        for page in self._within_table(splitter):
+            fields = self._fields(page, splitter)
+            frame, lines = fields.frame, fields.lines
             if (keep := filled_rows(frame)) is not None:
                 frame, lines = frame.filter(keep), keep_places(lines, keep)
             ending.add(frame, lines)
             columns = [self._cells(frame, position) for position in positions]
-            yield RawChunk(columns, lines, "line", source.name, block.fraction_read)
-        ending.refuse_totals()
+            yield RawChunk(columns, lines, "line", name, page.fraction_read, declared)
+        if self.options.last_row is None:
+            ending.refuse_totals()
 
-    def _find_layout(self) -> Layout:
-        name = self._source.name
-        rows = head_rows(self._head.lines, self._dialect, self.options, name)
-        return find_layout(rows, self.options, name, "line", self._dialect.is_spaced)
+    def _examine_head(self) -> list[Layout]:
+        lines, name = self._head.lines, self._source.name
+        self._rows, count = head_rows(lines, self._dialect, self.options, name)
+        self._is_surveyed = self._head.is_whole and count == len(lines)
+        layouts = self._layouts()
+        main = max(layouts, key=lambda layout: layout.length)
+        if self._dialect.hash_is_comment and main.kind(0) == "text":
+            # Among labels, #12 is one more label and not a row that was commented out.
+            self._dialect = replace(self._dialect, hash_is_comment=False)
+            below = lines[main.header.place if main.header else 0 :]
+            if any(re.match(r"#\w.*\d", line) for line in below):
+                return self._examine_head()
+        return layouts
 
-    def _below_header(self) -> list[str]:
-        return self._head.lines[self.layout.header_place :]
+    def _layouts(self) -> list[Layout]:
+        return find_layouts(self._rows, self.options, self._dialect.is_spaced)
+
+    def _doubts(self, layouts: Sequence[Layout]) -> bool:
+        """Whether the first lines leave open which table is meant, or where it ends."""
+        (first, *others), named = layouts, sum(not is_position(name) for name in self._holding)
+        is_open = first.last_place is None and first.sample and not first.repeats
+        is_chosen = self.options.table or self.options.last_row
+        return bool(others or not is_open or is_chosen or names_held(first, self._holding) < named)
+
+    def _survey(self, pages: Iterable[Page]) -> list[Layout]:
+        """The file's tables, given the pages that may hold anything but rows of the first."""
+        # The last of the first rows may have been cut short.
+        known = self._rows[-1].place
+        width = max(len(row.cells) for row in self._rows)
+        found = survey(pages, self._dialect, width, self.options.last_row)
+        later = [
+            self._dialect.row(line, text, self.options)
+            for line, text in found.items()
+            if line >= known
+        ]
+        self._rows = [*self._rows[: -1 if known in found else None], *later]
+        self._is_surveyed = True
+        return self._layouts()
+
+    def _choose(self, layouts: Sequence[Layout]) -> None:
+        choice = choose(layouts, self._holding, self.options, self._source.name, "line")
+        self.adopt(choice, self._form)
+        start = self.layout.header.place if self.layout.header else 0
+        stop = self.layout.last_place or self._rows[-1].place
+        if any(row.is_comment and start < row.place <= stop for row in self._rows):
+            self.description += f", {self._dialect.comment_mark} lines ignored"
+
+    def _within_table(self, splitter: Splitter) -> Iterator[Page]:
+        line = self.layout.first_place
+        blocks = read_blocks(self._source, self._head, self._dialect, line, splitter.header)
+        attempts = map_ahead(
+            lambda block: (block, splitter.split_regular(block.data)), blocks, _PARSING_THREADS
+        )
+        pages = numbered(attempts, line)
+        for page in pages if self._is_surveyed else self._watched(pages):
+            if page.next_line > (self.layout.last_place or page.next_line):
+                yield replace(page, fraction_read=1.0)
+                return
+            yield page
+
+    def _watched(self, pages: Iterator[Page]) -> Iterator[Page]:
+        """The same pages, none of them before it is known whether the table ends on it."""
+        held: list[Page] = []
+        for page in pages:
+            held.append(page)
+            if page.fraction_read == 1 or not page.is_all_data(self.layout.shape.values):
+                break
+            if len(held) > 1:
+                yield held.pop(0)
+        if held[-1].fraction_read == 1:
+            held += pages
+            columns = self.layout.shape.values
+            rest: Iterable[Page] = [
+                page.ending() if page.is_all_data(columns) else page for page in held
+            ]
+        else:
+            rest = _pages(self._source, self._head, self._dialect, held[0].first_line)
+        begun, layouts = self.layout, self._survey(rest)
+        self._choose(layouts)
+        if (self.layout.first_place, self.names) != (begun.first_place, begun.names):
+            if len(layouts) > 1:
+                raise several_tables(layouts, self._source.name, "line")
+            raise InputError(
+                f"The first lines of {self._source.name} do not show where its table starts. "
+                "Give --header and --first-row."
+            )
+        yield from chain(held, pages)
+
+    def _fields(self, page: Page, splitter: Splitter) -> Fields:
+        data, frame = page.data, page.frame
+        layout = self.layout
+        if layout.repeats or page.next_line > (layout.last_place or page.next_line) + 1:
+            repeats = set(layout.repeats)
+            headings = {row.cells for row in self._rows if row.place in repeats}
+            data = page.without(repeats, headings, layout.last_place, self._dialect)
+            frame = splitter.split_regular(data)
+        if frame is None:
+            return splitter.split_irregular(data, page.first_line)
+        return Fields(frame, range(page.first_line, page.first_line + len(frame)))
 
     def _cells(self, frame: pl.DataFrame, position: int) -> Cells:
         series = frame.to_series(position)
@@ -90,19 +225,8 @@ class TextTable(GridTable):
         positions = [self.names.index(name) for name, _ in wanted if name not in as_written]
         numeric = {position: self._marks[position].decimal for position in positions}
         padding = 0
-        if self.layout.sample and not self._dialect.is_spaced:
-            first_row = self._dialect.split(self._head.lines[self.layout.sample[0].place - 1])
-            padding = max(0, len(first_row) - len(self.names))
-        return Splitter(self._source.name, self._dialect, len(self.names), padding, numeric)
-
-    def _describe(self) -> str:
-        delimiter = self._dialect.delimiter
-        parts = [f"{DELIMITER_NAMES.get(delimiter, repr(delimiter))}-separated"]
-        if self._head.encoding not in ("utf-8", "ascii"):
-            parts.append(self._head.encoding)
-        if any(marks.decimal == "," for marks in self._marks):
-            parts.append("decimal comma")
-        parts.append(self.layout.describe("line"))
-        if any(map(re.compile(self._dialect.comment).match, self._below_header())):
-            parts.append("# lines ignored")
-        return ", ".join(parts)
+        if not self._dialect.is_spaced:
+            first_row = self._head.lines[self.layout.first_place - 1 :][:1]
+            padding = max(0, len(self._dialect.split("".join(first_row))) - len(self.names))
+        shape = self.layout.shape
+        return Splitter(self._source.name, self._dialect, len(self.names), padding, numeric, shape)

@@ -8,7 +8,7 @@ as regular rows, which is also where a malformed row is found and named.
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -16,8 +16,10 @@ import numpy as np
 
 from curvesmith.errors import InputError
 from curvesmith.io import limits
+from curvesmith.io.options import AUTOMATIC
+from curvesmith.io.sheet.rows import Shape
 from curvesmith.io.table import Places
-from curvesmith.io.text.blocks import line_too_long, unify_line_ends, whole_records, wrong_encoding
+from curvesmith.io.text.blocks import checked_lines, unify_line_ends
 from curvesmith.io.text.dialect import Dialect
 
 if TYPE_CHECKING:
@@ -28,7 +30,6 @@ if TYPE_CHECKING:
 class Fields:
     frame: pl.DataFrame
     lines: Places
-    next_line: int
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Splitter:
     padding: int
     # The decimal mark, if known, of each column that is wanted as numbers alone.
     numeric: Mapping[int, str | None]
+    shape: Shape
 
     @property
     def header(self) -> bytes:
@@ -53,8 +55,9 @@ class Splitter:
 
     def split_regular(self, data: bytes) -> pl.DataFrame | None:
         """A row for each line, or `None` if the block needs `split_irregular`."""
-        if b"#" in data:
-            data = self._without_comments(data)
+        if b"#" in data or self.dialect.comment_mark != "#":
+            # Blanked and not removed, so that lines keep their numbers.
+            data = re.sub(b"\n" + self.dialect.comment.encode(), b"\n", data)
         if self.dialect.is_spaced:
             data = _single_spaced(data)
         decimals = set(self.numeric.values())
@@ -112,12 +115,14 @@ class Splitter:
     def split_irregular(self, data: bytes, first_line: int) -> Fields:
         import polars as pl
 
-        data = self._without_comments(unify_line_ends(data.removeprefix(self.header)))
-        lines = self._checked_lines(data, first_line)
+        data = unify_line_ends(data.removeprefix(self.header))
+        lines = checked_lines(data, first_line, self.source, self.dialect)
         rows, places = [], []
         for start, end, fields in self.dialect.records(lines):
+            if not fields:
+                continue
             self._require_width(fields, first_line + start)
-            if end > start and self._looks_like_row(lines[end]):
+            if end > start and self._are_rows(lines[start + 1 : end + 1]):
                 raise InputError(
                     f"{self.source}, line {first_line + start}: a quote opens here and swallows "
                     f"the rows down to line {first_line + end}. Remove it, or close it."
@@ -126,30 +131,7 @@ class Splitter:
             rows.append(cells + [None] * (self.width - len(cells)))
             places.append(first_line + start)
         schema = dict.fromkeys(self._keys[: self.width], pl.String)
-        frame = pl.DataFrame(rows, schema=schema, orient="row")
-        return Fields(frame, np.array(places, np.int64), first_line + len(lines))
-
-    def _without_comments(self, data: bytes) -> bytes:
-        """Comments are blanked and not removed, so that lines keep their numbers."""
-        return re.sub(self.dialect.comment.encode(), b"", data, flags=re.MULTILINE)
-
-    def _checked_lines(self, data: bytes, first_line: int) -> list[str]:
-        def line_at(offset: int) -> int:
-            return first_line + data.count(b"\n", 0, offset)
-
-        for number, line in enumerate(data.split(b"\n"), first_line):
-            if len(line) > limits.MAX_LINE_BYTES:
-                raise line_too_long(self.source, number)
-        end = whole_records(data, self.dialect.delimiter)
-        if end < len(data):
-            raise InputError(
-                f"{self.source}, line {line_at(end)}: a quote opens here and is never closed. "
-                "Remove it, or close it."
-            )
-        try:
-            return data.decode().split("\n")[:-1]
-        except UnicodeDecodeError as error:
-            raise wrong_encoding(f"{self.source}, line {line_at(error.start)}", "UTF-8") from None
+        return Fields(pl.DataFrame(rows, schema=schema, orient="row"), np.array(places, np.int64))
 
     def _require_width(self, fields: list[str], line: int) -> None:
         count = len(fields)
@@ -159,20 +141,25 @@ class Splitter:
             raise InputError(
                 f"{self.source}, line {line} has {count} fields, but the table has {self.width} "
                 f"columns: {fields[count - 1][:60]!r} belongs to none. Quote any cell that holds "
-                "the delimiter, name every column, or give --delimiter or --header."
+                "the delimiter, name every column, or give --delimiter."
             )
         if self.dialect.is_spaced and 0 < count < self.width:
             raise InputError(
                 f"{self.source}, line {line} has {count} of the {self.width} fields, and spaces do "
-                "not show which is missing. Write NA in each gap, or delete the line."
+                "not show which is missing. Write NA in each gap, or # before a remark."
             )
 
-    def _looks_like_row(self, line: str) -> bool:
-        """Whether what precedes a closing quote is a whole row, as with two ditto marks."""
-        fields = line.partition('"')[0].split(self.dialect.delimiter)
-        return len(fields) >= max(self.width, 2) and any(
-            re.fullmatch(r"[-+.,\d ]*\d", field) for field in fields
+    def _are_rows(self, lines: Sequence[str]) -> bool:
+        """Whether the later lines of a quoted cell are whole rows, as between two ditto marks."""
+        rows = [self.dialect.row(0, line.replace('"', "'"), AUTOMATIC) for line in lines]
+        if not all(self.shape.fits(row) and len(row.cells) <= self.width for row in rows):
+            return False
+        # One such line can be chance, if its quote stands where a closing one should.
+        before, _, after = lines[-1].replace('""', "").partition('"')
+        is_closing = not before.endswith(self.dialect.delimiter) and (
+            after[:1] in ("", self.dialect.delimiter)
         )
+        return len(lines) > 1 or not is_closing
 
 
 def _has_long_line(data: bytes) -> bool:

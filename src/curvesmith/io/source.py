@@ -1,5 +1,7 @@
 """The bytes of a file or a pipe, unpacked, as often as they are needed."""
 
+import errno
+import re
 import stat
 import sys
 import weakref
@@ -8,12 +10,23 @@ from contextlib import contextmanager
 from io import BytesIO, RawIOBase
 from pathlib import Path
 from threading import Lock
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from curvesmith.errors import InputError
+from curvesmith.files import link_loop
 from curvesmith.io import limits
+from curvesmith.io.names import listed
 
+if TYPE_CHECKING:
+    from zipfile import ZipInfo
+
+ZIP = b"PK\x03\x04"
 _GZIP = b"\x1f\x8b"
+# An archive with one of these is a workbook, or another kind of document.
+_DOCUMENT_PARTS = {"[Content_Types].xml", "mimetype", "xl/workbook.xml"}
+_NO_TABLE = re.compile(
+    r"(?i)(?:^|/)(?:\.|__MACOSX/|readme|licen[cs]e|thumbs\.db)|(?:/|\.(?:pdf|md|html?|png|jpe?g))$"
+)
 
 
 @contextmanager
@@ -27,6 +40,8 @@ def reading(name: str) -> Iterator[None]:
         # A panic in a Rust library is no `Exception`, and a damaged file can cause one.
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
             raise
+        if getattr(error, "errno", None) == errno.ELOOP:
+            raise link_loop(name) from error
         reason = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
         raise InputError(f"Cannot read {name}: {reason.rstrip('.')}.") from error
 
@@ -47,7 +62,11 @@ class ByteSource:
             self._stamp = self._current_stamp()
             self._stored_size = self._copy.size if self._copy else self._stamp[0]
             with self._open() as stream:
-                self.is_packed = stream.read(len(_GZIP)) == _GZIP
+                signature = stream.read(len(ZIP))
+                self._member = _only_table(stream, self.name) if signature == ZIP else None
+        self.is_packed = signature.startswith(_GZIP) or self._member is not None
+        # The file itself, unless the bytes came through a pipe.
+        self.paths = () if self._copy else (self._path,)
         self.size = self._unpacked_size() if self.is_packed else self._stored_size
 
     def start(self, size: int) -> bytes:
@@ -57,7 +76,11 @@ class ByteSource:
         """The content in pieces of `size`, each with the fraction of the file read so far."""
         with reading(self.name), self._open() as stored:
             stream: Any = stored
-            if self.is_packed:
+            if self._member:
+                import zipfile
+
+                stream = zipfile.ZipFile(stored).open(self._member)  # noqa: SIM115
+            elif self.is_packed:
                 import gzip
 
                 stream = gzip.GzipFile(fileobj=stored)
@@ -66,7 +89,10 @@ class ByteSource:
                 self.require_unchanged()
                 if not piece:
                     return
-                yield piece, stored.tell() / max(self._stored_size, stored.tell())
+                if self._member:
+                    yield piece, stream.tell() / self._member.file_size
+                else:
+                    yield piece, stored.tell() / max(self._stored_size, stored.tell())
 
     def for_library(self) -> Path | bytes:
         """The content in a form that a library with its own file handling can take."""
@@ -99,6 +125,8 @@ class ByteSource:
 
     def _unpacked_size(self) -> int:
         """Exact up to the size at which a file is streamed; gzip's own record wraps at 4 GB."""
+        if self._member:
+            return self._member.file_size
         size = self._stored_size
         if size <= limits.LARGE_BYTES:
             size = 0
@@ -107,6 +135,25 @@ class ByteSource:
                 if size > limits.LARGE_BYTES:
                     break
         return size
+
+
+def _only_table(stored: IO[bytes], name: str) -> "ZipInfo | None":
+    """The file in a zip archive that can be a table, or `None` if the archive is a document."""
+    import zipfile
+
+    members = zipfile.ZipFile(stored).infolist()
+    if any(member.filename in _DOCUMENT_PARTS for member in members):
+        return None
+    tables = [member for member in members if not _NO_TABLE.search(member.filename)]
+    if len(tables) != 1:
+        held = listed([member.filename for member in tables or members], 10)
+        raise InputError(
+            f"{name} must hold one table, but holds {held or 'nothing'}. Unpack it, and give the "
+            "file that you mean."
+        )
+    if tables[0].flag_bits & 1:
+        raise InputError(f"{name} needs a password. Unpack it, and give the file inside.")
+    return tables[0]
 
 
 class _Copy:
@@ -142,6 +189,13 @@ class _CopyReader(RawIOBase):
             piece = self._copy.file.read(size)
         self._position += len(piece)
         return piece
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0, /) -> int:
+        self._position = (0, self._position, self._copy.size)[whence] + offset
+        return self._position
 
     def tell(self) -> int:
         return self._position
