@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate, takewhile
+from itertools import takewhile
 
 from curvesmith.io.names import Aliases, unescaped
 from curvesmith.io.options import AUTOMATIC
@@ -92,7 +92,9 @@ def find_aliases(header: Row, above: Sequence[Row]) -> Aliases:
     if upper and 1 < len(upper.cells) <= width and "text" in upper.kinds[1:]:
         # A name that spans several columns is written over the first of them.
         spans = [*headings(upper), *[""] * (width - len(upper.cells))]
-        stack.insert(0, list(accumulate(spans, lambda left, cell: cell or left)))
+        for at in range(1, width):
+            spans[at] = spans[at] or spans[at - 1]
+        stack.insert(0, spans)
     if len(stack) == 1:
         return ()
     columns = ([row[at] for row in stack if at < len(row) and row[at]] for at in range(width))
