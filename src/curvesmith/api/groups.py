@@ -18,7 +18,7 @@ from curvesmith.fitting.groups import GroupSolutions
 from curvesmith.inference.group_table import FitColumns, tabulate, tabulate_answers
 from curvesmith.inference.groups import GroupEstimates
 from curvesmith.io import ReadOptions, open_table
-from curvesmith.io.table import unique_names
+from curvesmith.io.names import unique_names
 from curvesmith.models.parameters import Bounds, Numbers
 from curvesmith.report.render.as_dict import groups_as_dict
 from curvesmith.report.summary.records import GroupTable
@@ -83,7 +83,10 @@ class GroupFits(Mapping[Hashable, Fit]):
                 for name, values in columns
             ]
         )
-        return frame.cast({polars.Null: polars.String})
+        # Column by column, as a frame's own cast would hang in a forked process.
+        return polars.DataFrame(
+            each.cast(polars.String) if each.dtype == polars.Null else each for each in frame
+        )
 
     def record(self, predict: Any = None, invert: Any = None, level: float = 0.95) -> GroupTable:
         """The table as every front end takes it."""
