@@ -89,6 +89,11 @@ class Fit:
         return self.estimate.census.skipped
 
     @property
+    def rows_excluded(self) -> int:
+        """The rows that `where` and `exclude` left out."""
+        return self.estimate.census.excluded
+
+    @property
     def converged(self) -> bool:
         return self.estimate.solution.converged
 
@@ -172,6 +177,7 @@ class Fit:
         """Draw the points, curve, band and residuals, to a PNG, SVG or PDF file or onto `ax`."""
         from curvesmith.report.render.plots import plot_fit
 
+        self.estimate.schema.provenance.spare(path)
         return plot_fit(summarise(self.estimate, predict, invert, level), path, ax)
 
     def report(
@@ -180,10 +186,12 @@ class Fit:
         """Write one self-contained HTML page."""
         from curvesmith.report.render.page import write_report
 
+        self.estimate.schema.provenance.spare(path)
         write_report(summarise(self.estimate, predict, invert, level), path)
 
     def save(self, path: PathLike) -> None:
         """Write the model, without its rows, as JSON for `curvesmith.load`."""
+        self.estimate.schema.provenance.spare(path)
         save(self.estimate, path)
 
     def __str__(self) -> str:

@@ -24,6 +24,7 @@ from curvesmith.inference.covariance.uncertainty import Uncertainty
 from curvesmith.inference.covariance.weight_profile import WeightProfile
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.saved import SAVED_LEVEL, Remembered, SavedEstimate
+from curvesmith.io.cells.zones import UNRECORDED
 from curvesmith.kernels.arrays import Matrix
 from curvesmith.kernels.linalg.terms import count_terms
 from curvesmith.losses import Loss, named_loss
@@ -89,6 +90,11 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
         "loss": {name: learnt.get(name, value) for name, value in loss.settings.items()},
         "size": None,
         "empty_rows": 0,
+        "rows_excluded": 0,
+        "predictors": [
+            each | {"zone": each["origin"] and UNRECORDED} for each in content["predictors"]
+        ],
+        "response": content["response"] | {"zone": None},
         "uncertainty": content["uncertainty"] | {"df": content["uncertainty"]["freedom"]},
     }
 
@@ -150,6 +156,7 @@ def _content(estimate: Estimate) -> dict[str, Any]:
         "unidentified": solution.unidentified,
         "rows_used": estimate.census.used,
         "rows_skipped": estimate.census.skipped,
+        "rows_excluded": estimate.census.excluded,
         "x_ranges": estimate.census.bounds[:, :-1],
         "y_span": np.ptp(estimate.census.bounds[:, -1]),
         "notes": [astuple(note) for note in estimate.notes],
@@ -208,7 +215,13 @@ def _estimate(content: dict[str, Any]) -> Estimate:
         Plan(model, loss, weighting, parameters=Parameters(bounds=_pairs(content["bounds"]))),
         solution,
         schema,
-        Census(int(content["rows_used"]), int(content["rows_skipped"]), (), bounds),
+        Census(
+            int(content["rows_used"]),
+            int(content["rows_skipped"]),
+            (),
+            bounds,
+            int(content["rows_excluded"]),
+        ),
         Block(np.empty((len(columns), 0)), np.empty(0), UNWEIGHTED, range(0)),
         "",
         _read_remembered(content, len(curve.directions)),
@@ -224,7 +237,11 @@ def _read_loss(settings: dict[str, Any]) -> Loss:
 def _read_variable(content: dict[str, Any]) -> Variable:
     origin = None if content["origin"] is None else np.datetime64(content["origin"], "us")
     return Variable(
-        str(content["name"]), content["kind"], origin, tuple(map(str, content["levels"]))
+        str(content["name"]),
+        content["kind"],
+        origin,
+        tuple(map(str, content["levels"])),
+        content["zone"] and str(content["zone"]),
     )
 
 

@@ -5,6 +5,7 @@ import pytest
 
 import curvesmith as cs
 from curvesmith.api.single import points
+from curvesmith.api.spec import FitSpec
 from curvesmith.inference.summary import summarise
 from curvesmith.report.render.terminal_plot import fit_sketch, points_sketch
 
@@ -21,7 +22,7 @@ def test_a_sketch_fits_its_window(assay, width):
 
 
 def test_points_land_where_they_belong():
-    sketch = points_sketch(points([0, 10], [5, 1], None, None), 40, False)
+    sketch = points_sketch(points(FitSpec([0, 10], [5, 1])), 40, False)
     top, bottom = (line for line in sketch.splitlines() if "•" in line)
     assert top.startswith("5┤•")
     assert re.fullmatch("1┤ +•│", bottom)
@@ -40,7 +41,7 @@ def test_there_is_no_sketch_without_room_or_sense(assay, patients, reloaded):
     assert "fitted score" in fit_sketch(summarise(several.estimate), 80, False)
     assert fit_sketch(summarise(reloaded(several).estimate), 80, False) == ""
     assert fit_sketch(summarise(assay.estimate), 39, False) == ""
-    assert points_sketch(points([1, 1], [1, 2], None, None), 80, False) == ""
+    assert points_sketch(points(FitSpec([1, 1], [1, 2])), 80, False) == ""
 
 
 def test_a_loaded_model_shows_its_curve_alone(assay, reloaded):

@@ -11,6 +11,7 @@ import pytest
 
 import curvesmith as cs
 from curvesmith.api.single import points
+from curvesmith.api.spec import FitSpec
 from curvesmith.inference.summary import summarise
 from curvesmith.models.catalogue import CURVES, POLYNOMIAL, REGRESSIONS
 from curvesmith.report import spelling
@@ -42,7 +43,7 @@ REPORTS = {
     ),
     "groups": lambda _: cs.fit_groups(X, Y, by=list("aaabbbc")),
     "comparison": lambda _: cs.compare(X, Y, ["line", "quadratic", "poly:4", "log(y) = a + b*x"]),
-    "points": lambda data: text.points_text(points(["seen", "site"], "score", data, None)),
+    "points": lambda data: text.points_text(points(FitSpec(["seen", "site"], "score", data=data))),
 }
 
 
@@ -97,7 +98,7 @@ def test_wide_characters_keep_columns_aligned():
 
 def test_no_name_or_label_can_command_the_terminal(hostile):
     x, label, y = hostile
-    fit, alone = cs.fit([x, label], y, data=hostile), points(x, y, hostile, None)
+    fit, alone = cs.fit([x, label], y, data=hostile), points(FitSpec(x, y, data=hostile))
     for output in (
         fit.summary(predict=hostile),
         text.fit_text(

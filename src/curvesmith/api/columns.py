@@ -2,20 +2,25 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from curvesmith.api.sieve import make_sieve
 from curvesmith.api.spec import FitSpec
+from curvesmith.api.wide import as_list, find_columns, is_wide, responses_of, with_table
 from curvesmith.data.discover import discover
 from curvesmith.data.inputs import find_if_there, is_table
-from curvesmith.data.schema import Role, Schema, Variable
+from curvesmith.data.schema import Provenance, Role, Schema, Variable
 from curvesmith.data.source import Chunks, HeldChunks, StreamedChunks
+from curvesmith.data.stacked import StackedTable
 from curvesmith.errors import InputError
 from curvesmith.formula.parse import parse
 from curvesmith.formula.tree import leaves
-from curvesmith.io import Chunk, Column, Kind, ReadOptions, Table, as_column, kind_of, open_table
+from curvesmith.io import Chunk, Column, Kind, Table, as_column, kind_of, open_table
+from curvesmith.io.sieve import require_met, unmet_among
+from curvesmith.io.table import take
 from curvesmith.models.build import model_name
 from curvesmith.models.catalogue import REGRESSIONS, traits_of
 
@@ -28,39 +33,48 @@ class Selection:
     response: Variable
     table: Table | None
     arrays: tuple[Column, ...] = ()
+    provenance: Provenance = field(default_factory=Provenance)
 
     def read(
         self, weights: Role | None, size: Role | None, arrays: Mapping[str, Column]
     ) -> tuple[Schema, Chunks]:
         """`arrays` holds the roles' columns that are not the table's."""
-        table = self.table
+        table, sieve = self.table, self.provenance.sieve
         word = table.place_word if table else "row"
-        schema = Schema(self.predictors, self.response, weights, size, word)
+        schema = Schema(self.predictors, self.response, weights, size, word, self.provenance)
         if table is not None and not table.fits_in_memory:
             if arrays:
                 raise InputError(
                     f"Data this large is read in pieces, so {next(iter(arrays))} must be a column "
                     "or a formula."
                 )
-            chunks: Chunks = StreamedChunks(table, schema.wanted)
+            chunks: Chunks = StreamedChunks(table, schema.wanted, sieve)
             return discover(schema, chunks), chunks
         if table is None:
             whole = Chunk(self.arrays, range(1, len(self.arrays[-1]) + 1))
+            if sieve:
+                require_met(unmet_among(sieve.rows, whole.places), word)
+                whole = replace(whole, excluded=sieve.listed(whole.places))
         else:
-            whole = next(table.chunks([each for each in schema.wanted if each[0] not in arrays]))
+            wanted = [each for each in schema.wanted if each[0] not in arrays]
+            whole = next(table.chunks(wanted, sieve))
         for after, name in enumerate(reversed(schema.role_columns)):
             if name in arrays:
-                whole = with_column(whole, arrays[name], name, len(whole.columns) - after)
+                whole = with_column(whole, schema, arrays[name], name, len(whole.columns) - after)
         chunks = HeldChunks(whole, len(self.predictors))
         return discover(schema, chunks), chunks
 
 
-def with_column(chunk: Chunk, column: Column, what: str, at: int) -> Chunk:
-    if len(column) != len(chunk.places):
+def with_column(chunk: Chunk, schema: Schema, column: Column, what: str, at: int) -> Chunk:
+    """`column` has a value for each of the user's rows, which all its y columns share."""
+    copies = len(stack.columns) if (stack := schema.provenance.stack) else 1
+    if len(column) * copies != len(chunk.places):
         raise InputError(
-            f"There are {len(chunk.places):,} rows but {what} have {len(column):,} values. Give "
-            "one for each row."
+            f"There are {len(chunk.places) // copies:,} rows but {what} have {len(column):,} "
+            "values. Give one for each row."
         )
+    if copies > 1:
+        column = take(column, np.repeat(np.arange(len(column)), copies))
     return replace(chunk, columns=(*chunk.columns[:at], column, *chunk.columns[at:]))
 
 
@@ -95,15 +109,29 @@ def select(
     x, y, names = spec.x, spec.y, [model_name(model) for model in models]
     formulas = [model for model, name in zip(models, names, strict=True) if name is None]
     wishes = _Wishes(formulas, names, takes_labels)
-    if spec.data is not None:
-        table = open_table(spec.data, spec.read or ReadOptions())
-        taken = {find_if_there(table, name) for name in reserved if isinstance(name, str)}
-        return _from_table(table, x, y, wishes, taken)
-    if x is None or y is None or isinstance(x, str) or isinstance(y, str):
-        raise InputError(
-            "Give x and y as lists or arrays, or give data= with the names of its columns."
-        )
-    return _from_arrays(x, y, wishes)
+    if spec.data is None:
+        if x is None or y is None or isinstance(x, str) or isinstance(y, str):
+            raise InputError(
+                "Give x and y as lists or arrays, or give data= with the names of its columns."
+            )
+        if spec.where is None and not is_wide(y):
+            sieve = make_sieve(None, spec.exclude, None, {})
+            return replace(_from_arrays(x, y, wishes), provenance=Provenance(sieve=sieve))
+        spec = with_table(spec)
+    table = wide = spec.table()
+    taken = {find_if_there(table, name) for name in reserved if isinstance(name, str)}
+    named = {find_if_there(table, str(name)) for name in as_list(spec.y)}
+    predictors = find_columns(table, as_list(spec.x), taken | named)
+    responses, stack = responses_of(spec, table, {*taken, *predictors}), None
+    if responses and (spec.each or len(responses) > 1):
+        if shared := set(predictors) & set(responses):
+            raise InputError(f"{shared.pop()!r} is both x and y. Choose different columns.")
+        table = StackedTable(wide, responses)
+        stack, taken, responses = table.stack, {*taken, *responses}, [table.stack.response]
+    selection = _from_table(table, predictors, responses[0] if responses else None, wishes, taken)
+    roles = {"x": selection.predictors[0].name} | ({} if stack else {"y": selection.response.name})
+    sieve = make_sieve(spec.where, spec.exclude, wide, roles)
+    return replace(selection, provenance=Provenance(table.paths, sieve, stack))
 
 
 def _from_arrays(x: Any, y: Any, wishes: _Wishes) -> Selection:
@@ -177,16 +205,14 @@ def _label(values: Any, default: str) -> str:
     return name if isinstance(name, str) and name else default
 
 
-def _from_table(table: Table, x: Any, y: Any, wishes: _Wishes, taken: set[str | None]) -> Selection:
-    asked = list(x) if isinstance(x, list | tuple) else [] if x is None else [x]
-    if not all(
-        isinstance(each, str | int | np.integer) for each in (*asked, "" if y is None else y)
-    ):
-        raise InputError(
-            "With data=, x and y are the names or positions of its columns, not arrays."
-        )
-    predictors = [table.find(each) for each in asked]
-    response = None if y is None else table.find(y)
+def _from_table(
+    table: Table,
+    predictors: list[str],
+    response: str | None,
+    wishes: _Wishes,
+    taken: set[str | None],
+) -> Selection:
+    is_y_given = response is not None
     named_by_formula: list[str] = []
     for left, right in map(parse, wishes.formulas):
         for name in leaves(left, "name") if left else ():
@@ -213,7 +239,7 @@ def _from_table(table: Table, x: Any, y: Any, wishes: _Wishes, taken: set[str | 
         ):
             predictors.insert(0, table.find("x"))
     if not predictors or response is None:
-        takes_all = y is not None and wishes.are_regressions
+        takes_all = is_y_given and wishes.are_regressions
         predictors, response = _defaults(table, predictors, response, taken, takes_all)
     if response in predictors:
         raise InputError(f"{response!r} is both x and y. Choose different columns.")

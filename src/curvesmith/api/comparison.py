@@ -1,6 +1,6 @@
 """Several models on the same rows, ranked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 from curvesmith.api.prepare import Prepared, prepare
@@ -80,6 +80,9 @@ class Comparison(Sequence[Fit]):
         """Draw the best curves over the points, to a PNG, SVG or PDF file or onto `ax`."""
         from curvesmith.report.render.plots import plot_comparison
 
+        for standing in self.standings:
+            if standing.estimate is not None:
+                standing.estimate.schema.provenance.spare(path)
         return plot_comparison(self.standings, path, ax)
 
     def __str__(self) -> str:
@@ -108,6 +111,9 @@ def compare(
     sigma: Any = None,
     trials: Any = None,
     exposure: Any = None,
+    where: str | None = None,
+    exclude: Iterable[int] | int | None = None,
+    pool: bool = False,
     read: ReadOptions | None = None,
 ) -> Comparison:
     """Rank the models named, or a set that suits the data, by AICc on the same rows; see `fit`."""

@@ -1,6 +1,7 @@
 """The same model, fitted to each group of rows."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,15 +10,15 @@ import numpy as np
 from curvesmith.api.columns import with_column
 from curvesmith.api.prepare import Prepared, prepare
 from curvesmith.api.spec import FitSpec
-from curvesmith.data.grouped import GroupedRows, group_labels
+from curvesmith.data.grouped import GroupedRows
 from curvesmith.data.inputs import encode_questions
-from curvesmith.data.source import HeldChunks, StreamedChunks
+from curvesmith.data.source import HeldChunks
 from curvesmith.errors import InputError, Note, warn
 from curvesmith.files import PathLike
 from curvesmith.fitting.groups import GroupSolutions
 from curvesmith.inference.group_table import FitColumns, tabulate, tabulate_answers
 from curvesmith.inference.groups import GroupEstimates
-from curvesmith.io import ReadOptions, open_table
+from curvesmith.io import Column, ReadOptions, Table, open_table
 from curvesmith.io.names import unique_names
 from curvesmith.models.parameters import Bounds, Numbers
 from curvesmith.report.render.as_dict import groups_as_dict
@@ -31,6 +32,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+# A longer list is labels for the rows, even if no two are the same.
+MOST_GROUPINGS = 8
+
 
 class GroupFits(Mapping[Hashable, Fit]):
     """Each group's `Fit`. Groups that could not be fitted are in `errors` and in `table()`."""
@@ -41,8 +45,8 @@ class GroupFits(Mapping[Hashable, Fit]):
     @property
     def errors(self) -> dict[Hashable, str]:
         """Why each group that has no fit has none."""
-        keys = self.estimates.rows.keys
-        return {keys[group]: message for group, message in self.estimates.solved.errors.items()}
+        rows, errors = self.estimates.rows, self.estimates.solved.errors
+        return {rows.keys[group]: errors[group] for group in errors if rows.is_present[group]}
 
     def __getitem__(self, key: Hashable) -> Fit:
         if (group := self.estimates.find(key)) is None:
@@ -104,12 +108,14 @@ class GroupFits(Mapping[Hashable, Fit]):
         """Draw each group's points and curve, to a PNG, SVG or PDF file or onto `ax`."""
         from curvesmith.report.render.plots import plot_groups
 
+        self.estimates.schema.provenance.spare(path)
         return plot_groups(self.record(), path, ax)
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page."""
         from curvesmith.report.render.page import write_groups_report
 
+        self.estimates.schema.provenance.spare(path)
         write_groups_report(self.record(), path)
 
     def __str__(self) -> str:
@@ -134,7 +140,7 @@ def fit_groups(
     y: Any = None,
     model: str | None = None,
     *,
-    by: Any,
+    by: Any = None,
     data: Any = None,
     loss: str | None = None,
     link: str | None = None,
@@ -146,23 +152,33 @@ def fit_groups(
     start: Numbers | None = None,
     fix: Numbers | None = None,
     bounds: Bounds | None = None,
+    where: str | None = None,
+    exclude: Iterable[int] | int | None = None,
+    pool: bool = False,
     read: ReadOptions | None = None,
 ) -> GroupFits:
-    """Fit the model to each group. `by` is a column name, or a label for each row; see `fit`."""
+    """Fit the model to each group of rows, to each of several y columns, or both; see `fit`.
+
+    `by` is a column's name, several names, or a label for each row. With several names, or with
+    `by` and several y columns, each key is a tuple.
+    """
     options = dict(locals())
     del options["by"]
-    estimates = estimates_of(FitSpec(**options), by)
+    estimates = estimates_of(FitSpec(**options, each=(by is None and not pool) or None), by)
     warn(_first_doubt(estimates))
     return GroupFits(estimates)
 
 
 def estimates_of(spec: FitSpec, by: Any) -> GroupEstimates:
     spec, loss = spec.settled()
-    prepared = prepare(spec, loss, reserved=[by])
+    groupings = _groupings(by, spec)
+    if spec.data is not None:
+        spec = spec._replace(data=spec.table(*(each for each in groupings if _is_name(each))))
+    prepared = prepare(spec, loss, reserved=groupings)
     plan_for = partial(spec.plan, loss, prepared.weighting)
     plan_for(prepared.schema)  # refuses a wrong request before the rows are sorted
-    name, rows = _grouped(prepared, by)
-    return GroupEstimates(name, GroupSolutions(plan_for, rows), prepared.source)
+    rows = _grouped(prepared, groupings, not spec.pool)
+    return GroupEstimates(GroupSolutions(plan_for, rows), prepared.source)
 
 
 def _first_doubt(estimates: GroupEstimates) -> list[Note]:
@@ -179,31 +195,54 @@ def _first_doubt(estimates: GroupEstimates) -> list[Note]:
     ]
 
 
-def _grouped(data: Prepared, by: Any) -> tuple[str, GroupedRows]:
-    table = data.table
-    if (
-        table is not None
-        and isinstance(by, list | tuple)
-        and len(by) > 1
-        and len(set(by)) == len(by)
-        and set(by) <= set(table.names)
-    ):
-        raise InputError("by takes one column. To group by several, join them into one first.")
-    is_name = isinstance(by, str | int)
-    if isinstance(data.chunks, StreamedChunks) and is_name:
-        name, table = data.chunks.table.find(by), data.chunks.table
-        chunks = table.chunks([*data.schema.wanted, (name, "text")])
-        return name, GroupedRows(chunks, data.schema, on_disk=True, is_file=True)
-    if not isinstance(data.chunks, HeldChunks) or (is_name and table is None):
+def _is_name(by: Any) -> bool:
+    return isinstance(by, str | int)
+
+
+def _groupings(by: Any, spec: FitSpec) -> list[Any]:
+    """Each is a column's name, or a label for each row."""
+    if not isinstance(by, list | tuple) or not by:
+        return [] if by is None else [by]
+    # Labels for the rows would repeat, or else there would be nothing to fit in any group.
+    are_names = spec.data is not None and all(map(_is_name, by)) and len(set(by)) == len(by)
+    are_arrays = all(hasattr(each, "shape") and each.shape for each in by)
+    return list(by) if (are_names and len(by) <= MOST_GROUPINGS) or are_arrays else [by]
+
+
+def _grouped(data: Prepared, groupings: list[Any], is_each: bool) -> GroupedRows:
+    table, schema, (_, sieve, stack) = data.table, data.schema, data.schema.provenance
+    groupings = [*groupings, stack.label] if stack and is_each else groupings
+    if not groupings:
+        raise InputError("Give by, or several y columns, for there to be groups. Or use fit.")
+    is_held = isinstance(data.chunks, HeldChunks)
+    if not all(table if _is_name(by) else is_held for by in groupings):
         raise InputError(
             "by must be the name of a column of data=, or a label for each row of data that is "
             "in memory."
         )
-    if is_name and table is not None:
-        name = table.find(by)
-    else:
-        name = str(getattr(by, "name", None) or "group")
-        table = open_table({name: by})
-    whole = data.chunks.whole
-    chunk = with_column(whole, group_labels(table, name), "the groups", len(whole.columns))
-    return name, GroupedRows([chunk], data.schema, on_disk=False, is_file=bool(table.description))
+    names = [
+        table.find(by) if table and _is_name(by) else str(getattr(by, "name", None) or "group")
+        for by in groupings
+    ]
+    if not isinstance(data.chunks, HeldChunks):
+        assert table is not None
+        chunks = table.chunks([*schema.wanted, *((name, "text") for name in names)], sieve)
+        return GroupedRows(chunks, schema, names, on_disk=True, is_file=True)
+    chunk = data.chunks.whole
+    stored = iter(
+        _keys(table, [name for by, name in zip(groupings, names, strict=True) if _is_name(by)])
+    )
+    for by, name in zip(groupings, names, strict=True):
+        if _is_name(by):
+            chunk = replace(chunk, columns=(*chunk.columns, next(stored)))
+        else:
+            (keys,) = _keys(open_table({name: by}), [name])
+            chunk = with_column(chunk, schema, keys, "the groups", len(chunk.columns))
+    is_file = bool(table and table.description) and all(map(_is_name, groupings))
+    return GroupedRows([chunk], schema, names, on_disk=False, is_file=is_file)
+
+
+def _keys(table: Table | None, names: list[str]) -> tuple[Column, ...]:
+    if table is None or not names:
+        return ()
+    return next(table.chunks([(name, "key") for name in names])).columns

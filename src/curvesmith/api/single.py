@@ -1,5 +1,6 @@
 """One fit: make it, load it, or look at its points first."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from curvesmith import store
@@ -40,13 +41,16 @@ def fit(
     start: Numbers | None = None,
     fix: Numbers | None = None,
     bounds: Bounds | None = None,
+    where: str | None = None,
+    exclude: Iterable[int] | int | None = None,
+    pool: bool = False,
     read: ReadOptions | None = None,
 ) -> Fit:
     """Fit a model to x and y.
 
     Args:
         x: Values, or rows of several. With `data`, one or more column names.
-        y: Values. With `data`, a column name.
+        y: Values. With `data`, a column name; with `pool`, several, or a pattern such as "rep*".
         model: A name such as "quadratic" or "4pl", or a formula such as "a*exp(b*x) + c".
             The default is "line" for one x and "linear" for several.
         data: A path, a dict of columns, or a pandas, Polars, Arrow or Dask table.
@@ -61,6 +65,9 @@ def fit(
         start: Starting values by parameter name. None are needed.
         fix: Values at which to hold parameters.
         bounds: (low, high) by parameter name, with None for no limit.
+        where: A test that the rows to use must pass, such as "conc < 20 and plate == 'A'".
+        exclude: Rows to leave out, numbered as notes number them: from 1, or by line in a file.
+        pool: Whether several y columns are replicates, to be fitted together.
         read: Overrides for how a file is read.
 
     Raises:
@@ -90,16 +97,21 @@ def plot(
     *,
     data: Any = None,
     ax: "Axes | None" = None,
+    where: str | None = None,
+    exclude: Iterable[int] | int | None = None,
+    pool: bool = False,
     read: ReadOptions | None = None,
 ) -> "Figure":
     """Draw the points alone, before any model is chosen, to a PNG, SVG or PDF file or onto `ax`."""
     from curvesmith.report.render.plots import plot_points
 
-    return plot_points(points(x, y, data, read), path, ax)
+    shown = points(FitSpec(x, y, data=data, where=where, exclude=exclude, pool=pool, read=read))
+    shown.schema.provenance.spare(path)
+    return plot_points(shown, path, ax)
 
 
-def points(x: Any, y: Any, data: Any, read: ReadOptions | None) -> Points:
-    prepared = prepare(FitSpec(x, y, data=data, read=read), SQUARES)
+def points(spec: FitSpec) -> Points:
+    prepared = prepare(spec, SQUARES)
     rows = Source(prepared.chunks, prepared.schema, many_passes=False)
     return Points(prepared.schema, rows.census, rows.kept_rows(), prepared.source)
 

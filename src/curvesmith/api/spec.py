@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from curvesmith.data.schema import Schema
 from curvesmith.errors import InputError
 from curvesmith.fitting.plan import Plan, Solver
-from curvesmith.io import ReadOptions
+from curvesmith.io import ReadOptions, Table, open_table
 from curvesmith.losses import Loss, loss_with_size, named_loss
 from curvesmith.models.build import build_model, model_name
 from curvesmith.models.catalogue import REGRESSIONS, traits_of
@@ -37,12 +37,24 @@ class FitSpec(NamedTuple):
     fix: Numbers | None = None
     bounds: Bounds | None = None
     read: ReadOptions | None = None
+    where: str | None = None
+    exclude: Any = None
+    pool: bool = False
+    each: bool | None = False  # whether y's columns are groups; None for "if there are several"
 
     @property
     def roles(self) -> dict[str, Any]:
         """The options given that have a number for each row."""
         options = {name: getattr(self, name) for name in ("weights", "sigma", *SIZE_ROLES)}
         return {name: given for name, given in options.items() if given is not None}
+
+    def table(self, *more: Any) -> Table:
+        """The data's table that holds x, y and these further columns."""
+        lists = (
+            each if isinstance(each, list | tuple) else [each] for each in (self.x, self.y, *more)
+        )
+        names = [name for each in lists for name in each if isinstance(name, str)]
+        return open_table(self.data, self.read or ReadOptions(), names)
 
     def settled(self) -> tuple["FitSpec", Loss]:
         """With the model that the loss implies, if none is given, and the loss that they mean."""

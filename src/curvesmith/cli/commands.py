@@ -8,6 +8,7 @@ import click
 
 import curvesmith
 from curvesmith.api import comparison, single
+from curvesmith.api.spec import FitSpec
 from curvesmith.cli import options, rows, terminal
 from curvesmith.cli.arguments import check_outputs, new_values
 from curvesmith.cli.fit import fit
@@ -97,11 +98,11 @@ def compare(file: str, plot: str | None, as_json: bool, **request: Any) -> None:
 @options.columns
 @options.plot
 @options.reading
-def plot(file: str, x: Sequence[str], y: str | None, plot: str | None, read: ReadOptions) -> None:
+def plot(file: str, plot: str | None, **request: Any) -> None:
     """Show the points alone, before any model is chosen."""
     check_outputs(file, plot=plot)
     with progress_bar():
-        points = single.points(x, y, file, read)
+        points = single.points(FitSpec(data=file, **request))
     show(text.points_text(points, width := terminal.width()))
     if plot:
         from curvesmith.report.render.plots import plot_points

@@ -13,9 +13,10 @@ from curvesmith.data.schema import Schema
 from curvesmith.errors import FitError, InputError
 from curvesmith.files import replacing
 from curvesmith.inference.summary import summarise
-from curvesmith.io import ReadOptions, open_table
+from curvesmith.io import ReadOptions
 from curvesmith.report.render import text
 from curvesmith.report.render.as_dict import as_dict, groups_as_dict, trace_as_list
+from curvesmith.result import Fit
 
 
 class Wishes(NamedTuple):
@@ -44,16 +45,17 @@ class Wishes(NamedTuple):
 @click.argument("model", required=False)
 @options.columns
 @options.loss
-@options.option("--by", "COL", "Fit each group of rows apart.")
+@options.option("--by", "COL...", "Fit each group of rows apart.")
+@click.option("--each", is_flag=True, help="Fit each of several y columns apart.")
 @options.solver
 @options.questions("--predict")
 @options.files
 @options.as_json
 @options.reading
-def fit(file: str, read: ReadOptions, by: str | None, **given: Any) -> None:
+def fit(file: str, read: ReadOptions, by: Sequence[str], **given: Any) -> None:
     """Fit a model to the columns of a file.
 
-    FILE is a text table, a workbook or a Parquet file; a glob; or - for standard input. MODEL is a
+    FILE is a text table, a workbook, JSON or Parquet; a glob; or - for standard input. MODEL is a
     name from `curvesmith models`, or a formula such as 'a*exp(b*x) + c'. An option shown with ...
     may be repeated.
     """
@@ -61,7 +63,7 @@ def fit(file: str, read: ReadOptions, by: str | None, **given: Any) -> None:
     arguments.check_outputs(
         file, plot=wishes.plot, report=wishes.report, residuals=wishes.residuals, save=wishes.save
     )
-    request = {name: given[name] for name in FitSpec._fields if name in given} | {
+    request: dict[str, Any] = {name: given[name] for name in FitSpec._fields if name in given} | {
         "solver": arguments.choose_solver(
             given["solver"], given["rate"], given["epochs"], given["grid"]
         ),
@@ -73,16 +75,17 @@ def fit(file: str, read: ReadOptions, by: str | None, **given: Any) -> None:
         raise InputError(
             "The exact solver takes no steps to trace. Add --solver descent or --solver grid."
         )
-    if by is None:
-        _fit_all_rows(file, read, request, wishes)
+    spec = FitSpec(**request, data=file, read=read)
+    if by or spec.each:
+        _fit_groups(spec, list(dict.fromkeys(by)), wishes)
     else:
-        _fit_groups(file, read, request | {"by": by}, wishes)
+        _fit_all_rows(spec, wishes)
 
 
-def _fit_all_rows(file: str, read: ReadOptions, request: dict[str, Any], wishes: Wishes) -> None:
+def _fit_all_rows(spec: FitSpec, wishes: Wishes) -> None:
     with progress_bar():
-        table = open_table(file, read)
-        result = single.fit(data=table, **request)
+        table = spec.table()
+        result = Fit(single.estimate_of(spec._replace(data=table)))
         questions = wishes.questions(result.estimate.schema)
         summary = summarise(result.estimate, **questions)
         if wishes.save:
@@ -105,15 +108,15 @@ def _fit_all_rows(file: str, read: ReadOptions, request: dict[str, Any], wishes:
             show(f"\n{sketch}")
 
 
-def _fit_groups(file: str, read: ReadOptions, request: dict[str, Any], wishes: Wishes) -> None:
+def _fit_groups(spec: FitSpec, by: list[str], wishes: Wishes) -> None:
     if wishes.save or wishes.trace:
         raise InputError(
-            "--save and --trace are about one fit, and --by makes many. In Python, each group's "
-            "Fit has both."
+            "--save and --trace are about one fit, and --by or --each makes many. In Python, "
+            "each group's Fit has both."
         )
     with progress_bar():
-        table = open_table(file, read)
-        fits = groups.fit_groups(data=table, **request)
+        table = spec.table(by)
+        fits = groups.GroupFits(groups.estimates_of(spec._replace(data=table), by or None))
         record = fits.record(**wishes.questions(fits.estimates.schema))
         if wishes.plot:
             fits.plot(wishes.plot)

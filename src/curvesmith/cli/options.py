@@ -1,6 +1,7 @@
 """The options that several commands share, and those of `fit` by topic."""
 
 import functools
+import re
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
@@ -12,6 +13,8 @@ from curvesmith.io import ReadOptions
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
+
+MOST_EXCLUDED = 10**6
 
 
 def option(name: str, metavar: str, text: str, **more: Any) -> Decorator:
@@ -30,6 +33,26 @@ def _only_value(context: click.Context, option: click.Parameter, values: tuple[A
     return values[0] if values else None
 
 
+def _all_tests(context: click.Context, option: click.Parameter, tests: tuple[str, ...]) -> Any:
+    return (
+        " and ".join(f"({test})" for test in tests) if len(tests) > 1 else next(iter(tests), None)
+    )
+
+
+def _rows(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[int]:
+    rows: list[int] = []
+    for part in (part for text in texts for part in text.split(",")):
+        ends = re.fullmatch(r" *([1-9]\d{0,15}) *(?:[-:] *(\d{1,16}) *)?", part)
+        span = range(int(ends[1]), int(ends[2] or ends[1]) + 1) if ends else range(0)
+        if not 0 < len(span) <= MOST_EXCLUDED:
+            raise InputError(
+                f"--exclude takes rows from 1, such as 15 or 3,20-25, not {part!r}. To leave out "
+                f"more than {MOST_EXCLUDED:,}, give --where, --first-row or --last-row."
+            )
+        rows += span
+    return rows
+
+
 def together(*decorators: Decorator) -> Decorator:
     return lambda command: functools.reduce(
         lambda inner, each: each(inner), decorators[::-1], command
@@ -38,7 +61,22 @@ def together(*decorators: Decorator) -> Decorator:
 
 columns = together(
     option("-x", "COL...", "A predictor, by name or position from 1."),
-    option("-y", "COL", "The response."),
+    option(
+        "-y", "COL...", "The response. Several, or a pattern such as 'S*', need --pool or --each."
+    ),
+    click.option("--pool", is_flag=True, help="Take several y columns as replicates."),
+    option(
+        "--where",
+        "TEST...",
+        "Use only such rows: \"conc < 20 and plate == 'A'\".",
+        callback=_all_tests,
+    ),
+    option(
+        "--exclude",
+        "ROWS...",
+        "Leave out rows, as notes number them: 15 or 3,20-25.",
+        callback=_rows,
+    ),
 )
 loss = together(
     option("--loss", "L", "squared (default), absolute, quantile:0.9, huber, poisson, binomial."),

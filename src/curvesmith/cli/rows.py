@@ -1,56 +1,68 @@
 """The columns that the command adds to a table's rows: residuals and predictions."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from curvesmith.data.block import SIZE
-from curvesmith.data.grouped import factorise
 from curvesmith.data.inputs import wanted_from
+from curvesmith.data.keys import keys_of, parts_of
 from curvesmith.data.schema import Schema
 from curvesmith.errors import Note
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.groups import GroupEstimates
 from curvesmith.inference.intervals.bands import band, band_kinds, extrapolation_note
-from curvesmith.io import Chunk, Column, Kind, Table
+from curvesmith.io import Chunk, Column, Kind, Table, Wanted
 from curvesmith.io.writing import with_columns
 from curvesmith.kernels.arrays import Columns, Vector
 
 
 def residual_rows(table: Table, estimate: Estimate) -> Iterator[str]:
-    schema = estimate.schema
-    return with_columns(
-        table, schema.wanted, lambda columns: _misses(schema, columns, estimate.predict)
-    )
+    return _with_misses(table, estimate.schema, [], lambda x, _: estimate.predict(x))
 
 
 def group_residual_rows(table: Table, estimates: GroupEstimates) -> Iterator[str]:
-    schema = estimates.schema
-    kind: Kind = "date" if any(isinstance(key, datetime) for key in estimates.fitted) else "text"
+    by = estimates.rows.by
+    example = parts_of(next(iter(estimates.fitted), None), len(by))
+    kinds: list[Kind] = ["key" if isinstance(part, datetime) else "text" for part in example]
 
-    def added(columns: Sequence[Column]) -> Mapping[str, Vector]:
-        keys, groups = factorise(columns[-1])
+    def predict(x: Columns, columns: Sequence[Column]) -> Vector:
+        keys, groups = keys_of(columns)
+        fitted = np.empty(len(groups))
+        members = np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum())
+        for key, rows in zip(keys, members, strict=False):
+            fitted[rows] = estimates.predict(key, x[:, rows])
+        return fitted
 
-        def predict(x: Columns) -> Vector:
-            fitted = np.empty(len(groups))
-            members = np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum())
-            for key, rows in zip(keys, members, strict=False):
-                fitted[rows] = estimates.predict(key, x[:, rows])
-            return fitted
-
-        return _misses(schema, columns[:-1], predict)
-
-    return with_columns(table, [*schema.wanted, (estimates.by, kind)], added)
+    return _with_misses(table, estimates.schema, list(zip(by, kinds, strict=True)), predict)
 
 
-def _misses(
-    schema: Schema, columns: Sequence[Column], predict: Callable[[Columns], Vector]
-) -> Mapping[str, Vector]:
-    """In y's own units, so counts where it has trials or an exposure."""
-    block = schema.encode(Chunk(tuple(columns), range(len(columns[0]))))
-    fitted, size = predict(block.x), block.roles.get(SIZE, 1.0)
-    return {"fitted": fitted * size, "residual": (block.y - fitted) * size}
+def _with_misses(
+    table: Table, schema: Schema, by: Wanted, predict: Callable[[Columns, Sequence[Column]], Vector]
+) -> Iterator[str]:
+    """In y's own units, so counts where it has trials or an exposure. Each y gets its own pair."""
+    _, sieve, stack = schema.provenance
+    wanted, count = [*schema.wanted, *by], len(schema.wanted)
+    prefixes = [f"{name}_" for name in stack.columns] if stack else [""]
+
+    def added(rows: Chunk) -> Mapping[str, NDArray[Any]]:
+        chunk = stack.apply(wanted, rows) if stack else rows
+        with np.errstate(all="ignore"):  # an excluded row may hold anything
+            block = schema.encode(replace(chunk, columns=chunk.columns[:count]))
+            fitted, size = predict(block.x, chunk.columns[count:]), block.roles.get(SIZE, 1.0)
+            misses = {"fitted": fitted * size, "residual": (block.y - fitted) * size}
+        columns: dict[str, NDArray[Any]] = {
+            prefix + name: values[at :: len(prefixes)]
+            for at, prefix in enumerate(prefixes)
+            for name, values in misses.items()
+        }
+        return columns if rows.excluded is None else columns | {"excluded": rows.excluded}
+
+    return with_columns(table, stack.unstacked(wanted) if stack else wanted, added, sieve)
 
 
 def predicted_rows(
@@ -58,8 +70,8 @@ def predicted_rows(
 ) -> Iterator[str]:
     """Adds to `notes` the first extrapolation, if there is any."""
 
-    def added(columns: Sequence[Column]) -> Mapping[str, Vector]:
-        x = estimate.schema.encode_predictors(columns, strict=True)
+    def added(chunk: Chunk) -> Mapping[str, Vector]:
+        x = estimate.schema.encode_predictors(chunk.columns, strict=True)
         notes.extend(() if notes else extrapolation_note(estimate, x))
         result = {"predicted": estimate.predict(x)}
         for kind in band_kinds(estimate):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from curvesmith.io.table import Places
+from curvesmith.io.table import Places, take_places
 from curvesmith.kernels.arrays import Column, Columns, Matrix
 from curvesmith.kernels.evaluate.survey import survey
 
@@ -69,14 +69,6 @@ class Block:
             self.known_bounds if x is None and y is None else None,
             self.roles,
         )
-
-
-def take_places(places: Places, rows: NDArray[np.integer] | slice) -> Places:
-    if isinstance(rows, slice):
-        return places[rows]
-    if isinstance(places, range):
-        return np.asarray(rows + places.start, np.int64)
-    return places.take(rows)
 
 
 def join(blocks: Sequence[Block]) -> Block:

@@ -1,6 +1,6 @@
 """What the first pass learns about the data, whatever else it is for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,16 +22,28 @@ class Census:
     skipped: int
     first_skipped: tuple[int, ...]
     bounds: Matrix
+    # The rows that the user left out, and a sample of them to draw.
+    excluded: int = 0
+    some_excluded: Block | None = None
 
     @classmethod
     def of(cls, cleaned: Cleaned) -> "Census":
-        return cls(len(cleaned.block), cleaned.skipped, cleaned.first_skipped, cleaned.block.bounds)
+        block, skipped, first_skipped, _, excluded, some_excluded = cleaned
+        return cls(len(block), skipped, first_skipped, block.bounds, excluded, some_excluded)
 
     def merge(self, later: "Census") -> "Census":
         bounds = np.maximum(self.bounds, later.bounds)
         np.minimum(self.bounds[0], later.bounds[0], out=bounds[0])
         first_skipped = (self.first_skipped + later.first_skipped)[:SKIPS_LISTED]
-        return Census(self.used + later.used, self.skipped + later.skipped, first_skipped, bounds)
+        samples = [each.some_excluded for each in (self, later) if each.some_excluded]
+        return Census(
+            self.used + later.used,
+            self.skipped + later.skipped,
+            first_skipped,
+            bounds,
+            self.excluded + later.excluded,
+            thin(samples) if samples else None,
+        )
 
 
 def spread_runs(count: int) -> NDArray[np.int64]:
@@ -67,7 +79,6 @@ def kept_rows(rows: Rows) -> Block:
     return rows.fold(runs_of, lambda earlier, later: thin([earlier, later]))
 
 
-def census_of(rows: Rows, skipped: int, first_skipped: tuple[int, ...]) -> Census:
+def census_of(rows: Rows) -> Census:
     """For rows that were cleaned earlier."""
-    census = rows.fold(lambda block: Census(len(block), 0, (), block.bounds), Census.merge)
-    return replace(census, skipped=skipped, first_skipped=first_skipped)
+    return rows.fold(lambda block: Census(len(block), 0, (), block.bounds), Census.merge)

@@ -9,6 +9,8 @@ from curvesmith.data.schema import Schema, Variable
 from curvesmith.data.source import Chunks
 from curvesmith.errors import InputError
 from curvesmith.io import Chunk, Labels
+from curvesmith.io.cells.dates import MOMENT
+from curvesmith.io.cells.zones import common_zone, zone_of
 
 MOST_LEVELS = 500
 # Of two labels for an outcome, one of these is modelled. Otherwise it is the later in the alphabet.
@@ -29,6 +31,10 @@ def discover(schema: Schema, chunks: Chunks) -> Schema:
                     f"{variable.name!r} is text with more than {MOST_LEVELS} different values, "
                     "too many for a category. Choose another column, or group its values."
                 )
+    if schema.provenance.sieve and not any(found):
+        raise InputError(
+            "No row that where and exclude leave has a value in every column. Check them."
+        )
     *predictors, response = map(_informed, variables, found)
     if response.kind == "text":
         response = _as_outcome(response)
@@ -36,8 +42,8 @@ def discover(schema: Schema, chunks: Chunks) -> Schema:
 
 
 def _landmarks(chunk: Chunk) -> list[set[Any]]:
-    """Each column's labels, or its earliest date, among the complete rows."""
-    complete = np.ones(len(chunk.places), bool)
+    """Each column's labels, or its earliest date and its zone, among the complete rows."""
+    complete = np.ones(len(chunk.places), bool) if chunk.excluded is None else ~chunk.excluded
     for column in chunk.columns:
         present = column.codes >= 0 if isinstance(column, Labels) else column == column
         complete &= present if present.ndim == 1 else present.all(axis=1)
@@ -48,7 +54,7 @@ def _landmarks(chunk: Chunk) -> list[set[Any]]:
             landmarks.append({column.levels[code] for code in seen})
         else:
             is_dated = column.dtype.kind == "M" and complete.any()
-            landmarks.append({column[complete].min()} if is_dated else set())
+            landmarks.append({(column[complete].min(), zone_of(column))} if is_dated else set())
     # One two-dimensional array of numbers may stand for several predictors.
     first: Any = chunk.columns[0]
     return [set()] * (first.shape[1] - 1 if getattr(first, "ndim", 1) == 2 else 0) + landmarks
@@ -60,7 +66,8 @@ def _informed(variable: Variable, found: set[Any]) -> Variable:
     if not found:
         raise InputError("No row has a value in every column of the fit. Check the columns chosen.")
     if variable.kind == "date":
-        return variable._replace(origin=min(found))
+        origins, zones = zip(*found, strict=True)
+        return variable._replace(origin=min(origins).astype(MOMENT), zone=common_zone(zones))
     return variable.with_levels(sorted(found, key=lambda level: (level.casefold(), level)))
 
 

@@ -1,18 +1,21 @@
 """Rows sorted into groups, in memory or on disk, to be fetched a few groups at a time."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from curvesmith.data.block import Block, join, place_array, take_places
+from curvesmith.data.block import Block, join, place_array
+from curvesmith.data.census import Census, census_of, thin
+from curvesmith.data.keys import keys_of, with_numbers
 from curvesmith.data.recode import moved, recoded, with_labels_seen
 from curvesmith.data.rows import MemoryRows, Rows, Summary
 from curvesmith.data.schema import SKIPS_LISTED, Schema
+from curvesmith.data.source import all_excluded
 from curvesmith.data.spool import Spool
-from curvesmith.io import Chunk, Column, Labels, Table
+from curvesmith.io import Chunk
+from curvesmith.io.table import take_places
 from curvesmith.kernels.arrays import Indices
 from curvesmith.progress import advance
 
@@ -21,10 +24,15 @@ class GroupedRows:
     """Owns a copy of the usable rows. Groups are numbered as they are met; `keys` names them."""
 
     def __init__(
-        self, chunks: Iterable[Chunk], schema: Schema, on_disk: bool, is_file: bool
+        self,
+        chunks: Iterable[Chunk],
+        schema: Schema,
+        by: Sequence[str],
+        on_disk: bool,
+        is_file: bool,
     ) -> None:
-        """The last column of each chunk gives the groups. A row with none has the key None."""
-        self.schema = schema
+        """The last columns of each chunk are those of `by`. A row with a gap has the key None."""
+        self.schema, self.by = schema, tuple(by)
         self._store: list[Block] | Spool = Spool() if on_disk else []
         # For each stored block, the groups that it has, and where each one's rows end.
         self._layouts: list[tuple[Indices, Indices]] = []
@@ -35,30 +43,41 @@ class GroupedRows:
         self.earliest = np.zeros((len(self._dates), 0))
         self._skips: list[tuple[Indices, Indices]] = []  # groups, and places of their skipped rows
         numbers: dict[Hashable, int] = {}
-        self.sizes = self.skipped = np.zeros(0, np.int64)
+        self.sizes = self.skipped = self.excluded = np.zeros(0, np.int64)
+        self._some_excluded: list[tuple[Indices, Block]] = []
         for chunk in chunks:
             advance("Reading", chunk.fraction_read)
-            keys, local = factorise(chunk.columns[-1])
+            keys, local = keys_of(chunk.columns[-len(by) :])
             numbered = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
-            self._add(chunk, numbered[local], len(numbers), schema)
-        self.keys = list(numbers)
-        # Labels become numbers only if that loses nothing: 007 and 1.10 stay as they are.
-        if is_file and all(as_number(key) is not None for key in numbers if isinstance(key, str)):
-            self.keys = [as_number(key) if isinstance(key, str) else key for key in numbers]
+            self._add(
+                replace(chunk, columns=chunk.columns[: -len(by)]), numbered[local], len(numbers)
+            )
+        self.keys = with_numbers(list(numbers), len(by)) if is_file else list(numbers)
+        # An origin is a whole number of microseconds.
+        self.earliest = np.round(self.earliest * 86_400e6) / 86_400e6
+        # A group whose every row is excluded is no group, and so no failure either.
+        self.is_present = self.sizes + self.skipped > 0
+        if self.excluded.any() and not self.is_present.any():
+            raise all_excluded()
 
-    def _add(self, chunk: Chunk, groups: Indices, count: int, schema: Schema) -> None:
-        cleaned = schema.clean(Chunk(chunk.columns[:-1], chunk.places))
+    def _add(self, chunk: Chunk, groups: Indices, count: int) -> None:
+        cleaned = self.schema.clean(chunk)
         block = cleaned.block
         used = groups if cleaned.kept is None else groups[cleaned.kept]
         sizes = np.bincount(used, minlength=count)
         grown = (0, count - len(self.sizes))
         self.sizes = np.pad(self.sizes, grown) + sizes
-        self.skipped = np.pad(self.skipped, grown)
+        self.skipped, self.excluded = np.pad(self.skipped, grown), np.pad(self.excluded, grown)
         self.earliest = np.pad(self.earliest, ((0, 0), grown), constant_values=np.inf)
         for earliest, column in zip(self.earliest, self._dates, strict=True):
             np.minimum.at(earliest, used, block.x[column])
         if cleaned.kept is not None:
             lost = np.delete(np.arange(len(groups)), cleaned.kept)
+            if chunk.excluded is not None:
+                excluded, lost = lost[chunk.excluded[lost]], lost[~chunk.excluded[lost]]
+                self.excluded += np.bincount(groups[excluded], minlength=count)
+                drawable, rows = self.schema.drawable(chunk, excluded)
+                self._some_excluded.append((groups[rows], drawable))
             listed = lost[self.skipped[groups[lost]] < SKIPS_LISTED]
             self._skips.append((groups[listed], place_array(take_places(chunk.places, listed))))
             self.skipped += np.bincount(groups[lost], minlength=count)
@@ -100,11 +119,20 @@ class GroupedRows:
             _stable_order(np.repeat(np.concatenate(present), np.concatenate(sizes)), groups.stop)
         )
 
-    def first_skipped(self, group: int) -> tuple[int, ...]:
+    def census(self, group: int, schema: Schema, rows: Rows) -> Census:
+        """Of a group, given what `alone` gives for it."""
         lists = (places[groups == group] for groups, places in self._skips if self.skipped[group])
-        return tuple(int(place) for places in lists for place in places[:SKIPS_LISTED])[
-            :SKIPS_LISTED
-        ]
+        first = [int(place) for places in lists for place in places[:SKIPS_LISTED]]
+        census = census_of(rows)
+        census.skipped, census.first_skipped = int(self.skipped[group]), tuple(first[:SKIPS_LISTED])
+        if self.excluded[group]:
+            some = thin(
+                [each.take(np.flatnonzero(own == group)) for own, each in self._some_excluded]
+            )
+            some = some.having(x=recoded(self.schema, schema, some.x))
+            census.excluded = int(self.excluded[group])
+            census.some_excluded = some.take(np.flatnonzero(np.isfinite(some.x).all(axis=0)))
+        return census
 
     def dated(self, group: int) -> Schema:
         """The schema with a group's own origins."""
@@ -136,51 +164,6 @@ class _Pieces(Rows):
         return self._count
 
 
-def group_labels(table: Table, name: str) -> Column:
-    """A column as it is stored if that is numbers or dates, and otherwise as labels."""
-    return next(table.chunks([(name, "key")])).columns[0]
-
-
-def as_number(label: str) -> float | None:
-    """The number that would be written exactly as this label, if there is one."""
-    for kind in (int, float):
-        with suppress(ValueError):
-            if str(number := kind(label)) == label and abs(number) < 2**53:
-                return number
-    return None
-
-
 def _stable_order(groups: Indices, count: int) -> NDArray[np.intp]:
     # NumPy sorts 16-bit keys by radix, many times faster than wider ones.
     return np.argsort(groups.astype(np.uint16) if count <= 2**16 else groups, kind="stable")
-
-
-def factorise(column: Column) -> tuple[list[Any], NDArray[np.integer]]:
-    """The different values, with None for a missing one, and each row's place among them."""
-    if isinstance(column, Labels):
-        codes, places = factorise(column.codes)
-        return [column.levels[code] if code >= 0 else None for code in codes], places
-    values: Any = column
-    if (
-        values.dtype.kind in "iu"
-        and len(values)
-        and int(values.max()) - int(values.min()) <= len(values)
-    ):
-        offsets = values.astype(np.int64, copy=False) - values.min().astype(np.int64)
-        is_present = np.bincount(offsets) > 0
-        present = np.flatnonzero(is_present) + int(values.min())
-        return present.tolist(), (is_present.cumsum() - 1)[offsets]
-    if (
-        values.dtype.kind == "f"
-        and np.abs(values).max(initial=0) < 2**53
-        and (values == np.rint(values)).all()
-    ):
-        return factorise(values.astype(np.int64))
-    distinct, places = np.unique(values, return_inverse=True)
-    return [_as_key(value) for value in distinct.tolist()], places
-
-
-def _as_key(value: Any) -> Any:
-    if isinstance(value, float):
-        return None if value != value else int(value) if value.is_integer() else value
-    return value

@@ -1,20 +1,30 @@
 """What the chosen columns mean, and how they become the numbers of a block."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from curvesmith.data.block import SIZE, UNWEIGHTED, Block, take_places
+from curvesmith.data.block import SIZE, UNWEIGHTED, Block
+from curvesmith.data.stacked import Stack
 from curvesmith.errors import InputError
+from curvesmith.files import PathLike, refuse_overwriting
 from curvesmith.io import Chunk, Column, Kind, Labels
+from curvesmith.io.cells.zones import UNRECORDED, clock_of, on_clock_of
+from curvesmith.io.sieve import Sieve
+from curvesmith.io.table import take_places
 from curvesmith.kernels.arrays import Columns, Matrix, Vector
 from curvesmith.kernels.evaluate.survey import survey
 
 DAY = np.timedelta64(86_400_000_000, "us")
+BRIEF_DAYS = 1 / 1440
 SKIPS_LISTED = 10
+EXCLUDED_KEPT = 1000  # of each chunk, to be drawn
 ROLE_SUBJECTS = {
     "weights": "The weight",
     "sigma": "Sigma",
@@ -30,6 +40,7 @@ class Variable(NamedTuple):
     kind: Kind = "number"
     origin: np.datetime64 | None = None  # dates count in days from here
     levels: tuple[str, ...] = ()  # labels become 0/1 columns, one for each level but the first
+    zone: str | None = None  # that dates came with, in which case the origin is in UTC
 
     @property
     def encoded_names(self) -> tuple[str, ...]:
@@ -49,7 +60,9 @@ class Variable(NamedTuple):
         """Columns by rows, NaN where missing. An unknown label is missing, unless `strict`."""
         if isinstance(column, Labels):
             return self._indicators(column, strict)
-        values: Any = column if self.origin is None else (column - self.origin) / DAY  # type: ignore[operator]
+        values: Any = column
+        if self.origin is not None:
+            values = (on_clock_of(self.zone, column, repr(self.name)) - self.origin) / DAY
         # A two-dimensional array stands for all the predictors at once, and is not copied.
         return np.asarray(values.T if values.ndim == 2 else values[np.newaxis], np.float64)
 
@@ -71,14 +84,26 @@ class Variable(NamedTuple):
         """A value of x as the user would give it: a datetime for dates."""
         if self.origin is None:
             return value
-        # Days in float64 are good to well under a millisecond, but not to a microsecond.
-        return (self.origin + np.timedelta64(round(value * 86_400_000), "ms")).item()
+        # Days in float64 are good to well under a millisecond, but to a microsecond only briefly.
+        step = 1 if abs(value) < BRIEF_DAYS else 1000
+        return self._moment(round(value * 86_400e6 / step) * step)
+
+    def _moment(self, microseconds: int) -> Any:
+        assert self.origin is not None
+        moment = (self.origin + np.timedelta64(microseconds, "us")).item()
+        if self.zone in (None, UNRECORDED) or not isinstance(moment, datetime):
+            return moment
+        return moment.replace(tzinfo=UTC).astimezone(clock_of(self.zone) or UTC)
 
     def spelled(self, value: float) -> str:
         """A value of x for people to read."""
         if self.origin is None:
             return f"{value:.0f}" if 1e6 <= abs(value) < 1e16 else f"{value:.6g}"
-        moment = self.origin + np.timedelta64(round(value * 86_400), "s")
+        seconds = round(value * 86_400)
+        if self.zone not in (None, UNRECORDED):
+            with suppress(OverflowError, AttributeError):  # beyond the years that Python has
+                return str(self._moment(seconds * 10**6).replace(microsecond=0))
+        moment = self.origin + np.timedelta64(seconds, "s")
         return str(moment.astype("datetime64[s]")).replace("T", " ").removesuffix(" 00:00:00")
 
 
@@ -97,6 +122,21 @@ class Cleaned(NamedTuple):
     skipped: int
     first_skipped: tuple[int, ...]
     kept: NDArray[np.intp] | None = None  # which of the chunk's rows the block has, if not all
+    excluded: int = 0
+    some_excluded: Block | None = None
+
+
+class Provenance(NamedTuple):
+    """How the rows were taken from the user's data."""
+
+    files: tuple[Path, ...] = ()
+    sieve: Sieve | None = None
+    stack: Stack | None = None  # where y is several columns
+
+    def spare(self, output: PathLike | None) -> None:
+        """Refuse an output that would replace the data."""
+        if output is not None:
+            refuse_overwriting(output, self.files)
 
 
 @dataclass(frozen=True)
@@ -108,6 +148,7 @@ class Schema:
     weights: Role | None = None
     size: Role | None = None  # what y is counted out of
     place_word: str = "row"
+    provenance: Provenance = field(default=Provenance(), compare=False)
 
     @property
     def has_one_axis(self) -> bool:
@@ -152,7 +193,28 @@ class Schema:
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def clean(self, chunk: Chunk) -> Cleaned:
-        """The usable rows: those with no missing value and a weight above zero."""
+        """The usable rows: those not excluded, with no missing value and a weight above zero."""
+        if chunk.excluded is None or not chunk.excluded.any():
+            return self._usable(chunk)
+        included, excluded = np.flatnonzero(~chunk.excluded), np.flatnonzero(chunk.excluded)
+        cleaned = self._usable(chunk.take(included))
+        return cleaned._replace(
+            kept=included if cleaned.kept is None else included[cleaned.kept],
+            excluded=len(excluded),
+            some_excluded=self.drawable(chunk, excluded)[0],
+        )
+
+    def drawable(self, chunk: Chunk, rows: NDArray[np.intp]) -> tuple[Block, NDArray[np.intp]]:
+        """Some of these rows that have a place in a picture, unweighted, and their indices."""
+        rows = rows[:: len(rows) // EXCLUDED_KEPT + 1]
+        block, columns = self._unchecked(chunk.take(rows))
+        if self.size:
+            with np.errstate(all="ignore"):
+                block.y = block.y / _role_values(self.size, columns, len(rows))
+        finite = np.flatnonzero(np.isfinite(block.x).all(axis=0) & np.isfinite(block.y))
+        return block.take(finite), rows[finite]
+
+    def _usable(self, chunk: Chunk) -> Cleaned:
         block = self.encode(chunk)
         x, y, weight = block.x, block.y, block.weight
         block.known_bounds, finite = survey(x, y)
@@ -173,14 +235,8 @@ class Schema:
 
     def encode(self, chunk: Chunk) -> Block:
         """Every row as numbers, NaN where missing. A count becomes one for each unit of size."""
-        response = len(chunk.columns) - 1 - len(extra := self.role_columns)
-        x = self.encode_predictors(chunk.columns[:response])
-        y = self.response.encode(chunk.columns[response])[0]
-        block = Block(x, y, UNWEIGHTED, chunk.places)
-        if not (self.weights or self.size):
-            return block
-        names = (*self.encoded_names, self.response.name, *extra)
-        columns = dict(zip(names, (*x, y, *chunk.columns[response + 1 :]), strict=True))
+        block, columns = self._unchecked(chunk)
+        y = block.y
         if self.weights:
             values = self._values(self.weights, columns, chunk)
             block.weight = values if self.weights.power == 1 else 1 / values**-self.weights.power
@@ -192,12 +248,19 @@ class Schema:
                 block.y, block.weight, block.roles = y / size, block.weights * size, {SIZE: size}
         return block
 
+    def _unchecked(self, chunk: Chunk) -> tuple[Block, dict[str, Any]]:
+        """The encoded x and y and, if there are roles, every column by its name."""
+        response = len(chunk.columns) - 1 - len(extra := self.role_columns)
+        x = self.encode_predictors(chunk.columns[:response])
+        y = self.response.encode(chunk.columns[response])[0]
+        block = Block(x, y, UNWEIGHTED, chunk.places)
+        if not (self.weights or self.size):
+            return block, {}
+        names = (*self.encoded_names, self.response.name, *extra)
+        return block, dict(zip(names, (*x, y, *chunk.columns[response + 1 :]), strict=True))
+
     def _values(self, role: Role, columns: Mapping[str, Any], chunk: Chunk) -> Vector:
-        given = [columns[name] for name in role.columns]
-        if role.combine:
-            stacked = np.array(given, np.float64).reshape(len(given), len(chunk.places))
-            given = list(role.combine(stacked))
-        values = np.asarray(given[0], np.float64)
+        values = _role_values(role, columns, len(chunk.places))
         if not (values.min(initial=1) > 0 and values.max(initial=1) < np.inf):
             what, rule = (
                 ROLE_SUBJECTS[role.name],
@@ -211,14 +274,13 @@ class Schema:
         return values
 
     def _refuse(self, chunk: Chunk, rows: NDArray[np.intp], cause: str, remedy: str) -> None:
+        rows = rows if chunk.excluded is None else rows[~chunk.excluded[rows]]
         if len(rows):
             raise InputError(f"{cause} in {self.place_word} {chunk.places[rows[0]]:,}. {remedy}.")
 
 
-def slice_chunk(chunk: Chunk, rows: Any) -> Chunk:
-    """Some rows of a chunk, by a slice or an array of indices."""
-    columns = tuple(
-        Labels(column.codes[rows], column.levels) if isinstance(column, Labels) else column[rows]
-        for column in chunk.columns
-    )
-    return Chunk(columns, take_places(chunk.places, rows))
+def _role_values(role: Role, columns: Mapping[str, Any], count: int) -> Vector:
+    given = [columns[name] for name in role.columns]
+    if role.combine:
+        given = list(role.combine(np.array(given, np.float64).reshape(len(given), count)))
+    return np.asarray(given[0], np.float64)

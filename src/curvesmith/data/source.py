@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, Protocol
 from curvesmith.data.block import Block, even_slices, join
 from curvesmith.data.census import KEPT_ROWS, Census, kept_rows, runs_of, spread_runs, thin
 from curvesmith.data.rows import MemoryRows, Rows, Summary
-from curvesmith.data.schema import Schema, slice_chunk
+from curvesmith.data.schema import Schema
 from curvesmith.data.spool import Spool
 from curvesmith.errors import InputError
 from curvesmith.io import Chunk, Table, Wanted
+from curvesmith.io.sieve import Sieve
 from curvesmith.progress import advance
 from curvesmith.threads import map_in_order
 
@@ -29,17 +30,18 @@ class HeldChunks:
     def map(self, function: Callable[[Chunk], Summary]) -> Iterator[Summary]:
         if len(self._parts) == 1:
             return iter([function(self.whole)])
-        return map_in_order(lambda part: function(slice_chunk(self.whole, part)), self._parts)
+        return map_in_order(lambda part: function(self.whole.take(part)), self._parts)
 
 
 class StreamedChunks:
     """Columns that are read again for every pass, from a large file or by a cluster."""
 
-    def __init__(self, table: Table, wanted: Wanted) -> None:
-        self.table, self._wanted = table, wanted
+    def __init__(self, table: Table, wanted: Wanted, sieve: Sieve | None) -> None:
+        self.table, self._wanted, self._sieve = table, wanted, sieve
 
     def map(self, function: Callable[[Chunk], Summary]) -> Iterator[Summary]:
-        for fraction, summary in self.table.map(self._wanted, partial(_with_fraction, function)):
+        summaries = self.table.map(self._wanted, partial(_with_fraction, function), self._sieve)
+        for fraction, summary in summaries:
             advance("Reading", fraction)
             yield summary
 
@@ -48,6 +50,13 @@ def _with_fraction(
     function: Callable[[Chunk], Summary], chunk: Chunk
 ) -> tuple[float | None, Summary]:
     return chunk.fraction_read, function(chunk)
+
+
+def all_excluded() -> InputError:
+    return InputError(
+        "Every row is excluded, so there is nothing to fit. Check where and exclude; a label must "
+        "match in every letter."
+    )
 
 
 class Source(Rows):
@@ -93,6 +102,8 @@ class Source(Rows):
             if visit.block is not None and store is not None:
                 store.append(visit.block)
             yield from visit.summaries
+        if census and census.excluded and not (census.used or census.skipped):
+            raise all_excluded()
         if census is None or not census.used:
             cause = (
                 "Every row has a missing value or a weight of zero"
@@ -116,7 +127,7 @@ class Source(Rows):
         """A copy of all the rows or, if they are too many, of runs spread through them."""
         if self.census.used > KEPT_ROWS and isinstance(self._chunks, HeldChunks):
             whole = self._chunks.whole
-            runs = self._schema.clean(slice_chunk(whole, spread_runs(len(whole.places)))).block
+            runs = self._schema.clean(whole.take(spread_runs(len(whole.places)))).block
             if len(runs) > KEPT_ROWS // 2:
                 return runs
             return kept_rows(self)

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from curvesmith.data.census import census_of, kept_rows
-from curvesmith.data.grouped import as_number
+from curvesmith.data.census import kept_rows
+from curvesmith.data.keys import in_order, spelled
 from curvesmith.data.recode import recoded
 from curvesmith.fitting.groups import GroupSolutions
 from curvesmith.inference.estimate import Estimate
@@ -17,18 +17,14 @@ from curvesmith.kernels.arrays import Columns, Vector
 class GroupEstimates:
     """Groups go by their numbers here; `find` gives a key's."""
 
-    def __init__(self, by: str, solved: GroupSolutions, source: str) -> None:
-        self.by, self.solved, self.source = by, solved, source
+    def __init__(self, solved: GroupSolutions, source: str) -> None:
+        self.by, self.solved, self.source = ", ".join(solved.rows.by), solved, source
         self.rows, self.plan, self.schema = solved.rows, solved.plan, solved.rows.schema
 
     @cached_property
     def order(self) -> list[int]:
-        """Numbers and dates ascend, and labels stay as they were met."""
-        keys = self.rows.keys
-        named = [group for group, key in enumerate(keys) if key is not None]
-        if named and not isinstance(keys[named[0]], str):
-            named.sort(key=keys.__getitem__)  # type: ignore[arg-type]
-        return [*named, keys.index(None)] if len(named) < len(keys) else named
+        ordered = in_order(self.rows.keys, len(self.rows.by))
+        return [group for group in ordered if self.rows.is_present[group]]
 
     @cached_property
     def fitted(self) -> dict[Hashable, int]:
@@ -38,12 +34,15 @@ class GroupEstimates:
 
     def find(self, key: Hashable) -> int | None:
         """A file does not say whether its 1 is a number or a label, so either finds the group."""
-        other = as_number(key) if isinstance(key, str) else str(key)
-        return self.fitted.get(key, self.fitted.get(other))
+        return self.fitted[key] if key in self.fitted else self._by_spelling.get(spelled(key))
+
+    @cached_property
+    def _by_spelling(self) -> dict[tuple[str, ...], int]:
+        return {spelled(key): group for key, group in self.fitted.items()}
 
     def __getitem__(self, group: int) -> Estimate:
         schema, rows = self.rows.alone(group)
-        census = census_of(rows, int(self.rows.skipped[group]), self.rows.first_skipped(group))
+        census = self.rows.census(group, schema, rows)
         plan = self.solved.plan_for(schema)
         return LiveEstimate(plan, self.solved[group], schema, census, kept_rows(rows), self.source)
 

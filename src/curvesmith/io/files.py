@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from curvesmith.errors import InputError
 from curvesmith.io import limits
-from curvesmith.io.batches import BatchTable, RawChunk
+from curvesmith.io.batches import BatchTable
+from curvesmith.io.conversion import RawChunk
 from curvesmith.io.options import ReadOptions
 from curvesmith.io.source import ZIP, ByteSource
-from curvesmith.io.table import Chunk, Kind, Wanted
+from curvesmith.io.table import Kind, Wanted
 
 PARQUET = b"PAR1\x15"
 _WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")
@@ -92,19 +93,14 @@ class JoinedTable(BatchTable):
         kinds = (table.kind(name) for table in self._tables())
         return next((kind for kind in kinds if kind != "empty"), "empty")
 
-    def converted(self, wanted: Wanted) -> Iterator[Chunk]:
-        """Rows are counted through all the files, but an error names its own file and line."""
-        start = 1
-        for chunk in super().converted(wanted):
-            yield replace(chunk, places=range(start, start + len(chunk.places)))
-            start += len(chunk.places)
-
     def batches(self, wanted: Wanted) -> Iterator[RawChunk]:
-        done = 0
+        """Rows are counted through all the files, but an error names its own file and line."""
+        done, numbers = 0, range(1, 1)
         for source, table in zip(self._sources, self._tables(), strict=True):
             for batch in table.batches(wanted):
                 read = done + source.size * (batch.fraction_read or 0)
-                yield replace(batch, fraction_read=read / self._stored_size)
+                numbers = range(numbers.stop, numbers.stop + len(batch.places))
+                yield replace(batch, fraction_read=read / self._stored_size, numbers=numbers)
             done += source.size
 
     def _tables(self) -> Iterator[BatchTable]:

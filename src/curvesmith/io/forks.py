@@ -15,6 +15,7 @@ from itertools import count
 from typing import Any, TypeVar
 
 from curvesmith.errors import InputError
+from curvesmith.io.sieve import Sieve
 from curvesmith.io.table import Chunk, Kind, Table, Wanted
 
 Result = TypeVar("Result")
@@ -115,8 +116,8 @@ class _ServedTable(Table):
         kind: Kind = self._server.call(_invoke, self._table, "kind", name)
         return kind
 
-    def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
-        chunks = _Handle(self._server, _invoke, self._table, "chunks", wanted)
+    def chunks(self, wanted: Wanted, sieve: Sieve | None = None) -> Iterator[Chunk]:
+        chunks = _Handle(self._server, _invoke, self._table, "chunks", wanted, sieve)
         self._copy("description")
         while (chunk := self._server.call(_invoke_next, chunks)) is not None:
             yield chunk

@@ -5,6 +5,8 @@ LARGE_BYTES = 64 << 20
 # Text is parsed in blocks of about this size; Parquet in slices of this many rows.
 BLOCK_BYTES = 4 << 20
 SLICE_ROWS = 1 << 20
+# A slice is shorter in proportion once this many columns are in use.
+SLICE_COLUMNS = 16
 
 # The head of a file, from which its encoding and layout are decided.
 HEAD_BYTES = 4 << 20

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 
 # A name or label that a spreadsheet would run as a formula. We write it after an apostrophe.
 FORMULA = r"(?:\s*[-=+@]|[\t\r])"
@@ -44,6 +45,15 @@ def columns_called(asked: str, names: Sequence[str], aliases: Aliases = ()) -> l
             if folded in map(fold, others) and not is_position(asked)
         ]
     )
+
+
+def columns_like(pattern: str, names: Sequence[str]) -> list[str]:
+    """The columns that match, where * is any text and ? any one character. Case counts first."""
+    if "*" not in pattern and "?" not in pattern:
+        return []
+    literal = pattern.replace("[", "[[]")  # Brackets are common in names, as in "Time [s]".
+    exact = [name for name in names if fnmatchcase(name, literal)]
+    return exact or [name for name in names if fnmatchcase(fold(name), fold(literal))]
 
 
 def is_position(asked: str) -> bool:

@@ -4,13 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from curvesmith.errors import InputError
 from curvesmith.io.names import Aliases, columns_called, is_position, listed
+from curvesmith.io.sieve import Mask, Sieve
 
 if TYPE_CHECKING:
     import polars as pl
@@ -59,6 +60,29 @@ class Chunk:
     fraction_read: float | None = None
     # The columns that were wanted as "written", which are here and not among the others.
     written: "tuple[pl.Series, ...]" = ()
+    # Which rows a sieve excludes, if there is one. A cell of theirs that cannot be read is missing.
+    excluded: Mask | None = None
+
+    def take(self, rows: Any) -> "Chunk":
+        """Some of the rows, by a slice or an array of indices."""
+        return Chunk(
+            tuple(take(column, rows) for column in self.columns),
+            take_places(self.places, rows),
+            written=tuple(cells[rows] for cells in self.written),
+            excluded=None if self.excluded is None else self.excluded[rows],
+        )
+
+
+def take(column: Column, rows: Any) -> Column:
+    return Labels(column.codes[rows], column.levels) if isinstance(column, Labels) else column[rows]
+
+
+def take_places(places: Places, rows: NDArray[np.integer] | slice) -> Places:
+    if isinstance(rows, slice):
+        return places[rows]
+    if isinstance(places, range):
+        return np.asarray(rows + places.start, np.int64)
+    return places.take(rows)
 
 
 class Table(ABC):
@@ -83,15 +107,17 @@ class Table(ABC):
         """What the column mostly holds. A stray word does not turn numbers into text."""
 
     @abstractmethod
-    def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
+    def chunks(self, wanted: Wanted, sieve: Sieve | None = None) -> Iterator[Chunk]:
         """The rows in order. A cell that is not of the wanted kind is an `InputError`.
 
         Any column can be read as text. A table that fits in memory gives exactly one chunk.
         """
 
-    def map(self, wanted: Wanted, function: Callable[[Chunk], Result]) -> Iterator[Result]:
+    def map(
+        self, wanted: Wanted, function: Callable[[Chunk], Result], sieve: Sieve | None = None
+    ) -> Iterator[Result]:
         """`function` of each chunk, in order, computed wherever the chunk lives."""
-        return map(function, self.chunks(wanted))
+        return map(function, self.chunks(wanted, sieve))
 
     def find(self, name_or_position: str | int) -> str:
         """The column with this name, ignoring case and outer spaces if need be, or position."""

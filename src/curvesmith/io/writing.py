@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
 
 from curvesmith.io.names import FORMULA, unique_names
-from curvesmith.io.table import Chunk, Column, Labels, Table, Wanted
+from curvesmith.io.sieve import Sieve
+from curvesmith.io.table import Chunk, Table, Wanted
 from curvesmith.progress import advance
-from curvesmith.threads import Array
 
 if TYPE_CHECKING:
     import polars as pl
@@ -19,14 +21,17 @@ _HARMLESS = r"^ *(?:[-+]?[0-9.,]*[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)? ?%?|-+|\+) *$
 
 
 def with_columns(
-    table: Table, wanted: Wanted, added: Callable[[Sequence[Column]], Mapping[str, Array]]
+    table: Table,
+    wanted: Wanted,
+    added: Callable[[Chunk], Mapping[str, NDArray[Any]]],
+    sieve: Sieve | None = None,
 ) -> Iterator[str]:
     """Every cell as it was written, and the columns that `added` makes of the `wanted` ones."""
     import polars as pl
 
-    chunks = table.chunks([*wanted, *((name, "written") for name in table.names)])
+    chunks = table.chunks([*wanted, *((name, "written") for name in table.names)], sieve)
     for number, chunk in enumerate(_in_pieces(chunks)):
-        more = added(chunk.columns)
+        more = added(chunk)
         names = unique_names(_as_text(pl.Series([*table.names, *more])))
         columns = [
             *map(_as_text, chunk.written),
@@ -45,14 +50,7 @@ def _in_pieces(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
     for chunk in chunks:
         advance("Writing", chunk.fraction_read)
         for start in range(0, max(len(chunk.places), 1), ROWS_AT_ONCE):
-            rows = slice(start, start + ROWS_AT_ONCE)
-            columns = tuple(
-                Labels(each.codes[rows], each.levels) if isinstance(each, Labels) else each[rows]
-                for each in chunk.columns
-            )
-            yield Chunk(
-                columns, chunk.places[rows], written=tuple(each[rows] for each in chunk.written)
-            )
+            yield chunk.take(slice(start, start + ROWS_AT_ONCE))
 
 
 def _as_text(cells: pl.Series) -> pl.Series:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +11,6 @@ from numpy.typing import NDArray
 from curvesmith.errors import InputError
 from curvesmith.io.cells.dates import MOMENT, DateReader
 from curvesmith.io.cells.kinds import kind_of_cells
-from curvesmith.io.cells.markers import MarkerWatch
 from curvesmith.io.cells.numbers import NumberReader, values_of
 from curvesmith.io.cells.raw import (
     DASHES,
@@ -44,7 +42,8 @@ def as_column(values: Any, name: str, kind: Kind | None = None) -> Column:
     if not isinstance(cells, Texts) and kind in (None, kind_of(cells)):
         return cells
     where = Where(name, range(1, len(cells) + 1))
-    return ColumnReader(kind or kind_of_cells(cells, AUTOMATIC), AUTOMATIC).read_alone(cells, where)
+    read = ColumnReader(kind or kind_of_cells(cells, AUTOMATIC), AUTOMATIC).read
+    return with_polars(read, cells, where) if isinstance(cells, Texts) else read(cells, where)
 
 
 class ColumnReader:
@@ -54,7 +53,7 @@ class ColumnReader:
         self._kind = "number" if kind == "empty" else kind
         self._options = options
         self._text_reader = DateReader(options) if kind == "date" else NumberReader(options)
-        self._watch = MarkerWatch(values_of(options.keep))
+        self._is_zoned: bool | None = None
 
     def learn(self, cells: Cells) -> bool:
         """Take what these cells show of the column's conventions, and say if all is settled."""
@@ -75,20 +74,16 @@ class ColumnReader:
         if kind_of(values) != self._kind:
             return self._all_missing(values, where)
         if self._kind == "number":
-            values = _without(values, values_of([*self._options.missing, *declared]))
-            if where.source:  # Data in memory has been through the user's own hands.
-                self._watch.add(values, where)
+            return _without(values, values_of([*self._options.missing, *declared]))
+        if not isinstance(cells, Texts) and not np.isnat(values).all():
+            is_zoned = zone_of(values) is not None
+            if self._is_zoned not in (None, is_zoned):
+                raise InputError(
+                    f"{where.describe(0, values[0])} has {'a' if is_zoned else 'no'} time zone, "
+                    "unlike the dates above it. Give a zone for all of them, or for none."
+                )
+            self._is_zoned = is_zoned
         return values
-
-    def read_alone(self, cells: Cells, where: Where) -> Column:
-        """Read a run that has no bearing on any other."""
-        if isinstance(cells, Texts) or self._options.date_format:
-            return with_polars(deepcopy(self).read, cells, where)
-        return self.read(cells, where)
-
-    def finish(self) -> None:
-        """Raise what only the whole column could show."""
-        self._watch.finish()
 
     def _all_missing(self, values: NDArray[Any], where: Where) -> Column:
         """A column of the other kind can be read only if there is nothing in it."""

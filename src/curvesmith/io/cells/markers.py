@@ -73,8 +73,8 @@ class MarkerWatch:
         # Each marker seen, as it is typed, and where it first stands.
         self._seen: dict[str, str] = {}
 
-    def add(self, values: NDArray[Any], where: Where) -> None:
-        others = values
+    def add(self, values: NDArray[Any], where: Where, excluded: NDArray[np.bool_] | None) -> None:
+        others = values if excluded is None else values[~excluded]
         while len(others):
             ends = np.fmin.reduce(others), np.fmax.reduce(others)
             if np.isnan(ends[0]):
@@ -86,7 +86,8 @@ class MarkerWatch:
                     self._others += int(np.count_nonzero(others == others))
                 return
             text = str(marker).removesuffix(".0")
-            self._seen.setdefault(text, where.describe(first(values == marker), text))
+            is_marker = values == marker if excluded is None else (values == marker) & ~excluded
+            self._seen.setdefault(text, where.describe(first(is_marker), text))
             others = others[others != marker]
 
     def finish(self) -> None:

@@ -1,14 +1,18 @@
 """The time zone that a column of moments came with, which travels in its dtype's metadata."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from curvesmith.errors import InputError
+
 # The zone of a column whose offsets from UTC differ, and which names no zone to explain them.
 VARIED = "varied"
+# Of times in a model that was saved without its zone. Any time is taken in UTC.
+UNRECORDED = "unrecorded"
 
 
 def zone_of(moments: NDArray[Any]) -> str | None:
@@ -42,8 +46,10 @@ def name_of(zone: tzinfo) -> str:
     return VARIED if offset is None else offset_zone(round(offset.total_seconds() / 60))
 
 
-def clock_of(zone: str) -> tzinfo | None:
+def clock_of(zone: str | None) -> tzinfo | None:
     """The rules of a zone, where they are known."""
+    if zone is None or zone in (VARIED, UNRECORDED):
+        return None
     if zone == "UTC":
         return UTC
     from zoneinfo import ZoneInfo
@@ -52,3 +58,40 @@ def clock_of(zone: str) -> tzinfo | None:
         return datetime.strptime(zone, "%z").tzinfo if zone[0] in "+-" else ZoneInfo(zone)
     except (KeyError, ValueError, OSError):
         return None
+
+
+def on_clock_of(zone: str | None, moments: NDArray[Any], name: str) -> NDArray[Any]:
+    """Moments that can be compared with a column's. Those with no zone are in the column's."""
+    if (
+        zone == UNRECORDED
+        or (zone is None) == (zone_of(moments) is None)
+        or np.isnat(moments).all()
+    ):
+        return moments
+    if zone is None:
+        raise InputError(
+            f"The fitted times of {name} have no time zone, but these have one. Give them on the "
+            "same clock, without a zone."
+        )
+    if (clock := clock_of(zone)) is None:
+        raise InputError(
+            f"The times in the data have differing offsets from UTC, so those for {name} need one "
+            "too, as in 2024-01-09T10:00+01:00."
+        )
+    # Clocks change only on whole minutes.
+    minutes, places = np.unique(moments.astype("datetime64[m]"), return_inverse=True)
+    offsets = [_offset(minute, clock, zone) for minute in minutes.tolist()]
+    shifted: NDArray[Any] = moments - np.array(offsets, "timedelta64[us]")[places]
+    return shifted
+
+
+def _offset(local: datetime | None, clock: tzinfo, zone: str) -> timedelta | None:
+    if not isinstance(local, datetime):
+        return timedelta()
+    earlier, later = (local.replace(tzinfo=clock, fold=fold).utcoffset() for fold in (0, 1))
+    if earlier != later:
+        raise InputError(
+            f"{local} comes twice or never in {zone}, as the clocks change then. Give its offset "
+            "from UTC."
+        )
+    return earlier

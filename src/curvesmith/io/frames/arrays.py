@@ -122,7 +122,9 @@ def _from_pandas(series: Any, name: str) -> Cells:
         if isinstance(categories, Texts) or categories.dtype.kind != "M":
             labels = np.array([*map(str, values.categories), None])[values.codes]
             return replace(texts_of(labels.tolist()), is_category=True)
-        return _from_numpy(np.ma.array(categories[values.codes], mask=values.codes < 0), name)
+        return with_zone(
+            np.append(categories, np.datetime64("NaT", "us"))[values.codes], zone_of(categories)
+        )
     if dtype.name.startswith("period"):
         return _from_numpy(values.to_timestamp().to_numpy(), name)
     if dtype.name.startswith("datetime64"):

@@ -12,10 +12,11 @@ import numpy as np
 
 from curvesmith.errors import InputError
 from curvesmith.io import limits
-from curvesmith.io.batches import BatchTable, RawChunk
+from curvesmith.io.batches import BatchTable
 from curvesmith.io.cells.copies import as_written
 from curvesmith.io.cells.kinds import kind_of_cells
 from curvesmith.io.cells.raw import Cells
+from curvesmith.io.conversion import RawChunk
 from curvesmith.io.frames.arrays import as_cells
 from curvesmith.io.names import listed
 from curvesmith.io.options import ReadOptions

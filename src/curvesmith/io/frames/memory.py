@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from curvesmith.errors import InputError
-from curvesmith.io.batches import BatchTable, RawChunk
-from curvesmith.io.cells.columns import ColumnReader
+from curvesmith.io.batches import BatchTable
 from curvesmith.io.cells.kinds import kind_of_cells
-from curvesmith.io.cells.raw import Cells
+from curvesmith.io.cells.raw import Cells, Texts
+from curvesmith.io.conversion import Converter, RawChunk
+from curvesmith.io.forks import with_polars
 from curvesmith.io.frames.arrays import as_cells, column_names, library_of
 from curvesmith.io.names import unique_names
 from curvesmith.io.options import ReadOptions
-from curvesmith.io.table import Column, Kind, Wanted
+from curvesmith.io.table import Chunk, Kind, Wanted
 
 
 class MemoryTable(BatchTable):
@@ -41,10 +42,10 @@ class MemoryTable(BatchTable):
             raise InputError(f"The columns must have the same number of rows, but {listed}.")
         yield RawChunk(columns, range(1, max(lengths.values(), default=0) + 1))
 
-    def _read(
-        self, reader: ColumnReader, cells: Cells, batch: RawChunk, name: str, kind: Kind
-    ) -> Column:
-        return reader.read_alone(cells, batch.where(name))
+    def convert(self, converter: Converter, batch: RawChunk) -> Chunk:
+        if self.options.date_format or any(isinstance(cells, Texts) for cells in batch.columns):
+            return with_polars(converter.convert, batch)
+        return converter.convert(batch)
 
     def _keys(self) -> list[Any]:
         data = self._data

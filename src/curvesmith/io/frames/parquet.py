@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from curvesmith.io import limits
-from curvesmith.io.batches import BatchTable, RawChunk
+from curvesmith.io.batches import BatchTable
 from curvesmith.io.cells.copies import as_written
 from curvesmith.io.cells.kinds import kind_of_cells
 from curvesmith.io.cells.raw import Cells
+from curvesmith.io.conversion import RawChunk
 from curvesmith.io.frames.arrays import as_cells
 from curvesmith.io.frames.periods import period_starts
 from curvesmith.io.names import unique_names
@@ -88,7 +89,8 @@ class ParquetTable(LazyTable):
         self.fits_in_memory = self.size <= limits.LARGE_BYTES
 
     def batches(self, wanted: Wanted) -> Iterator[RawChunk]:
-        step = self._rows + 1 if self.fits_in_memory else limits.SLICE_ROWS
+        rows = limits.SLICE_ROWS // (len(wanted) // limits.SLICE_COLUMNS + 1) or 1
+        step = self._rows + 1 if self.fits_in_memory else rows
         for start in range(0, max(self._rows, 1), step):
             stop = min(start + step, self._rows)
             self._require_unchanged()

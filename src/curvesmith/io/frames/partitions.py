@@ -1,17 +1,19 @@
 """Dask data frames, whose partitions are converted and summarised where they live."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 from uuid import uuid4
 
-from curvesmith.io.cells.columns import ColumnReader
 from curvesmith.io.cells.kinds import kind_of_cells
-from curvesmith.io.cells.raw import Cells, Where
+from curvesmith.io.cells.raw import Cells
+from curvesmith.io.conversion import Converter, RawChunk
 from curvesmith.io.frames.arrays import as_cells
 from curvesmith.io.names import unique_names
 from curvesmith.io.options import ReadOptions
+from curvesmith.io.sieve import Sieve, require_met, unmet_among
 from curvesmith.io.table import Chunk, Kind, Result, Table, Wanted
 
 
@@ -31,26 +33,36 @@ class DaskTable(Table):
         name = self.find(name)
         return self._declared_kind(name) or kind_of_cells(self._sample(name), self._options)
 
-    def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
-        return (task.compute() for task in self._tasks(wanted, _unchanged))
+    def chunks(self, wanted: Wanted, sieve: Sieve | None = None) -> Iterator[Chunk]:
+        return (task.compute() for task in self._tasks(wanted, _unchanged, sieve))
 
-    def map(self, wanted: Wanted, function: Callable[[Chunk], Result]) -> Iterator[Result]:
+    def map(
+        self, wanted: Wanted, function: Callable[[Chunk], Result], sieve: Sieve | None = None
+    ) -> Iterator[Result]:
         import dask
 
-        results: tuple[Result, ...] = dask.compute(*self._tasks(wanted, function))
+        results: tuple[Result, ...] = dask.compute(*self._tasks(wanted, function, sieve))
         return iter(results)
 
-    def _tasks(self, wanted: Wanted, function: Callable[[Chunk], object]) -> list[Any]:
+    def _tasks(
+        self, wanted: Wanted, function: Callable[[Chunk], object], sieve: Sieve | None
+    ) -> list[Any]:
         import dask
 
         wanted = [(self.find(name), kind) for name, kind in wanted]
-        names = list(dict.fromkeys(name for name, _ in wanted))
+        converter = Converter(wanted, sieve, self._options, self.kind)
+        names = list(dict.fromkeys(name for name, _ in converter.needed))
         partitions = self._select(names).to_delayed()
         if self._lengths is None:
             # Rows are numbered through the whole frame, which takes one count of each partition.
             self._lengths = dask.compute(*(dask.delayed(len)(part) for part in partitions))
-        columns = [(name, names.index(name), self._reader(name, kind)) for name, kind in wanted]
-        task = _PartitionTask(columns, function, sum(self._lengths))
+        if sieve:
+            require_met(unmet_among(sieve.rows, range(1, sum(self._lengths) + 1)), "row")
+        for reader, (name, kind) in zip(converter.readers, converter.needed, strict=True):
+            if kind in ("number", "date") and self._declared_kind(name) is None:
+                # Partitions are read apart, so all start from the conventions of the first.
+                reader.learn(self._sample(name))
+        task = _PartitionTask(converter, names, function, sum(self._lengths))
         run = dask.delayed(task, name=f"curvesmith-{uuid4().hex}", traverse=False)
         starts = accumulate(self._lengths, initial=0)
         return [run(part, start) for part, start in zip(partitions, starts, strict=False)]
@@ -72,29 +84,24 @@ class DaskTable(Table):
                     break
         return self._samples[name]
 
-    def _reader(self, name: str, kind: Kind) -> ColumnReader:
-        reader = ColumnReader(kind, self._options)
-        if kind in ("number", "date") and self._declared_kind(name) is None:
-            # Partitions are read apart, so all start from the conventions of the first.
-            reader.learn(self._sample(name))
-        return reader
-
 
 @dataclass(frozen=True, eq=False)
 class _PartitionTask:
-    # Each wanted column's name, position in the partition, and reader.
-    columns: Sequence[tuple[str, int, ColumnReader]]
+    converter: Converter
+    # The partition's columns.
+    names: Sequence[str]
     function: Callable[[Chunk], object]
     total_rows: int
 
     def __call__(self, partition: Any, start: int) -> object:
         stop = start + len(partition)
-        places = range(start + 1, stop + 1)
-        columns = tuple(
-            reader.read_alone(as_cells(partition.iloc[:, position], name), Where(name, places))
-            for name, position, reader in self.columns
-        )
-        return self.function(Chunk(columns, places, stop / max(self.total_rows, 1)))
+        columns = [
+            as_cells(partition.iloc[:, self.names.index(name)], name)
+            for name, _ in self.converter.needed
+        ]
+        fraction = stop / max(self.total_rows, 1)
+        batch = RawChunk(columns, range(start + 1, stop + 1), fraction_read=fraction)
+        return self.function(deepcopy(self.converter).convert(batch))
 
 
 def _unchanged(chunk: Chunk) -> Chunk:

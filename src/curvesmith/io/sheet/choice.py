@@ -6,7 +6,7 @@ from typing import NamedTuple
 from curvesmith.errors import InputError
 from curvesmith.io import limits
 from curvesmith.io.cells.raw import locate
-from curvesmith.io.names import columns_called, is_position, listed
+from curvesmith.io.names import columns_called, columns_like, is_position, listed
 from curvesmith.io.options import ReadOptions
 from curvesmith.io.sheet.layout import Layout, span
 
@@ -24,7 +24,10 @@ class Choice(NamedTuple):
 def names_held(table: Layout, holding: Sequence[str]) -> int:
     """How many of these names, positions aside, are the table's."""
     names = (name for name in holding if not is_position(name))
-    return sum(bool(columns_called(name, table.names, table.aliases)) for name in names)
+    return sum(
+        bool(columns_called(name, table.names, table.aliases) or columns_like(name, table.names))
+        for name in names
+    )
 
 
 def choose(

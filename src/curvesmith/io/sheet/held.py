@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from curvesmith.io import limits
-from curvesmith.io.batches import RawChunk
 from curvesmith.io.cells.raw import Texts
+from curvesmith.io.conversion import RawChunk
 from curvesmith.io.options import ReadOptions
 from curvesmith.io.sheet.choice import choose
 from curvesmith.io.sheet.grid import GridTable, filled_rows, keep_places

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from curvesmith.errors import InputError
 from curvesmith.io.cells.raw import NO_MARKS, Marks, Texts
-from curvesmith.io.names import fold
+from curvesmith.io.names import columns_called, columns_like
 from curvesmith.io.options import ReadOptions
 from curvesmith.io.sheet.held import HeldCells, HeldTable
 from curvesmith.io.sheet.layout import span
@@ -59,11 +59,10 @@ def transposed_table(
     """The block of rows that holds the series named in `holding`, as a table of columns."""
     import polars as pl
 
-    asked = set(map(fold, holding))
     blocks = list(_blocks(list(_series(records, options))))
     if not blocks:
         raise InputError(f"{source} has no row of numbers to --transpose.")
-    held = [len(asked & {fold(series.name) for series in block}) for block in blocks]
+    held = [_held([series.name for series in block], holding) for block in blocks]
     blocks = [block for block, count in zip(blocks, held, strict=True) if count == max(held)]
     # Instruments stack a block for each channel, the main one first.
     number = options.table or 1
@@ -89,6 +88,10 @@ def transposed_table(
     which = f"table {number} of {len(blocks)} (see --table)" if len(blocks) > 1 else ""
     form = [*form, which, f"{span(word, min(places), max(places))} transposed"]
     return HeldTable(_Turned(strings, turned, delimiter), holding, source, form, "column")
+
+
+def _held(names: Sequence[str], holding: Sequence[str]) -> int:
+    return sum(bool(columns_called(each, names) or columns_like(each, names)) for each in holding)
 
 
 def _series(records: Records, options: ReadOptions) -> Iterator[_Series]:

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from curvesmith.errors import InputError
-from curvesmith.io.batches import BatchTable, RawChunk
+from curvesmith.io.batches import BatchTable
 from curvesmith.io.cells.numbers import stated_decimal
 from curvesmith.io.cells.raw import Texts
+from curvesmith.io.conversion import RawChunk
 from curvesmith.io.names import listed
 from curvesmith.io.options import ReadOptions
 from curvesmith.io.sheet import archive

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING
 from curvesmith.errors import InputError
 from curvesmith.io import limits
 from curvesmith.io.ahead import map_ahead
-from curvesmith.io.batches import RawChunk
 from curvesmith.io.cells.raw import Cells, Texts
+from curvesmith.io.conversion import RawChunk
 from curvesmith.io.names import is_position
 from curvesmith.io.options import DELIMITER_NAMES, ReadOptions
 from curvesmith.io.sheet.choice import choose, names_held, several_tables

@@ -116,7 +116,8 @@ def _origins(estimate: Estimate, columns: Sequence[str]) -> Iterator[tuple[str, 
             moment = re.sub(
                 r"(T00:00:00)?\.0+$", "", str(predictor.origin.astype("datetime64[us]"))
             )
-            yield named[predictor.name], f"in days since {moment.replace('T', ' ')}"
+            zone = "" if predictor.decode(0).tzinfo is None else " UTC"
+            yield named[predictor.name], f"in days since {moment.replace('T', ' ')}{zone}"
 
 
 def _remarks(estimate: Estimate, response: str, columns: Sequence[str]) -> list[tuple[str, str]]:
@@ -157,9 +158,7 @@ def _in_cell(predictor: Variable, cell: str) -> list[str]:
     if (origin := predictor.origin) is None:
         return [cell]
     if origin >= _FIRST_AGREED_DATE and origin == origin.astype("datetime64[D]"):
-        day = predictor.decode(0)
+        day = predictor._replace(zone=None).decode(0)
         return [f"({cell} - DATE({day.year}, {day.month}, {day.day}))"]
     serial = float((origin - _SERIAL_ZERO) / DAY)
-    if 1 <= serial < 61:  # times of day and durations, which a workbook keeps on its day zero
-        serial -= 1
     return [f"({cell} {'+' if serial < 0 else '-'} {exactly(abs(serial))})"]

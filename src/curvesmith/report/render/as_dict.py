@@ -41,6 +41,7 @@ def as_dict(summary: Summary) -> dict[str, Any]:
         "origin": estimate.origin,
         "rows_used": estimate.census.used,
         "rows_skipped": estimate.census.skipped,
+        "rows_excluded": estimate.census.excluded,
         "converged": solution.converged,
         "notes": [{"code": note.code, "message": note.message} for note in summary.notes],
     }
@@ -91,7 +92,12 @@ def groups_as_dict(record: GroupTable) -> dict[str, Any]:
     rows = zip(*record.columns.values(), strict=True)
     groups = [dict(zip(record.columns, row, strict=True)) for row in rows]
     estimates = record.estimates
-    return {"model": estimates.plan.model.name, "by": estimates.by, "groups": strict(groups)}
+    return {
+        "model": estimates.plan.model.name,
+        "by": list(estimates.rows.by) if len(estimates.rows.by) > 1 else estimates.by,
+        "rows_excluded": int(estimates.rows.excluded.sum()),
+        "groups": strict(groups),
+    }
 
 
 def trace_as_list(trace: Trace) -> list[dict[str, Any]]:

@@ -1,7 +1,8 @@
 """The view that suits a fit: its curve if it has one x, and else observed against fitted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from curvesmith.inference.summary import Summary
 from curvesmith.kernels.arrays import Columns, Vector
 from curvesmith.models.formula_model import RESPONSE
 from curvesmith.report.scenes.axis import WIDE_RATIO, Axis, encoded
-from curvesmith.report.scenes.scene import Dots, Mark, Scene, Series
+from curvesmith.report.scenes.scene import Dots, Mark, Scene, Series, excluded_shown
 from curvesmith.report.spelling import figure, percent, position
 from curvesmith.report.summary.facts import response_label
 from curvesmith.report.summary.fit_tables import given_x
@@ -58,14 +59,15 @@ def plain_scenes(estimates: Sequence[Estimate]) -> list[Scene]:
 
 def fitted_scene(estimate: Estimate) -> Scene:
     """Observed against fitted, which lines up along one curve whatever the predictors are."""
-    x = _fitted_positions(estimate, estimate.kept.x)
+    along = partial(_fitted_positions, estimate)
+    x = along(estimate.kept.x)
     response = estimate.schema.response.name
     grid = np.linspace(x.min(), x.max(), CURVE_POINTS)
     if (link := estimate.model.link) == IDENTITY:
-        scene = _scene(estimate, Axis.named(f"fitted {response}"), x, Dots(grid, grid))
+        scene = _scene(estimate, Axis.named(f"fitted {response}"), along, Dots(grid, grid))
         return replace(scene, curve_label="observed = fitted")
     curve = Dots(grid, estimate.model.to_response(grid))
-    return _scene(estimate, Axis.named(f"fitted {LINKS[link].scale}"), x, curve)
+    return _scene(estimate, Axis.named(f"fitted {LINKS[link].scale}"), along, curve)
 
 
 def _fitted_positions(estimate: Estimate, x: Columns) -> Vector:
@@ -103,7 +105,7 @@ def _curve_scene(estimate: Estimate, axis: Axis, low: float, high: float) -> Sce
     grid = axis.spaced(low, high, max(CURVE_POINTS, fine))
     shift = estimate.schema.predictors[0].days_after(axis.variable)  # groups share one axis
     curve = Dots(grid + shift, estimate.predict(encoded(estimate.schema, [grid])))
-    scene = _scene(estimate, axis, positions(estimate.schema, rows.x)[0] + shift, curve)
+    scene = _scene(estimate, axis, lambda x: positions(estimate.schema, x)[0] + shift, curve)
     # On a log x axis alone, a line or a power law would look like an exponential.
     is_scaling = axis.is_log and estimate.model.traits.is_scaling_law
     if is_scaling and (curve.y > 0).all() and rows.y.max() >= WIDE_RATIO * rows.y.min() > 0:
@@ -111,10 +113,15 @@ def _curve_scene(estimate: Estimate, axis: Axis, low: float, high: float) -> Sce
     return scene
 
 
-def _scene(estimate: Estimate, axis: Axis, x: Vector, curve: Dots) -> Scene:
-    """The kept rows, at the given positions, with their residuals."""
+def _scene(
+    estimate: Estimate, axis: Axis, along: Callable[[Columns], Vector], curve: Dots
+) -> Scene:
+    """The kept rows, at the positions that `along` gives, with their residuals."""
     rows, weighting = estimate.kept, estimate.plan.weighting
-    series = Series(points=Dots(x, rows.y), curve=curve)
+    x, left_out = along(rows.x), excluded_shown(estimate.census, rows)
+    series = Series(
+        points=Dots(x, rows.y), curve=curve, excluded=Dots(along(left_out.x), left_out.y)
+    )
     scene = Scene(axis, Axis.named(response_label(estimate)), [series])
     if not len(rows):
         return scene
@@ -177,18 +184,20 @@ def _by_label(estimate: Estimate) -> Scene:
     codes = along[labelled]
     variable = schema.predictors[labelled]
     axis = Axis(schema.predictors[1 - labelled])
-    whole, series = _scene(estimate, axis, x, Dots()), []
+    whole, series = _scene(estimate, axis, lambda x: positions(schema, x)[1 - labelled], Dots()), []
+    left_out = excluded_shown(estimate.census, estimate.kept)
     points, residuals = whole.series[0].points, whole.series[0].residuals
     grid = axis.spaced(x.min(), x.max(), CURVE_POINTS)
     for code, level in enumerate(variable.levels):
         held: list[Vector | float] = [grid, code] if labelled else [code, grid]
-        own = codes == code
+        own, others = codes == code, positions(schema, left_out.x)[labelled] == code
         series.append(
             Series(
                 f"{variable.name}: {level}",
                 Dots(x[own], points.y[own]),
                 Dots(grid, estimate.predict(encoded(schema, held))),
                 Dots() if len(whole.shares.x) else Dots(x[own], residuals.y[own]),
+                excluded=Dots(whole.series[0].excluded.x[others], left_out.y[others]),
             )
         )
     return replace(whole, series=series, shares=Dots())

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from curvesmith.data.block import Block
+from curvesmith.data.census import Census
 from curvesmith.data.recode import positions
 from curvesmith.kernels.arrays import Vector
 from curvesmith.report.scenes.axis import Axis
@@ -30,6 +31,7 @@ class Series(NamedTuple):
     curve: Dots = Dots()
     residuals: Dots = Dots()
     sigma: Vector | None = None
+    excluded: Dots = Dots()  # rows that the user left out
 
 
 class Mark(NamedTuple):
@@ -61,7 +63,7 @@ class Scene:
         needed = [np.array([mark.y for mark in self.marks]), *map(np.array, intervals)]
         for each in self.series:
             reach = 0 if each.sigma is None else each.sigma
-            needed += [each.points.y - reach, each.points.y + reach]
+            needed += [each.points.y - reach, each.points.y + reach, each.excluded.y]
         curves = [each.curve.y for each in self.series]
         if not any(len(each.points.y) for each in self.series):
             needed += curves
@@ -89,10 +91,23 @@ def shared_y_axis(scenes: Sequence[Scene]) -> Axis:
 def points_scenes(points: Points) -> list[Scene]:
     """The response against each predictor."""
     schema, rows = points.schema, points.kept
-    return [
-        Scene(Axis.suiting(variable, x), Axis(schema.response), [Series(points=Dots(x, rows.y))])
-        for variable, x in zip(schema.predictors, positions(schema, rows.x), strict=True)
-    ]
+    left_out = excluded_shown(points.census, rows)
+    scenes = []
+    for variable, x, others in zip(
+        schema.predictors, positions(schema, rows.x), positions(schema, left_out.x), strict=True
+    ):
+        series = Series(points=Dots(x, rows.y), excluded=Dots(others, left_out.y))
+        scenes.append(Scene(Axis.suiting(variable, x), Axis(schema.response), [series]))
+    return scenes
+
+
+def excluded_shown(census: Census, kept: Block) -> Block:
+    """The excluded rows to draw. Where they outnumber the rest, they do not widen the picture."""
+    rows = census.some_excluded or kept.take(slice(0))
+    if census.excluded <= census.used:
+        return rows
+    values, (low, high) = np.vstack([rows.x, rows.y]).T, census.bounds
+    return rows.take(np.flatnonzero(((low <= values) & (values <= high)).all(axis=1)))
 
 
 def rows_shown(kept: Block, used: int) -> str:

@@ -1,5 +1,7 @@
 """The labelled lines that open a summary: what was read, and what was fitted to it."""
 
+from collections.abc import Sequence
+
 from curvesmith.data.census import Census
 from curvesmith.data.schema import Schema
 from curvesmith.formula.parse import quoted
@@ -13,9 +15,18 @@ from curvesmith.models.weighting import Weighting
 from curvesmith.report.spelling import MOST_DIGITS_SHOWN, figure
 from curvesmith.report.summary.tables import Row
 
+MOST_NAMED = 6
+
 
 def columns_used(schema: Schema) -> str:
-    return f"{schema.response.name} against {', '.join(each.name for each in schema.predictors)}"
+    stack = schema.provenance.stack
+    response = _some(stack.columns) if stack else schema.response.name
+    return f"{response} against {', '.join(each.name for each in schema.predictors)}"
+
+
+def _some(names: Sequence[object]) -> str:
+    shown = ", ".join(map(str, names[:MOST_NAMED]))
+    return f"{shown} and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else shown
 
 
 def response_label(estimate: Estimate) -> str:
@@ -31,7 +42,12 @@ def data_facts(source: str, schema: Schema, census: Census | None = None) -> lis
     facts.append(("Columns", columns_used(schema)))
     if census:
         skipped = f", {census.skipped:,} skipped" if census.skipped else ""
-        facts.append(("Rows", f"{census.used:,} used{skipped}"))
+        excluded = f", {census.excluded:,} excluded" if census.excluded else ""
+        facts.append(("Rows", f"{census.used:,} used{skipped}{excluded}"))
+    if (sieve := schema.provenance.sieve) and sieve.where:
+        facts.append(("Where", sieve.where))
+    if sieve and len(rows := sieve.rows.tolist()):
+        facts.append(("Excluded", f"{schema.place_word}{'s' * (len(rows) > 1)} {_some(rows)}"))
     return facts
 
 

@@ -19,6 +19,8 @@ _CLOSING_COLUMNS = ("R²", "Cost", "Rows", "Skipped", "Converged", "Notes", "Err
 
 
 def group_label(key: Any) -> str:
+    if isinstance(key, tuple):
+        return ", ".join(map(group_label, key))
     if isinstance(key, datetime):
         return str(key).removesuffix(" 00:00:00")
     return "(blank)" if key is None else figure(key, 15) if isinstance(key, float) else str(key)
@@ -26,6 +28,8 @@ def group_label(key: Any) -> str:
 
 def group_tables(record: GroupTable, most_rows: int | None = None) -> list[TextTable]:
     names, columns = list(record.columns), list(record.columns.values())
+    if (width := len(record.estimates.rows.by)) > 1:  # shown as one
+        names[:width], columns[:width] = [""], [list(zip(*columns[:width], strict=True))]
     count, errors = len(columns[0]), columns[-1]
     failed = sum(error is not None for error in errors)
     by, plan, schema = record.estimates.by, record.estimates.plan, record.estimates.schema
@@ -36,6 +40,8 @@ def group_tables(record: GroupTable, most_rows: int | None = None) -> list[TextT
         )
     facts += loss_facts(plan.loss, plan.weighting, schema)
     facts.append(("Groups", f"{count - failed:,} fitted" + f", {failed:,} failed" * bool(failed)))
+    if excluded := record.estimates.rows.excluded.sum():
+        facts.append(("Rows", f"{excluded:,} excluded"))
     estimated = names[1 : -len(_CLOSING_COLUMNS)]
     is_error = [
         name.endswith("_stderr") and name not in plan.model.parameters for name in estimated

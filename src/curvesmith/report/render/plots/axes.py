@@ -9,6 +9,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, ScalarFormatter
 
 from curvesmith.data.schema import DAY
+from curvesmith.io.cells.zones import clock_of
 from curvesmith.report.render.plots.picture import fitted, literal
 from curvesmith.report.scenes.axis import Axis
 
@@ -39,9 +40,10 @@ def dress(ax: Axes, x_axis: Axis, y_axis: Axis, size: tuple[float, float]) -> No
         if axis.variable.levels:
             _by_label(ax, ruler, axis.variable.levels, inches)
         elif axis.variable.origin is not None:
-            dates = AutoDateLocator(minticks=2, maxticks=max(round(1.3 * inches), 5))  # type: ignore[no-untyped-call]
+            clock = clock_of(axis.variable.zone)
+            dates = AutoDateLocator(clock, minticks=2, maxticks=max(round(1.3 * inches), 5))  # type: ignore[no-untyped-call]
             ruler.set_major_locator(dates)
-            ruler.set_major_formatter(ConciseDateFormatter(dates))  # type: ignore[no-untyped-call]
+            ruler.set_major_formatter(ConciseDateFormatter(dates, clock))  # type: ignore[no-untyped-call]
         elif axis.is_log:
             _by_ratio(ax, ruler, axis, inches)
         else:

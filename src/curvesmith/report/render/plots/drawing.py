@@ -41,6 +41,8 @@ def draw(ax: Axes, scene: Scene, size: tuple[float, float]) -> Key:
             else {data_label: points, scene.curve_label: curve}
         )
         key |= {label: tuple(artists) for label, artists in entries.items() if artists}
+        if len(series.excluded.x):
+            key["excluded"] = _hollow(ax, scene, series, place)
     key |= _bands(ax, scene)
     if len(scene.shares.x):
         x, y = shown(scene.x_axis, scene.shares.x), scene.shares.y
@@ -84,6 +86,12 @@ def _points(ax: Axes, scene: Scene, series: Series, place: int) -> list[Any]:
         x, y = shown(scene.x_axis, series.points.x[some]), series.points.y[some]
         ax.errorbar(x, y, series.sigma[some], fmt="none", ecolor=GREY, elinewidth=0.8, zorder=1.4)
     return _dots(ax, scene, series.points, place)
+
+
+def _hollow(ax: Axes, scene: Scene, series: Series, place: int) -> Any:
+    (line,) = _dots(ax, scene, series.excluded, place)
+    line.set(markerfacecolor="none", markeredgewidth=0.9, markersize=line.get_markersize() + 1)
+    return line
 
 
 def _curve(ax: Axes, scene: Scene, series: Series, place: int) -> list[Any]:

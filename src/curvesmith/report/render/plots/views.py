@@ -80,7 +80,8 @@ def plot_groups(
     record: GroupTable, path: PathLike | None = None, ax: Axes | None = None, width: float = WIDTH
 ) -> Figure:
     """A few groups on the same axes, and more in a panel each."""
-    estimates, keys = record.estimates, record.columns[next(iter(record.columns))]
+    estimates = record.estimates
+    keys = [estimates.rows.keys[group] for group in estimates.order]
     every = ((key, estimates.in_row(row)) for row, key in enumerate(keys))
     most = MOST_GROUP_PANELS if ax is None else MOST_SERIES
     fits = list(islice(((key, each) for key, each in every if each is not None), most))
