@@ -54,6 +54,7 @@ if not TYPE_CHECKING:  # which would otherwise accept any name
 
         for module, names in _MODULES.items():
             if name in names:
+                import_module(f"{__name__}.threads").limit_libraries()
                 globals()[name] = getattr(import_module(f"{__name__}.{module}"), name)
                 return globals()[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

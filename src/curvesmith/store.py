@@ -4,7 +4,6 @@ The file keeps the curve as it was fitted, to every digit, so a loaded model pre
 the original did. A checksum over the content tells a damaged file from a whole one.
 """
 
-import hashlib
 import json
 import math
 import os
@@ -24,6 +23,7 @@ from curvesmith.inference.covariance.uncertainty import Uncertainty
 from curvesmith.inference.covariance.weight_profile import WeightProfile
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.saved import SAVED_LEVEL, Remembered, SavedEstimate
+from curvesmith.io.cells.zones import UNRECORDED
 from curvesmith.kernels.arrays import Matrix
 from curvesmith.kernels.linalg.terms import count_terms
 from curvesmith.losses import Loss, named_loss
@@ -90,6 +90,11 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
         "size": None,
         "empty_rows": 0,
         "alternatives": [],
+        "rows_excluded": 0,
+        "predictors": [
+            each | {"zone": each["origin"] and UNRECORDED} for each in content["predictors"]
+        ],
+        "response": content["response"] | {"zone": None},
         "uncertainty": content["uncertainty"] | {"df": content["uncertainty"]["freedom"]},
     }
 
@@ -98,6 +103,8 @@ MIGRATIONS = (_from_version_1,)  # each gives the next version's content
 
 
 def checksum(content: dict[str, Any]) -> str:
+    import hashlib
+
     # Other JSON tools may reorder keys, and write 1.0 as 1.
     canonical = json.dumps(json.loads(json.dumps(content), parse_int=float), sort_keys=True)
     return hashlib.sha256(canonical.encode()).hexdigest()
@@ -152,6 +159,7 @@ def _content(estimate: Estimate) -> dict[str, Any]:
         "alternatives": [each._asdict() for each in solution.alternatives],
         "rows_used": estimate.census.used,
         "rows_skipped": estimate.census.skipped,
+        "rows_excluded": estimate.census.excluded,
         "x_ranges": estimate.census.bounds[:, :-1],
         "y_span": np.ptp(estimate.census.bounds[:, -1]),
         "notes": [astuple(note) for note in estimate.notes],
@@ -212,7 +220,13 @@ def _estimate(content: dict[str, Any]) -> Estimate:
         Plan(model, loss, weighting, parameters=Parameters(bounds=_pairs(content["bounds"]))),
         solution,
         schema,
-        Census(int(content["rows_used"]), int(content["rows_skipped"]), (), bounds),
+        Census(
+            int(content["rows_used"]),
+            int(content["rows_skipped"]),
+            (),
+            bounds,
+            int(content["rows_excluded"]),
+        ),
         Block(np.empty((len(columns), 0)), np.empty(0), UNWEIGHTED, range(0)),
         "",
         _read_remembered(content, len(curve.directions)),
@@ -233,7 +247,11 @@ def _read_alternative(content: dict[str, Any]) -> Alternative:
 def _read_variable(content: dict[str, Any]) -> Variable:
     origin = None if content["origin"] is None else np.datetime64(content["origin"], "us")
     return Variable(
-        str(content["name"]), content["kind"], origin, tuple(map(str, content["levels"]))
+        str(content["name"]),
+        content["kind"],
+        origin,
+        tuple(map(str, content["levels"])),
+        content["zone"] and str(content["zone"]),
     )
 
 

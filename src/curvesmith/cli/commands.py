@@ -8,6 +8,7 @@ import click
 
 import curvesmith
 from curvesmith.api import comparison, single
+from curvesmith.api.spec import FitSpec
 from curvesmith.cli import options, rows, terminal
 from curvesmith.cli.arguments import check_outputs, new_values
 from curvesmith.cli.fit import fit
@@ -50,15 +51,17 @@ def predict(
     if (file is None) == (not at and not invert):
         raise InputError("Give either a file of new rows, or values with --at or --invert.")
     model = single.load(saved)
-    if file is not None and not as_json:
+    predictors = [each.name for each in model.estimate.schema.predictors]
+    table = None if file is None else open_table(file, read, predictors)
+    if table is not None and not as_json:
         notes: list[Note] = []
         with nullcontext() if terminal.width() else progress_bar():
-            for piece in rows.predicted_rows(open_table(file, read), model.estimate, level, notes):
-                show(piece, end="")
+            for piece in rows.predicted_rows(table, model.estimate, level, notes):
+                terminal.send(piece)
         for note in notes:
             terminal.complain("note", note.message)
         return
-    x = new_values(at, model.estimate.schema) if file is None else open_table(file, read)
+    x = new_values(at, model.estimate.schema) if table is None else table
     summary = summarise(model.estimate, x, invert or None, level)
     if as_json:
         show_json(as_dict(summary))
@@ -95,11 +98,11 @@ def compare(file: str, plot: str | None, as_json: bool, **request: Any) -> None:
 @options.columns
 @options.plot
 @options.reading
-def plot(file: str, x: Sequence[str], y: str | None, plot: str | None, read: ReadOptions) -> None:
+def plot(file: str, plot: str | None, **request: Any) -> None:
     """Show the points alone, before any model is chosen."""
     check_outputs(file, plot=plot)
     with progress_bar():
-        points = single.points(x, y, file, read)
+        points = single.points(FitSpec(data=file, **request))
     show(text.points_text(points, width := terminal.width()))
     if plot:
         from curvesmith.report.render.plots import plot_points

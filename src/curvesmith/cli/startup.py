@@ -12,12 +12,15 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
+from curvesmith.threads import limit_libraries
+
 # Polars imports these only to offer their functions, and they take a third of its import's time.
 CONNECTORS = ("clipboard", "database", "delta", "iceberg", "lance", "spreadsheet")
 DEFERRED = {"polars.catalog.unity", "polars.sql", *(f"polars.io.{name}" for name in CONNECTORS)}
 
 
 def prepare() -> None:
+    limit_libraries()
     # OpenBLAS's idle threads spin for 2^28 cycles from NumPy's import on, and get in Python's way.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     gc.set_threshold(200_000)  # imports make many objects and little garbage

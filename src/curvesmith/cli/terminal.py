@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import sys
 import threading
 from collections.abc import Iterator
@@ -17,12 +16,28 @@ PIPE_CLOSED = 141
 QUIET_SECONDS = 0.7
 
 
-def show(text: str, end: str = "\n") -> None:
+def show(text: str) -> None:
+    with _writing():
+        print(text, flush=True)
+
+
+def send(rows: str) -> None:
+    """CSV is a file on its way somewhere, so it is UTF-8 whatever the stream's own encoding."""
+    with _writing():
+        if sys.stdout.isatty() or not hasattr(sys.stdout, "buffer"):
+            sys.stdout.write(rows)
+        else:
+            sys.stdout.buffer.write(rows.encode())
+        sys.stdout.flush()
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
     try:
-        print(text, end=end, flush=True)
+        yield
+    except BrokenPipeError:
+        raise SystemExit(PIPE_CLOSED) from None
     except OSError as error:
-        if isinstance(error, BrokenPipeError):
-            raise SystemExit(PIPE_CLOSED) from None
         raise InputError(
             f"Cannot write the output: {error.strerror}. Send it somewhere with space."
         ) from error
@@ -38,7 +53,11 @@ def show_json(content: dict[str, Any]) -> None:
 
 def width() -> int | None:
     """The window's width, or None if the output is not a terminal."""
-    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    if not sys.stdout.isatty():
+        return None
+    import shutil
+
+    return shutil.get_terminal_size().columns
 
 
 def wants_colour() -> bool:
