@@ -90,6 +90,7 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
         "size": None,
         "empty_rows": 0,
         "alternatives": [],
+        "span": None,
         "rows_excluded": 0,
         "predictors": [
             each | {"zone": each["origin"] and UNRECORDED} for each in content["predictors"]
@@ -141,6 +142,7 @@ def _content(estimate: Estimate) -> dict[str, Any]:
         "fixed": [name for name, _ in model.fixed],
         "bounds": dict(estimate.plan.parameters.bounds),
         "origin": model.origin,
+        "span": model.span,
         "predictors": [_variable(each) for each in schema.predictors],
         "response": _variable(schema.response),
         "size": schema.size and {"name": schema.size.name, "text": schema.size.text},
@@ -195,7 +197,8 @@ def _estimate(content: dict[str, Any]) -> Estimate:
         loss.mean_link,
         tuple(schema.baselines.items()),
     )
-    curve = _read_curve(replace(model, origin=float(content["origin"])), params, content)
+    span = content["span"] and (float(content["span"][0]), float(content["span"][1]))
+    curve = _read_curve(replace(model, origin=float(content["origin"]), span=span), params, content)
 
     if weighting := content["weighting"]:
         weighting = Weighting(

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from curvesmith.data.block import Block
-from curvesmith.data.rows import Rows
+from curvesmith.data.rows import MemoryRows, Rows
 from curvesmith.errors import FitError, InputError, Note
 from curvesmith.fitting.plan import Mean, Plan
 from curvesmith.kernels.arrays import Vector
@@ -20,6 +20,9 @@ from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import Problem, Solution
 
 MOST_REWEIGHTINGS = 100
+MOST_FAILURES = 3  # fits in a row that do not converge, after which the weights will not either
+SAMPLE_ROWS = 1000
+SAME_FIT = 1e-7  # the share by which costs may differ under weights that have all but settled
 # The curve has settled when it moves by these shares of its own value and of its largest.
 SETTLED, SETTLED_OF_LARGEST = 1e-10, 1e-13
 DIVED = 1e4  # a curve this many times below some row has given the others all the weight
@@ -85,21 +88,80 @@ def _weighted_sums(curve: Curve, empty: float, block: Block) -> tuple[float, int
 
 
 def _by_iterating(plan: Plan, rows: Rows) -> Solution:
-    solution = None
+    """The weights can settle in more than one place, and the first weights decide which.
+
+    Those from the observed y let one row near zero pull the curve down to it. Those from an
+    unweighted curve go astray where that crosses zero. The larger of the two does neither.
+    """
+    sample, reached = rows.sample(SAMPLE_ROWS), []
     with suppress(InputError):  # an observed y may be zero where no fitted one is
-        solution = dispatch.solve(plan.problem(rows))
-    solution = solution or dispatch.solve(replace(plan, weighting=None).problem(rows))
-    sample = rows.sample(1000)
-    fitted = solution.curve.values(sample.x)
-    for _ in range(MOST_REWEIGHTINGS):
-        solution = dispatch.solve(
-            plan.warm_from(solution.curve).problem(rows, fitted_mean(solution))
-        )
-        before, fitted = fitted, solution.curve.values(sample.x)
+        reached.append(_iterated(plan, rows, sample, dispatch.solve(plan.problem(rows))))
+    is_doubtful = plan.loss.information is None and len(rows) <= SAMPLE_ROWS
+    if is_doubtful or not (reached and reached[0].converged and _keeps_sign(reached[0], sample)):
+        unweighted = dispatch.solve(replace(plan, weighting=None).problem(rows))
+        try:
+            first = dispatch.solve(plan.problem(rows, partial(_larger, fitted_mean(unweighted))))
+            reached.append(_iterated(plan, rows, sample, first))
+        except InputError:
+            if not reached:
+                raise
+
+    def rank(solution: Solution) -> tuple[bool, bool, float]:
+        is_plausible = _keeps_sign(solution, sample)
+        return not is_plausible, not solution.converged, _scatter(plan, solution, sample)
+
+    return min(reached, key=rank) if len(reached) > 1 else reached[0]
+
+
+def _iterated(plan: Plan, rows: Rows, sample: Block, first: Solution) -> Solution:
+    history, curves, failures = [first], [first.curve.values(sample.x)], 0
+    while len(history) <= MOST_REWEIGHTINGS and failures < MOST_FAILURES:
+        problem = plan.warm_from(history[-1].curve).problem(rows, fitted_mean(history[-1]))
+        solution = dispatch.solve(problem)
+        fitted = solution.curve.values(sample.x)
         allowed = SETTLED * np.abs(fitted) + SETTLED_OF_LARGEST * np.abs(fitted).max()
-        if (np.abs(fitted - before) <= allowed).all():
-            if not (np.abs(sample.y) > DIVED * np.abs(fitted_mean(solution)(sample))).any():
-                return solution
-            break
+        repeats = np.flatnonzero((np.abs(fitted - curves) <= allowed).all(axis=1))
+        history.append(solution)
+        curves.append(fitted)
+        if len(repeats) and repeats[-1] < len(history) - 2:  # round and round the same curves
+            return _unsettled(
+                min(history[repeats[-1] + 1 :], key=lambda each: _scatter(plan, each, sample))
+            )
+        if len(repeats):
+            if (np.abs(sample.y) > DIVED * np.abs(fitted_mean(solution)(sample))).any():
+                break
+            return _with_alternatives(plan, rows, solution) if first.alternatives else solution
+        failures = 0 if solution.converged else failures + 1
+    return _unsettled(history[-1])
+
+
+def _with_alternatives(plan: Plan, rows: Rows, settled: Solution) -> Solution:
+    """A walk from the last curve looks for none, so search once more under the final weights."""
+    again = dispatch.solve(plan.problem(rows, fitted_mean(settled)))
+    return again if abs(again.cost - settled.cost) <= SAME_FIT * settled.cost else settled
+
+
+def _unsettled(solution: Solution) -> Solution:
     others = tuple(note for note in solution.notes if note.code != WEIGHTS_UNSETTLED.code)
     return replace(solution, converged=False, notes=(*others, WEIGHTS_UNSETTLED))
+
+
+def _larger(mean: Mean, block: Block) -> Vector:
+    fitted = mean(block)
+    return np.where(np.abs(fitted) > np.abs(block.y), fitted, block.y)
+
+
+def _keeps_sign(solution: Solution, sample: Block) -> bool:
+    """Whether the curve stays on y's side of zero, if y has one."""
+    fitted = fitted_mean(solution)(sample)
+    return sample.y.min() < 0 < sample.y.max() or bool((fitted * sample.y.sum() > 0).all())
+
+
+def _scatter(plan: Plan, solution: Solution, sample: Block) -> float:
+    """The cost under a curve's own weights, scaled as in a likelihood so that curves compare."""
+    try:
+        block = plan.problem(MemoryRows([sample]), fitted_mean(solution)).rows.whole()
+    except InputError:
+        return np.inf
+    weights = block.weight / np.exp(np.log(block.weight).mean())
+    return float(weights @ np.abs(block.y - solution.curve.values(block.x)) ** plan.loss.degree)

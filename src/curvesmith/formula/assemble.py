@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from curvesmith.formula.tree import ONE, ZERO, Node, call, has, multiply, number
+from curvesmith.formula.tree import ONE, Node, call, has, multiply
 from curvesmith.kernels.arrays import Columns, Matrix
 from curvesmith.kernels.evaluate.machine import OPERATIONS, UNIFORM, Program, evaluate
 
@@ -106,8 +106,6 @@ class Assembler:
 
 def lowered(node: Node) -> Node:
     """A power as products and roots where it can be, which also lets its base be negative."""
-    if node.op == "exp*erfc":
-        return _exp_erfc(*node.args)
     if node.op != "^":
         return node
     base, exponent = node.args
@@ -120,14 +118,6 @@ def lowered(node: Node) -> Node:
     whole, half = divmod(abs(exponent.value), 1)
     result = multiply(_whole_power(base, int(whole)), call("sqrt", base) if half else ONE)
     return lowered(result) if exponent.value >= 0 else call("/", ONE, result)
-
-
-def _exp_erfc(u: Node, v: Node) -> Node:
-    """exp(u)*erfc(v), with no factor larger than the product needs."""
-    tail = call("*", call("exp", call("-", u, call("*", v, v))), call("erfcx", call("abs", v)))
-    return call(
-        "if", call("<", v, ZERO), call("-", call("*", number(2), call("exp", u)), tail), tail
-    )
 
 
 def _whole_power(base: Node, exponent: int) -> Node:

@@ -119,9 +119,6 @@ def _partial_derivatives(node: Node) -> list[Node]:
             return [call("digamma", u)]
         case "erfcx", (u,):
             return [simplify(_applied(ERFCX_SLOPE, u))]
-        case "exp*erfc", (u, v):
-            bell = call("exp", call("-", u, call("*", v, v)))
-            return [node, multiply(number(-2 / math.sqrt(math.pi)), bell)]
     return [simplify(_applied(template, *node.args)) for template in FUNCTIONS[node.op].derivatives]
 
 

@@ -1,6 +1,7 @@
 """Rewrite a formula so that float64 can compute it wherever mathematics gives it a value."""
 
 from curvesmith.formula.calculus import derivative
+from curvesmith.formula.cancel import less_square
 from curvesmith.formula.tree import (
     ONE,
     SIMPLIFYING,
@@ -10,7 +11,9 @@ from curvesmith.formula.tree import (
     divide,
     factors,
     has,
+    multiply,
     negate,
+    number,
     parameter,
     simplify,
     substitute,
@@ -28,10 +31,15 @@ _NOT_SMOOTH = {"abs", "sign", "max", "min", "<", "if", "voigt", "gamma", "lgamma
 
 
 def stabilised(node: Node) -> Node:
-    """An expanded tree with limits for 0/0 and 0*log(0), and exp(u)*erfc(v) as one operation."""
+    """An expanded tree with limits for 0/0 and 0*log(0), and safe forms of exp*erfc and 1 - exp."""
     if not node.args or not has(node, "data"):
         return node
     node = Node(node.op, tuple(map(stabilised, node.args)))
+    match node.op, node.args:  # or a search would fit the rounding errors of a tiny exponent
+        case "-", (one, Node("exp", (u,))) if one == ONE:
+            return negate(call("expm1", u))
+        case "-", (Node("exp", (u,)), one) if one == ONE:
+            return call("expm1", u)
     if node.op == "/":
         return _with_limit(node)
     return _with_log_limit(_fused(node)) if node.op == "*" else node
@@ -42,9 +50,17 @@ def _fused(product: Node) -> Node:
     growth = next((part for part in parts if part.op == "exp"), None)
     for part in parts if growth else ():
         if growth and (argument := _erfc_argument(part)):
-            fused = call("exp*erfc", growth.args[0], argument)
+            fused = _exp_erfc(growth.args[0], argument)
             return simplify(_with_factor(_with_factor(product, growth, ONE), part, fused))
     return product
+
+
+def _exp_erfc(u: Node, v: Node) -> Node:
+    """exp(u)*erfc(v), with no factor larger than the product needs."""
+    is_negative = call("<", v, ZERO)
+    size = call("if", is_negative, negate(v), v)
+    tail = multiply(call("exp", less_square(u, v)), call("erfcx", size))
+    return call("if", is_negative, call("-", call("*", number(2), call("exp", u)), tail), tail)
 
 
 def _erfc_argument(node: Node) -> Node | None:

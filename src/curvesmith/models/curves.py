@@ -36,16 +36,32 @@ class LinearCurve:
         size = np.abs(combination[-1].real).max() / (
             np.abs(combination[:-1].real).max(initial=0) or 1
         )
-        return cls(
+        return cls.about(
             model, form, frame, combination, express(combination, frame, form.shape, float(size))
         )
+
+    @classmethod
+    def about(
+        cls,
+        model: FormulaModel,
+        form: LinearForm,
+        frame: Matrix,
+        combination: DoubleDoubleMatrix,
+        raw: Matrix,
+    ) -> "LinearCurve":
+        """Given `raw` for the curve less its offset."""
+        if form.in_offset is not None:
+            raw = np.vstack([raw[:-1], raw[-1] + form.in_offset])
+        return cls(model, form, frame, combination, raw)
 
     def at(self, params: Vector) -> "LinearCurve":
         """The curve with other values for its parameters."""
         shape, unframed = self.form.shape, np.zeros_like(self.frame)
         unframed[1] = 1
         in_raw_terms = np.zeros((1, self.combination.shape[1]), np.complex128)
-        in_raw_terms[0, shape.selected] = params
+        in_raw_terms[0, shape.selected] = (
+            params if self.form.in_offset is None else params - self.form.in_offset
+        )
         curve = matmul(in_raw_terms, reframe(self.frame, unframed, shape.degrees))
         combination = np.vstack([self.combination[:-1], curve])
         raw = np.vstack([self.directions, params])

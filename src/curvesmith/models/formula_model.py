@@ -15,7 +15,7 @@ from curvesmith.formula.tree import Node, call, data, leaves, number, parameter,
 from curvesmith.kernels.arrays import Column, Columns, Matrix, Vector
 from curvesmith.kernels.evaluate.machine import LESS, OPERATION, SIGN, Program, evaluate
 from curvesmith.models.catalogue import REGRESSIONS, NamedCurve, traits_of
-from curvesmith.models.linear_form import LinearForm, linear_form
+from curvesmith.models.linear_form import LinearForm, anchored, is_polynomial, linear_form
 
 # On the left side of a formula, the response is the only data.
 RESPONSE = data(0)
@@ -31,6 +31,7 @@ class FormulaModel:
     fixed: tuple[tuple[str, float], ...] = ()
     origin: float = 0.0  # what x is measured from
     link: str = IDENTITY  # between the mean and the right side
+    span: tuple[float, float] | None = None  # of x, for a polynomial that needs an anchor there
 
     @property
     def traits(self) -> NamedCurve:
@@ -66,7 +67,19 @@ class FormulaModel:
 
     @cached_property
     def linear(self) -> LinearForm | None:
-        return linear_form(self.curve, self.free, len(self.predictors))
+        form = linear_form(self.curve, self.free, len(self.predictors))
+        if form is None or self.span is None or self.unfixed_polynomial is None:
+            return form
+        fixed = {self.parameters.index(name): value for name, value in self.fixed}
+        return anchored(form, self.unfixed_polynomial, fixed, self.span)
+
+    @cached_property
+    def unfixed_polynomial(self) -> LinearForm | None:
+        """If it is a polynomial with some coefficients fixed, its form with them all free."""
+        if not (self.fixed and self.free):
+            return None
+        form = linear_form(expand(self.right), self.parameters, len(self.predictors))
+        return form if is_polynomial(form) else None
 
     @property
     def slopes(self) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """A model that is linear in its parameters, as powers of a few columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -9,7 +9,7 @@ import numpy as np
 from curvesmith.formula.assemble import function_of_data
 from curvesmith.formula.calculus import derivative, is_linear
 from curvesmith.formula.tree import ONE, ZERO, Node, call, data, parameter, replace, simplify
-from curvesmith.kernels.arrays import Columns, Matrix
+from curvesmith.kernels.arrays import Columns, Matrix, Vector
 from curvesmith.kernels.linalg.normal_equations import Shape
 
 HIGHEST_DEGREE = 40
@@ -24,6 +24,8 @@ class LinearForm:
     shape: Shape
     # Gives the bases and then the offset. None where the bases are the data and there is no offset.
     derive: Callable[[Columns], Matrix] | None
+    # What the offset holds of each free parameter, which is to be added to its fitted coefficient.
+    in_offset: Vector | None = None
 
     @property
     def has_offset(self) -> bool:
@@ -59,6 +61,26 @@ def linear_form(curve: Node, names: Sequence[str], columns: int) -> LinearForm |
     is_plain = offset == ZERO and bases == tuple(map(data, range(columns)))
     derive = None if is_plain else function_of_data([*bases, offset], columns)
     return LinearForm(bases, offset, shape, derive)
+
+
+def is_polynomial(form: LinearForm | None) -> bool:
+    """Whether it is in powers of the only column, with every one of them up to the highest."""
+    return (
+        form is not None and form.derive is None and len(form.bases) == 1 and form.shape.may_shift
+    )
+
+
+def anchored(
+    form: LinearForm, whole: LinearForm, fixed: Mapping[int, float], span: tuple[float, float]
+) -> LinearForm:
+    """The form of a polynomial with the parameters at these places fixed, for x in a far span."""
+    from curvesmith.models.anchor import anchor_of
+
+    exponents = whole.shape.selected.tolist()
+    anchor = anchor_of({exponents[at]: value for at, value in fixed.items()}, max(exponents), *span)
+    in_offset = [anchor.coefficients[k] for at, k in enumerate(exponents) if at not in fixed]
+    derive = function_of_data([*form.bases, anchor.tree], 1)
+    return LinearForm(form.bases, anchor.tree, form.shape, derive, np.array(in_offset))
 
 
 def _as_power(term: Node) -> tuple[Node, int]:

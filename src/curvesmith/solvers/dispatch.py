@@ -3,16 +3,20 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from curvesmith.errors import FitError, Note
+import numpy as np
+
+from curvesmith.errors import FitError, InputError, Note
 from curvesmith.kernels.arrays import Indices
 from curvesmith.losses import Huber, Loss, Quantile, Squared
 from curvesmith.solvers.batch import Batch
 from curvesmith.solvers.linear import bounded, least_squares
+from curvesmith.solvers.linear.least_squares import NoValue
 from curvesmith.solvers.newton import glm, huber
-from curvesmith.solvers.nonlinear import global_search, many, reweighted, search
+from curvesmith.solvers.nonlinear import global_search, many, recentre, reweighted, search
 from curvesmith.solvers.nonlinear.global_search import Polish, Search
 from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.quantile import linearised, screening
+from curvesmith.solvers.undefined import why_undefined
 
 Solve = Callable[[Problem], Solution]
 SolveGroups = Callable[[Problem, Indices], Batch | None]
@@ -49,7 +53,7 @@ def solve(problem: Problem) -> Solution:
     if problem.model.linear is None:
         solution = global_search.solve(problem, method.search, method.polish)
     else:
-        solution = _bounded(problem, method) if problem.bounds else method.linear(problem)
+        solution = _linear(recentre.anchored(problem), method)
     for name, limits in problem.bounds.items():
         if (value := solution.curve.params[problem.model.free.index(name)]) in limits:
             message = (
@@ -65,6 +69,15 @@ def solve_groups(problem: Problem, ends: Indices) -> Batch | None:
     if (solvers := problem.loss.choose(METHODS).groups) is None:
         return None
     return solvers[problem.model.linear is None](problem, ends)
+
+
+def _linear(problem: Problem, method: Method) -> Solution:
+    try:
+        return _bounded(problem, method) if problem.bounds else method.linear(problem)
+    except NoValue as error:
+        given = np.ones(len(problem.model.free))
+        cause = why_undefined(problem.model, problem.rows, given, -np.inf * given, np.inf * given)
+        raise InputError(cause or str(error)) from None
 
 
 def _bounded(problem: Problem, method: Method) -> Solution:

@@ -12,7 +12,7 @@ import numpy as np
 from curvesmith.kernels.arrays import Columns, IndexTable, Indices, Matrix, Vector
 from curvesmith.kernels.evaluate.special import digamma, erfcx, voigt
 from curvesmith.kernels.runtime import allocating, helper, inline, kernel
-from curvesmith.kernels.simd.elementary import EXP_OVERFLOW, exp, log, sign, sine
+from curvesmith.kernels.simd.elementary import exp, expm1, log, sign, sine
 from curvesmith.kernels.simd.lanes import (
     LANES,
     copy_cells,
@@ -68,8 +68,6 @@ def _rare_function(operation: int, value: float) -> float:
         return math.gamma(value)
     if operation == DIGAMMA:
         return digamma(value)
-    if operation == EXPM1:
-        return np.inf if value > EXP_OVERFLOW else math.expm1(value)
     return math.log1p(value) if value > -1 else (-np.inf if value == -1 else np.nan)
 
 
@@ -80,6 +78,9 @@ def _apply_special(
     if operation == ERFCX:
         for at in strips(width):
             tile[out, at] = erfcx(tile[a, at])
+    elif operation == EXPM1:
+        for at in strips(width):
+            tile[out, at] = expm1(tile[a, at])
     elif operation < ATAN:
         for at in strips(width):
             tile[out, at] = voigt(operation - VOIGT, tile[a, at], tile[b, at], tile[c, at])

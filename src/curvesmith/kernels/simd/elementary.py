@@ -40,11 +40,25 @@ def _horner(series: tuple[float, ...], value: Lanes) -> Lanes:
 
 
 @inline
-def exp(x: Lanes) -> Lanes:
+def _split(x: Lanes) -> tuple[Lanes, Lanes]:
+    """A whole n and a small g for which exp(x) is 2^n*(1 + g)."""
     doublings = nearest_whole(x * (1 / math.log(2)))
     rest = (x - doublings * LN2_HIGH) - doublings * LN2_LOW
     square = rest * rest
-    growth = rest * _horner(SINH_SERIES, square) + square * _horner(COSH_SERIES, square)
+    return doublings, rest * _horner(SINH_SERIES, square) + square * _horner(COSH_SERIES, square)
+
+
+@inline
+def expm1(x: Lanes) -> Lanes:
+    doublings, growth = _split(x)
+    half = power_of_two(doublings - 1.0)
+    result = 2.0 * ((half - 0.5) + half * growth)
+    return where(x < EXP_UNDERFLOW, -1.0, where(x > EXP_OVERFLOW, np.inf, result))
+
+
+@inline
+def exp(x: Lanes) -> Lanes:
+    doublings, growth = _split(x)
     result = (2.0 + (growth + growth)) * power_of_two(doublings - 1.0)
     return where(x < EXP_UNDERFLOW, 0.0, where(x > EXP_OVERFLOW, np.inf, result))
 

@@ -27,6 +27,10 @@ LEAST_INVOLVEMENT = 1e-9  # in a collinearity, as a share of the largest term's
 NOTHING = np.empty((0, 0), np.complex128)
 
 
+class NoValue(InputError):
+    """Some term of the model has no value at some row."""
+
+
 class Factored(NamedTuple):
     """What `normal_equations.solve` returns. The verdicts also take a stack, one for each group."""
 
@@ -80,7 +84,7 @@ def bases_and_offset(form: LinearForm, x: Columns) -> Matrix:
     derived = form.derive(x)
     if not np.isfinite(derived).all():
         row = int(np.isfinite(derived).all(axis=0).argmin())
-        raise InputError(
+        raise NoValue(
             f"The model has no value where x is {', '.join(f'{at:g}' for at in x[:, row])}, "
             "as with the log or root of a number that is too low, or a division by zero. "
             "Leave such rows out, or choose another model."
@@ -174,7 +178,7 @@ def _regular_solution(problem: Problem, factored: Factored) -> Solution:
     assert model.linear is not None
     combination, frame, raw, measures = factored
     squares, total_squares, total_weight = measures[:RANK].tolist()
-    curve = LinearCurve(model, model.linear, frame, combination, raw)
+    curve = LinearCurve.about(model, model.linear, frame, combination, raw)
     return Solution(curve, problem.loss, "exact", squares, squares, total_squares, total_weight)
 
 

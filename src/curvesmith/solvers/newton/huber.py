@@ -24,6 +24,7 @@ DELTA_IN_SCALES = 1.345  # 95% as efficient as least squares on normal noise
 MEDIAN_OF_NORMAL_SIZE = 0.6744897501960817
 SAMPLE_ROWS = 20_000
 MOST_ROUNDS = 60
+MOST_UNSETTLED = 3  # walks that do not end, after which the optimum is taken to be at infinity
 SETTLED = 1e-11  # the relative change in delta at which it stays
 EXACT_HALF = 1e-12  # how near a sum of weights must be to half of them to count as equal
 
@@ -58,7 +59,7 @@ def polish(objective: Objective, point: Vector, sample: Block | None = None) -> 
     loss = objective.loss
     assert isinstance(loss, Huber)
     scale = _Scale(objective, loss.has_sigma, len(point))
-    delta, previous = scale.delta(point), None
+    delta, previous, unsettled = scale.delta(point), None, 0
     for _ in range(MOST_ROUNDS):
         if not delta:
             return Optimum(
@@ -67,6 +68,9 @@ def polish(objective: Objective, point: Vector, sample: Block | None = None) -> 
         optimum = minimise(objective.under(loss.with_delta(delta)), point)._replace(scale=delta)
         point = optimum.point
         gap = scale.delta(point) - delta
+        unsettled += not optimum.converged
+        if unsettled >= MOST_UNSETTLED:
+            break
         if abs(gap) <= SETTLED * delta + scale.rounding:
             return optimum
         delta, previous = _next_delta(delta, gap, previous), (delta, gap)

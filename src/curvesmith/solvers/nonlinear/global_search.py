@@ -227,6 +227,11 @@ class _Run(NamedTuple):
         except FitError:
             return solution
         other = self.finished(best)
+        if other.cost < solution.cost * (1 - SAME_COST):  # so the first search missed this valley
+            solution = self.finished(self.polished(self.objective, best.point))
+            point = solution.curve.params
+            if not alternatives.is_odd(plan, point, *sample.bounds):
+                return solution
         is_pinned = ((best.point == held.limits()) & (best.point != problem.limits())).any()
         if not is_pinned and other.converged:
             is_cheaper = other.cost <= solution.cost * (1 + SAME_COST)

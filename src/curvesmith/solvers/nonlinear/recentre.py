@@ -1,6 +1,7 @@
 """When x lies far from zero, as years and timestamps do, an exponential's amplitude is extreme."""
 
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,19 @@ MOST_LOST = 1e-10
 def is_far(low: Any, high: Any, spans: float = 3) -> Any:
     """Whether a range, or each of an array of them, lies more than so many spans from zero."""
     return (abs(low) > spans * (high - low)) & (high > low)
+
+
+def anchored(problem: Problem) -> Problem:
+    """A polynomial with fixed coefficients on a far x, told where that is. Else the same problem."""
+    if problem.model.unfixed_polynomial is None:
+        return problem
+    bounds = np.array(list(problem.rows.map(attrgetter("bounds"))))
+    low, high = float(bounds[:, 0, 0].min()), float(bounds[:, 1, 0].max())
+    return (
+        replace(problem, model=replace(problem.model, span=(low, high)))
+        if is_far(low, high)
+        else problem
+    )
 
 
 def moved_near(problem: Problem, low: float, high: float) -> Problem | None:

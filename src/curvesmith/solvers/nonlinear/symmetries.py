@@ -4,6 +4,7 @@ They are found once for each formula, by trying every candidate on made-up numbe
 """
 
 import math
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from curvesmith.kernels.optimise.draws import PARAMETER, POSITIVE
 from curvesmith.solvers.nonlinear.multistart import SearchPlan
 from curvesmith.solvers.nonlinear.structure import Term
 
+PRODUCT_PARTS = {"*", "/", "neg", "number", "parameter", "data"}
 PROBE_ROWS, PROBES = 24, 6
 SAME = 1e-9  # the relative difference below which made-up values are equal
 FEW_PARAMETERS = 10  # among this many nonlinear ones, every pair is tried
@@ -234,4 +236,23 @@ def _alike(plan: SearchPlan) -> tuple[tuple[int, ...], ...]:
         alike.append(tuple(term.linear[0] for term in terms))
         if not first.centre and len(first.nonlinear) == 1:
             alike.append(tuple(term.nonlinear[0] for term in terms))
-    return tuple(alike)
+    taken = {at for terms in plan.structure.families for term in terms for at in term.nonlinear}
+    by_role: dict[Node, dict[int, None]] = {}
+    for name, role in _roles(plan.expanded):
+        if (at := plan.names.index(name)) in plan.nonlinear and at not in taken:
+            by_role.setdefault(role, {})[at] = None
+    return (*alike, *dict.fromkeys(tuple(each) for each in by_role.values() if len(each) > 1))
+
+
+def _roles(curve: Node) -> Iterator[tuple[str, Node]]:
+    """The parameters of each simple power or exponential of the data, and their places in it.
+
+    This finds like terms that are not simply added up, as in w*(a*x)^n + (1 - w)*(b*x)^m.
+    """
+    for node in walk(curve):
+        inside = {part.op for argument in node.args for part in walk(argument)}
+        if node.op in ("^", "exp") and "data" in inside and inside <= PRODUCT_PARTS:
+            names = leaves(node, "parameter")
+            for name in names:
+                marks = {parameter(each): parameter("#" * (each == name)) for each in names}
+                yield name, replace(node, marks)

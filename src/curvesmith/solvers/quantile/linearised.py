@@ -26,7 +26,8 @@ from curvesmith.solvers.quantile import screening
 NEIGHBOURS = 3  # on each side, in a running median
 SETTLED_COST, SETTLED_STEP = 1e-11, 1e-13  # relative
 NEAR_TIE = 1e-4
-FEW_ROWS, SUBSETS = 100, 32
+FEW_ROWS, SUBSETS, SUBSETS_FROM_START, IMPROVED = 100, 256, 32, 4
+THROUGH = multistart.LOCAL._replace(draws=6, steps=15, final_steps=0)
 # A walk on a rounded corner needs no more accuracy than the rounding leaves.
 ROUGHEST_TOLERANCE, TOLERANCE_PER_ROUNDING = 1e-4, 1e-3
 
@@ -46,13 +47,13 @@ def search(problem: Problem, plan: SearchPlan, sample: Block) -> Found:
     def candidate(misses: Vector | None) -> Found:
         block = sample if misses is None else sample.having(weight=sample.weights * _trust(misses))
         found = least_squares(problem, plan, block)
-        if not (found.cost < np.inf and objective.holds(found.point)):
-            return found  # the caller gives up, or searches again within the bounds
+        if not found.cost < np.inf:
+            return found
         point = _rounded_corners(objective, found.point, sample, (1, 0.1, 0.01)).point
         return Found(point, objective.cost(point))
 
     best = min(candidate(None), candidate(_from_neighbours(sample)), key=Found.by_cost)
-    if not (best.cost < np.inf and objective.holds(best.point)):
+    if not best.cost < np.inf:
         return best
     others = [candidate(residuals(problem.model, best.point, sample))]
     if len(sample) <= FEW_ROWS:
@@ -69,14 +70,15 @@ def _through_few_rows(
 
     On few rows a robust loss has many local minima, and each is such a curve.
     """
-    start, generator = problem.starting_point(np.nan), np.random.default_rng(0)
+    start, generator = problem.starting_point(np.nan), np.random.default_rng(multistart.SEED)
     picks = generator.random((SUBSETS, len(sample))).argsort(axis=1)[:, : len(start)]
     ends, starts = np.arange(SUBSETS + 1) * len(start), np.tile(start, (SUBSETS, 1))
-    effort = multistart.LOCAL._replace(final_steps=12)
-    subsets = sample.take(picks.ravel())
-    points = plan.run_groups(problem.limits(), subsets, ends, starts, effort)[0]
+    starts[SUBSETS_FROM_START:] = np.nan
+    points = plan.run_groups(problem.limits(), sample.take(picks.ravel()), ends, starts, THROUGH)[0]
     costs = objective.sums_at(points)[:, COST]
-    improved = (_linear_programs(objective, points[index], 6)[0] for index in np.argsort(costs)[:3])
+    order = np.argsort(costs)[: np.isfinite(costs).sum()]
+    distinct = order[np.diff(costs[order], prepend=-np.inf) > NEAR_TIE * costs[order]]
+    improved = (_linear_programs(objective, points[index], 6)[0] for index in distinct[:IMPROVED])
     return [Found(point, objective.cost(point)) for point in improved]
 
 
