@@ -41,7 +41,6 @@ def read():
 def tiny_blocks(monkeypatch):
     """Makes a few dozen rows a large file, of which the layout sees only the start."""
     sizes = {"LARGE_BYTES": 40, "BLOCK_BYTES": 61, "SLICE_ROWS": 7, "HEAD_ROWS": 12}
-    sizes["SURVEYED_BYTES"] = 40
     for name, size in sizes.items():
         monkeypatch.setattr(limits, name, size)
 

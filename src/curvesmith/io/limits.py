@@ -12,8 +12,6 @@ SLICE_COLUMNS = 16
 HEAD_BYTES = 4 << 20
 HEAD_ROWS = 1_000
 HEAD_CELLS = 50_000
-# A text file up to this size is searched for all its tables when it is opened.
-SURVEYED_BYTES = 1 << 20
 # Below the head, rows are examined only where their look changes: this many on either side, at so
 # many changes to or from rows of words, so many other changes, and the last few in any case.
 CONTEXT_ROWS = 12

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,22 +22,23 @@ _CUSTOMARY = re.compile(
 _FAR = 2
 _FEWEST_OTHERS = 3
 
+# These stay as text, as they are slow to compile and few files have a use for them.
 _GAP = (
     r"(?:missing|no[ _-]?data|fill[ _-]?value|null|(?:bad|invalid|undefined|error)[ _-]"
     r"(?:data|values?|readings?)|not[ _](?:available|measured|recorded)|fehl(?:end|wert)\w*"
     r"|manquant\w*)"
 )
-_MENTION = re.compile(rf"(?i)(?<![a-z]){_GAP}")
+_MENTION = rf"(?i)(?<![a-z]){_GAP}"
 _NUMBER = r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
-_LONE_NUMBER = re.compile(rf"(?<![\w.:/-]){_NUMBER}(?![\w%/-]|[.,:]\d)")
+_LONE_NUMBER = rf"(?<![\w.:/-]){_NUMBER}(?![\w%/-]|[.,:]\d)"
 # Wordings that leave no doubt that what follows is a marker, and not a count of gaps.
-_STATED = re.compile(
+_STATED = (
     rf"(?i)(?:{_GAP}(?:[ _](?:data|values?))?[ _](?:code|marker|flag|indicator|symbol)s?"
     rf"|(?:missing|no_?data|fill|null)[ _]?value\b)(?: is)?[ :=]+[\"']?([^\s\"']+)"
     rf"|{_GAP}.*\b(?:denoted|coded|marked|indicated|flagged|shown|written) (?:as|by|with) "
     r"[\"']?([^\s\"']+)"
 )
-_WORD = re.compile(rf"(?i){_GAP}(?:[ _](?:data|values?))? *[:=] *(\D\S*)$|(\S+) *= *{_GAP}")
+_WORD = rf"(?i){_GAP}(?:[ _](?:data|values?))? *[:=] *(\D\S*)$|(\S+) *= *{_GAP}"
 
 
 def is_customary(value: float) -> bool:
@@ -45,22 +47,25 @@ def is_customary(value: float) -> bool:
 
 def declared_markers(preamble: Iterable[str]) -> Iterator[tuple[str, bool]]:
     """Each marker that these lines declare, and whether it is meant for some columns only."""
-    for line in filter(_MENTION.search, preamble):
-        for clause in filter(_MENTION.search, re.split(r";|\. +(?=[A-Z][a-z])", line)):
+    mentions = partial(re.search, _MENTION)
+    for line in filter(mentions, preamble):
+        for clause in filter(mentions, re.split(r";|\. +(?=[A-Z][a-z])", line)):
             is_narrow = bool(re.search(r"(?i)\b(?:for|in|column)\b", clause))
-            for text in _LONE_NUMBER.findall(clause):
+            for text in re.findall(_LONE_NUMBER, clause):
                 if is_customary(value := float(text.replace(",", "."))):
                     yield text, False
                 elif value < 0:
                     yield text, is_narrow
-            if stated := _STATED.search(clause):
+            if stated := re.search(_STATED, clause):
                 marker = (stated[1] or stated[2]).rstrip(".,)")
                 # In "marked by negative numbers", the sentence merely goes on.
                 if not (
                     marker.isalpha() and marker.islower() and clause[stated.end() :].strip("\"' .")
                 ):
                     yield marker, is_narrow
-            elif (word := _WORD.search(clause)) and not _LONE_NUMBER.fullmatch(word[2] or ""):
+            elif (word := re.search(_WORD, clause)) and not re.fullmatch(
+                _LONE_NUMBER, word[2] or ""
+            ):
                 yield word[1] or word[2], False
 
 

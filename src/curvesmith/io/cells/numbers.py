@@ -11,7 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curvesmith.errors import InputError
-from curvesmith.io.cells.durations import CLOCK, Midnights, counts_minutes, parse_duration
+from curvesmith.io.cells.durations import (
+    CLOCK,
+    Midnights,
+    counts_minutes,
+    parse_duration,
+    plain_durations,
+)
 from curvesmith.io.cells.raw import MISSING_VALUES, Texts, UndecidedError, Where, distinct
 from curvesmith.io.names import unescaped
 from curvesmith.io.options import ReadOptions
@@ -43,6 +49,8 @@ _DECORATED = re.compile(
 _QUANTITY = re.compile(
     r"(.*?[0-9]) ?((?![eEdD][-+]?[0-9])(?:[^\W\d_¹²³⁰-⁹]|[°‰/])[^\s,;]*(?: [CF])?)"
 )
+# Its mark cannot be one of thousands.
+_PLAIN_FRACTION = re.compile(r"-?[0-9]+([.,])(?:[0-9]{1,2}|[0-9]{4,})")
 # What Polars can convert once a decimal comma is made a point.
 _PLAIN_WITH_COMMA = r"^[+-]?[0-9]*,?[0-9]*([eE][+-]?[0-9]+)?$"
 _WITH_COMMA = r"^\D*(?:(?:\d{1,3}(?:[.'\s]\d{3})+|[\d:]*)(?:,\d+)?)(?:[eE][-+]?\d+)?[^\d.,]*$"
@@ -117,14 +125,13 @@ def stated_decimal(options: ReadOptions) -> str | None:
 
 def evident_decimals(texts: Iterable[str], thousands: str | None) -> list[str]:
     """The decimal marks that some cell demands, the most demanded first."""
-    numerals = (
-        parse_numeral(text, thousands) or parse_quantity(text, thousands)
-        for text in texts
-        if "." in text or "," in text
-    )
-    votes = Counter(
-        next(iter(numeral.values)) for numeral in numerals if numeral and len(numeral.values) == 1
-    )
+    votes: Counter[str] = Counter()
+    for text in texts:
+        if plain := _PLAIN_FRACTION.fullmatch(text):
+            votes[plain[1]] += 1
+        elif "." in text or "," in text:
+            numeral = parse_numeral(text, thousands) or parse_quantity(text, thousands)
+            votes.update(numeral.values.keys() if numeral and len(numeral.values) == 1 else ())
     return [mark for mark, _ in votes.most_common()]
 
 
@@ -165,9 +172,11 @@ class NumberReader:
             plain = strings.set(~strings.str.contains(pattern).fill_null(True), None)
             plain = plain.str.replace(",", ".", literal=True)
         parsed = plain.cast(pl.Float64, strict=False)
-        values = parsed.to_numpy(writable=True)
         if parsed.null_count() < len(parsed):
             self._symbols.add("")
+        elif self._symbols <= {CLOCK} and (parsed := plain_durations(strings)).count():
+            self._symbols.add(CLOCK)
+        values = parsed.to_numpy(writable=True)
         if parsed.null_count() > strings.null_count():
             rows = (parsed.is_null() & strings.is_not_null()).arg_true().to_numpy()
             spellings, codes = distinct(strings.gather(rows))

@@ -7,6 +7,7 @@ other tables, only where reading meets something that is no data, so a clean fil
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -15,16 +16,16 @@ from typing import TYPE_CHECKING
 from curvesmith.errors import InputError
 from curvesmith.io import limits
 from curvesmith.io.ahead import map_ahead
-from curvesmith.io.cells.raw import Cells, Texts
+from curvesmith.io.cells.raw import MISSING_VALUES, Cells, Texts
 from curvesmith.io.conversion import RawChunk
 from curvesmith.io.names import is_position
 from curvesmith.io.options import DELIMITER_NAMES, ReadOptions
 from curvesmith.io.sheet.choice import choose, names_held, several_tables
+from curvesmith.io.sheet.extent import Extent
 from curvesmith.io.sheet.grid import GridTable, filled_rows, keep_places
 from curvesmith.io.sheet.layout import Layout, find_layouts
 from curvesmith.io.sheet.marks import find_marks
 from curvesmith.io.sheet.totals import Ending
-from curvesmith.io.sheet.transposed import transposed_table
 from curvesmith.io.source import ByteSource
 from curvesmith.io.table import Wanted
 from curvesmith.io.text.blocks import Head, read_blocks, read_head
@@ -48,6 +49,8 @@ def open_text(source: ByteSource, options: ReadOptions, holding: Sequence[str]) 
         form.append(head.encoding)
     if not options.transpose:
         return TextTable(source, head, dialect, options, holding, form)
+
+    from curvesmith.io.sheet.transposed import transposed_table
 
     def records() -> Iterator[tuple[int, list[str]]]:
         for page in _pages(source, head, dialect, 1):
@@ -79,9 +82,7 @@ class TextTable(GridTable):
         self._source, self._head, self._dialect = source, head, dialect
         self._holding, self._form = holding, form
         layouts = self._examine_head()
-        if not self._is_surveyed and (
-            source.size <= limits.SURVEYED_BYTES or self._doubts(layouts)
-        ):
+        if not self._is_surveyed and self._doubts(layouts):
             layouts = self._survey(_pages(source, head, self._dialect, self._rows[-1].place))
         self._choose(layouts)
         self._marks = find_marks(self.layout, dialect.delimiter, options)
@@ -183,14 +184,29 @@ class TextTable(GridTable):
                 break
             if len(held) > 1:
                 yield held.pop(0)
-        if held[-1].fraction_read == 1:
-            held += pages
-            columns = self.layout.shape.values
-            rest: Iterable[Page] = [
-                page.ending() if page.is_all_data(columns) else page for page in held
-            ]
+        if held[-1].fraction_read < 1:
+            self._review(_pages(self._source, self._head, self._dialect, held[0].first_line))
         else:
-            rest = _pages(self._source, self._head, self._dialect, held[0].first_line)
+            held += pages
+            if not self._end_in_data(held):
+                self._review(held)
+        self._is_surveyed = True
+        yield from chain(held, pages)
+
+    def _end_in_data(self, pages: Sequence[Page]) -> bool:
+        """Whether the table plainly runs to the end of these, the last pages."""
+        shape, dialect = self.layout.shape, self._dialect
+        if not all(page.is_all_data(shape.values) for page in pages):
+            return False
+        lines = [line for page in pages for line in page.last_lines()]
+        rows = [dialect.row(place, text, self.options) for place, text in lines]
+        if not rows or not shape.fits(rows[0]):
+            return False
+        extent = Extent(rows, 0, shape, self.layout.header, dialect.is_spaced, self.options)
+        return not extent.repeats and all(row.is_blank for row in rows[extent.stop :])
+
+    def _review(self, rest: Iterable[Page]) -> None:
+        """Find where the table ends, and whether it is still the only one that could be meant."""
         begun, layouts = self.layout, self._survey(rest)
         self._choose(layouts)
         if (self.layout.first_place, self.names) != (begun.first_place, begun.names):
@@ -200,7 +216,6 @@ class TextTable(GridTable):
                 f"The first lines of {self._source.name} do not show where its table starts. "
                 "Give --header and --first-row."
             )
-        yield from chain(held, pages)
 
     def _fields(self, page: Page, splitter: Splitter) -> Fields:
         data, frame = page.data, page.frame
@@ -228,5 +243,10 @@ class TextTable(GridTable):
         if not self._dialect.is_spaced:
             first_row = self._head.lines[self.layout.first_place - 1 :][:1]
             padding = max(0, len(self._dialect.split("".join(first_row))) - len(self.names))
-        shape = self.layout.shape
-        return Splitter(self._source.name, self._dialect, len(self.names), padding, numeric, shape)
+        gaps = {position: self._usual_gap(position) for position in numeric}
+        name, shape = self._source.name, self.layout.shape
+        return Splitter(name, self._dialect, len(self.names), padding, numeric, gaps, shape)
+
+    def _usual_gap(self, position: int) -> str:
+        gaps = Counter(cell for cell in self.layout.cells(position) if cell in MISSING_VALUES)
+        return max(gaps.keys() - {""}, key=gaps.__getitem__, default="NA")

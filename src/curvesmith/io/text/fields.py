@@ -10,6 +10,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -41,6 +42,8 @@ class Splitter:
     padding: int
     # The decimal mark, if known, of each column that is wanted as numbers alone.
     numeric: Mapping[int, str | None]
+    # How each of those mostly writes a missing value, which then keeps no block from the quick way.
+    gaps: Mapping[int, str]
     shape: Shape
 
     @property
@@ -48,7 +51,7 @@ class Splitter:
         """Heads each block, or Polars would take the width, and any compression, from the data."""
         return self.dialect.delimiter.join(self._keys).encode() + b"\n"
 
-    @property
+    @cached_property
     def _keys(self) -> list[str]:
         letter = "b" if self.dialect.delimiter == "a" else "a"
         return [f"{letter}{column}" for column in range(self.width + self.padding)]
@@ -81,10 +84,15 @@ class Splitter:
             key: pl.Float64 if column in numeric else pl.String
             for column, key in enumerate(self._keys)
         }
+        gaps = {key: self.gaps[column] for column, key in enumerate(schema) if column in numeric}
         try:
             # Every column is read: with a selection, Polars lets a row with extra fields pass.
             return pl.read_csv(
-                data, schema=schema, separator=self.dialect.delimiter, decimal_comma=decimal_comma
+                data,
+                schema=schema,
+                separator=self.dialect.delimiter,
+                decimal_comma=decimal_comma,
+                null_values=gaps or None,
             )
         except pl.exceptions.PolarsError:
             return None

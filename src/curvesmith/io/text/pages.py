@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from operator import and_
 from typing import TYPE_CHECKING
@@ -53,16 +53,20 @@ class Page:
                 return True
             lacks = reduce(and_, (column.is_null() for column in numbers))
             texts = [column.filter(lacks) for column in texts]
-        words = (column.filter(~column.str.contains(f"^{VALUE_START}")) for column in texts[:1])
-        return not any(Texts(column).without(MISSING_VALUES).count() for column in words)
+        if not texts:
+            return True
+        others = texts[0].filter(~texts[0].str.contains("^-?[0-9]"))  # the quick test first
+        words = others.filter(~others.str.contains(f"^{VALUE_START}"))
+        return not Texts(words).without(MISSING_VALUES).count()
 
-    def ending(self) -> Page:
-        """The last few lines of a regular page."""
+    def last_lines(self) -> list[tuple[int, str]]:
+        """The last few of a regular page, with their numbers."""
         start = len(self.data) - 1
-        count = min(limits.CONTEXT_ROWS * 2, self.next_line - self.first_line)
+        count = min(limits.CONTEXT_ROWS, self.next_line - self.first_line)
         for _ in range(count):
             start = self.data.rfind(b"\n", 0, start)
-        return replace(self, data=self.data[start:], first_line=self.next_line - count, frame=None)
+        lines = self.data[start + 1 :].decode(errors="replace").split("\n")[:count]
+        return list(enumerate((line.rstrip("\r") for line in lines), self.next_line - count))
 
     def without(
         self,
