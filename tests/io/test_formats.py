@@ -81,8 +81,8 @@ def saved_array():
 
 REFUSED = [
     (zipped(a=CSV, b=CSV), "holds 'a', 'b'. Unpack"),
-    (b'[{"x": 1, "y": 2}, {"x": 2', "Cannot read .* as JSON"),
-    (b'{"x": 1, "y": 2}\n{"x": 2, "y": }\n', "as JSON Lines"),
+    (b'[{"x": 1, "y": 2}, {"x": 2', "line 1 is not valid JSON at character 27"),
+    (b'{"x": 1, "y": 2}\n{"x": 2, "y": }\n', "line 2 is not valid JSON"),
     (b'[{"x": 1, "y": 2}, {"x": 2, "y": "high"}]', "record 2, column 'y': 'high'"),
     (b"[[1, 2], [3, 4]]", "list of lists"),
     (b'{"name": "run"}', "one list of records"),

@@ -52,6 +52,8 @@ ONE_TABLE = {
     "a longer header": "x,y,Comment\n" + rows(),
     "a tag before the names": "Fields: x y\n" + rows(form="{} {}\n"),
     "a sentence below the names": "# x y\n# ------\n" + rows(form="{} {}\n"),
+    "a longer spaced header": "x y comment\n" + rows(form="{} {}\n"),
+    "a total in a later column": "x,n,y\n" + rows(form="{},shop,{}\n") + ",Total,22160\n",
     "row names": '"x","y"\n' + rows(form='"{0}",{0},{1}\n'),
 }
 
@@ -105,6 +107,18 @@ def test_several_tables_are_listed_and_one_is_picked(write, read, between):
         read(path, table=3)
 
 
+def test_blocks_under_the_same_comment_are_separate_tables(write, read):
+    path = write(f"# {SPACED}\n\n# {SPACED}")
+    with pytest.raises(InputError, match="2 tables"):
+        read(path)
+    assert read(path, table=2)[2] == list(range(45, 85))
+
+
+def test_even_one_row_below_a_remark_is_not_dropped(write, read):
+    with pytest.raises(InputError, match="2 tables"):
+        read(write("3,1\n1,2\n2,5\n4,4\n" * 9 + "\nnote\n7,1\n"), {1: "number"})
+
+
 def test_first_and_last_row_are_obeyed(write, read):
     assert read(write(TABLE), last_row=31)[:2] == (X[:30], Y[:30])
     assert read(write(TABLE), first_row=4, last_row=6)[2] == [4, 5, 6]
@@ -114,7 +128,13 @@ def test_first_and_last_row_are_obeyed(write, read):
 
 @pytest.mark.parametrize(
     "comment",
-    ["# CO2 measured hourly", "# time in s", "# level of CO2", "# x y z\n# Made by hand."],
+    [
+        "# CO2 measured hourly",
+        "# time in s",
+        "# level of CO2",
+        "# Monthly CO2 data",
+        "# x y z\n# Made by hand.",
+    ],
 )
 def test_a_sentence_is_not_the_names(write, comment):
     table = open_table(write(f"{comment}\n" + rows(form="{0} {1} {0}\n")))

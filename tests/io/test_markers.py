@@ -33,7 +33,11 @@ def test_a_declared_marker_is_missing(write, read, declaration, marker):
 
 @pytest.mark.parametrize(
     ("remark", "value"),
-    [("# 16 missing days were filled", 16), ("# -1 no data for the count in a month", -1)],
+    [
+        ("# Number of missing values: 2", 2),
+        ("# 16 missing days were filled", 16),
+        ("# -1 no data for the count in a month", -1),
+    ],
 )
 def test_other_numbers_in_a_preamble_are_no_markers(write, read, remark, value):
     assert read(write(f"{remark}\n{table(value, (-3.5, 2.5, 20.0))}"))[1][-2] == value
@@ -51,6 +55,7 @@ def test_a_customary_marker_far_outside_is_refused_with_both_remedies(write, rea
 
 def test_such_a_number_among_its_like_is_a_value(write, read):
     assert read(write(table(99.99, (12.5, 80.0, 61.2))))[1][-2] == 99.99
+    assert read(write(table(99.9, (98.1, 98.2, 98.3))))[1][-2] == 99.9
     assert read(write(table(-999, (-1200, 300, -800))))[1][-2] == -999
 
 

@@ -24,6 +24,8 @@ SAME_TABLE = {
     "percent": "x,y\n1,2.5%\n2,-1234.5 %\n",
     "fortran": "  x   y\n  1   0.25D+01\n  2  -1.2345D+03\n",
     "settings above": "Gain,4\nRate,50\nTemp,21.5\n\nx,y\n1,2.5\n2,-1234.5\n",
+    "many settings": "".join(f"Scans of kind {n}: 10\n" for n in "abcdefghijklmnopqrstuvw")
+    + "x\ty\n1\t2.5\n2\t-1234.5\n",
     "wide title": "Run 7, Tuesday, Ann\nx,y\n1,2.5\n2,-1234.5\n",
     "units": "x,y\ns,mg/L\n1,2.5\n2,-1234.5\n",
     "group names": "Input,Output\nx,y\n1,2.5\n2,-1234.5\n",

@@ -13,6 +13,7 @@ from odf.opendocument import OpenDocumentSpreadsheet
 from odf.table import Table, TableCell, TableRow
 from odf.text import P
 
+from curvesmith.errors import InputError
 from curvesmith.io import as_column
 from curvesmith.io.cells.zones import zone_of
 
@@ -33,6 +34,11 @@ from curvesmith.io.cells.zones import zone_of
 def test_times_count_in_days(write, read, cells, hours):
     x, _, _ = read(write("x,y\n" + "".join(f"{cell},1\n" for cell in cells)))
     assert np.array(x) * 24 == pytest.approx(hours, rel=1e-14)
+
+
+def test_dilutions_are_not_times(write, read):
+    with pytest.raises(InputError, match="'1:10' is not a number"):
+        read(write("dilution,y\n1:10,1\n1:20,2\n"), {"dilution": "number"})
 
 
 def test_a_name_can_say_that_they_are_minutes(write, read):

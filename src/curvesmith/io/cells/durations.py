@@ -66,6 +66,11 @@ def counts_minutes(text: str, column: str) -> bool:
     return bool(_TWO_PARTS.fullmatch(text) and _NAMES_MINUTES.search(column))
 
 
+def holds_ratios(column: str) -> bool:
+    """Whether a column's name says that its 1:20 is no time."""
+    return bool(re.search(r"(?i)\b(?:dil(?:ution)?s?|ratios?|tit(?:er|re)s?)(?![a-z])", column))
+
+
 class Midnights:
     """Carries a log's clock on past midnight, run after run: 23:59, 0:00 becomes 23:59, 24:00.
 

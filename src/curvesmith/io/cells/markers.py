@@ -15,11 +15,12 @@ from curvesmith.io.cells.raw import Where, first
 # Matched against a number's first seven digits, which single precision keeps.
 _CUSTOMARY = re.compile(
     r"-?(?:9{3,}(?:\.9+)?|99\.9+|9\.9{3,}e\+\d+|1e\+(?:20|3\d|99|30\d)|9\.91?e\+37|9\.96921e\+36"
-    r"|3\.402823e\+38)|-(?:99|9\.99+|999\.25|3276[78]|2\.147484e\+09|8888|7777|6999|7999)"
+    r"|3\.402823e\+38)|-(?:99|[09]\.99+|999\.25|3276[78]|2\.147484e\+09|8888|7777|6999|7999)"
 )
-# A marker is far outside its column if its distance from the other values is this many times
-# their range, or if it alone is negative. Fewer other values than these show neither.
-_FAR = 2
+# A marker is far outside its column if it alone is negative, or if its distance from the other
+# values is this many times their range, and this share of their size: 99.9 is near 98.1 and 98.2.
+_FAR, _SHARE = 2, 0.25
+# Fewer other values than these show neither.
 _FEWEST_OTHERS = 3
 
 # These stay as text, as they are slow to compile and few files have a use for them.
@@ -38,7 +39,7 @@ _STATED = (
     rf"|{_GAP}.*\b(?:denoted|coded|marked|indicated|flagged|shown|written) (?:as|by|with) "
     r"[\"']?([^\s\"']+)"
 )
-_WORD = rf"(?i){_GAP}(?:[ _](?:data|values?))? *[:=] *(\D\S*)$|(\S+) *= *{_GAP}"
+_WORD = rf"(?i){_GAP}(?:[ _](?:data|values?))? *[:=] *([^\d\s]\S*)$|(\S+) *= *{_GAP}"
 
 
 def is_customary(value: float) -> bool:
@@ -101,7 +102,8 @@ class MarkerWatch:
         low, high = float(self._low), float(self._high)
         for text, cell in self._seen.items():
             marker = float(text)
-            if marker < 0 <= low or max(low - marker, marker - high) > _FAR * (high - low):
+            reach = max(_FAR * (high - low), _SHARE * max(high, -low))
+            if marker < 0 <= low or max(low - marker, marker - high) > reach:
                 raise InputError(
                     f"{cell} often stands for a missing value, and the rest of the column lies "
                     f"between {low:.6g} and {high:.6g}. Give --missing {text} to skip such rows, "

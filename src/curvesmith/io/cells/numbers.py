@@ -15,6 +15,7 @@ from curvesmith.io.cells.durations import (
     CLOCK,
     Midnights,
     counts_minutes,
+    holds_ratios,
     parse_duration,
     plain_durations,
 )
@@ -214,7 +215,7 @@ class NumberReader:
         # A lone value, as given to `predict`, has no column to show that its unit is the right one.
         if numeral is None and "" not in self._symbols and (where.source or len(where.places) > 1):
             numeral = parse_quantity(unescaped(text), self._thousands)
-        if numeral is None:
+        if numeral is None or (numeral.symbol == CLOCK and holds_ratios(where.column)):
             raise InputError(f"{where.describe(row, text)} is not a number. {REMEDY}")
         if self._decimal is None and numeral.is_ambiguous:
             readings = " or ".join(f"{value:.15g}" for value in numeral.values.values())

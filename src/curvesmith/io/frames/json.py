@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterator
-from json import JSONDecoder
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from json import JSONDecodeError, JSONDecoder, loads
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,8 +27,8 @@ from curvesmith.io.table import Kind, Places, Wanted
 if TYPE_CHECKING:
     import polars as pl
 
-# Python writes NaN, which JSON does not have. Strings are matched so as to be left alone.
-_NAN = re.compile(rb'("(?:[^"\\]|\\.)*+")|NaN')
+# Python writes these, which JSON does not have. Strings are matched so as to be left alone.
+_NOT_FINITE = re.compile(rb'("(?:[^"\\]|\\.)*+")|(NaN|-?Infinity)')
 
 
 def open_json(source: ByteSource, options: ReadOptions) -> BatchTable | None:
@@ -69,11 +70,11 @@ class _JsonTable(BatchTable):
         for data, fraction in self._blocks():
             lines = data.split(b"\n")
             places = np.flatnonzero([bool(text.strip()) for text in lines]) + line
-            line += len(lines)
             if len(places):
-                with reading(f"{self._source.name} as JSON Lines, from line {places[0]}"):
+                with _parsing(self._source.name, enumerate(lines, line)):
                     frame = pl.read_ndjson(_standard(data), infer_schema_length=None)
                 yield _flat(frame), places, fraction
+            line += len(lines)
 
     def _blocks(self) -> Iterator[tuple[bytes, float]]:
         rest = b""
@@ -92,7 +93,29 @@ def _cells(frame: pl.DataFrame, name: str, kind: Kind) -> Cells:
 
 def _standard(data: bytes) -> bytes:
     data = data.removeprefix(codecs.BOM_UTF8)
-    return _NAN.sub(lambda match: match[1] or b"null", data) if b"NaN" in data else data
+    if b"NaN" not in data and b"Infinity" not in data:
+        return data
+    return _NOT_FINITE.sub(lambda match: match[1] or b'"%b"' % match[2], data)
+
+
+@contextmanager
+def _parsing(source: str, documents: Iterable[tuple[int, bytes]]) -> Iterator[None]:
+    """Polars does not say where JSON is broken, so Python's parser is asked, by first line."""
+    try:
+        with reading(f"{source} as a table"):
+            yield
+    except InputError:
+        for line, document in documents:
+            try:
+                loads(document if document.strip() else b"0")
+            except JSONDecodeError as error:
+                raise InputError(
+                    f"{source}, line {line + error.lineno - 1} is not valid JSON at character "
+                    f"{error.colno}: {error.msg.lower()}. Correct it, or save the file again."
+                ) from None
+            except (ValueError, RecursionError):
+                break
+        raise
 
 
 def _document(source: ByteSource) -> pl.DataFrame:
@@ -104,7 +127,7 @@ def _document(source: ByteSource) -> pl.DataFrame:
             f"{source.name} is a list of lists, with no names. Save it as records, such as "
             '[{"x": 1, "y": 2}, ...], or as CSV.'
         )
-    with reading(f"{source.name} as JSON"):
+    with _parsing(source.name, [(1, content)]):
         frame = pl.read_json(content, infer_schema_length=None)
     return _flat(frame if content.lstrip().startswith(b"[") else _table_within(frame, source.name))
 

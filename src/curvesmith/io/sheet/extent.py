@@ -80,10 +80,12 @@ class Extent:
         for at in range(self.stop, len(self.rows)):
             row = self.rows[at]
             is_label = "text" in row.kinds and len(row.kinds) <= self._lead
-            if is_label and row.place != self.options.last_row:
+            if is_label and not row.is_comment and row.place != self.options.last_row:
                 if self._is_title(at):
                     return at
                 continue
+            if row.is_comment and self.header and row.cells == self.header.cells:
+                return at
             if row.is_comment or not row.cells:
                 continue
             if not self._is_data(row, is_apart=self.rows[at - 1].is_blank):
@@ -119,13 +121,13 @@ class Extent:
         return not is_setting and len(row.cells) <= self._width and 2 * values >= len(columns)
 
     def _is_summary(self, row: Row, is_apart: bool) -> bool:
-        label = row.cells[0]
+        label = row.label
         if not SUMMARY.fullmatch(label):
             return False
-        if self._lead == 0:
+        if (column := row.cells.index(label)) in self.shape.values:
             return True
         # Among labels, "average" may be a rating, and a word that comes twice is a category.
-        is_unique = sum(other.cell(0) == label for other in self.rows) == 1
+        is_unique = sum(other.cell(column) == label for other in self.rows) == 1
         return is_unique and (is_apart or bool(TOTAL.fullmatch(label)))
 
     def _numbers_columns(self, row: Row) -> bool:
@@ -136,7 +138,7 @@ class Extent:
     def _resumes(self, row: Row) -> bool:
         if row.is_comment or not 0 < len(row.cells) <= self._width:
             return False
-        if SUMMARY.fullmatch(row.cells[0]) or row.cells in self._heading:
+        if SUMMARY.fullmatch(row.label) or row.cells in self._heading:
             return False
         if row.count([self._lead], "text") or (not row.cells[0] and self._numbers_columns(row)):
             return False
@@ -154,7 +156,7 @@ class Extent:
             if any(map(self._numbers_columns, filled)):
                 return _Gap.NEW_TABLE
             is_stray = order > 0 or (len(filled) == 1 and not is_apart)
-            is_subtotal = any(SUMMARY.fullmatch(row.cells[0]) for row in filled)
+            is_subtotal = any(SUMMARY.fullmatch(row.label) for row in filled)
             return _Gap.STRAY if is_stray or is_subtotal else _Gap.SEQUEL
         if self.header and set(header.cells) & set(self.header.cells) - {""}:
             return _Gap.NEW_TABLE

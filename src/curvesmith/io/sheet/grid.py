@@ -33,7 +33,7 @@ class GridTable(BatchTable):
         return next((kind for kind in kinds if kind != "empty"), "empty")
 
     def advice_on_absent(self, name: str) -> str:
-        starts = [next(filter(None, row.cells)) for row in self.layout.sample]
+        starts = [row.label for row in self.layout.sample]
         if columns_called(name, starts) and not is_position(name):
             return "A row starts with that name. If each series runs along a row, give --transpose."
         return super().advice_on_absent(name)
@@ -43,9 +43,11 @@ class GridTable(BatchTable):
         layout = self.layout = choice.layout
         self.names, self.aliases = layout.names, layout.aliases
         parts = [*form, choice.description, layout.describe(self.place_word)]
-        cells = layout.sample[0].cells if layout.sample else ()
-        times = (parse_numeral(cell) for cell in cells if ":" in cell)
-        if any(time and time.symbol == CLOCK for time in times) and not self.options.date_format:
+        cells = enumerate(layout.sample[0].cells if layout.sample else ())
+        times = (
+            parse_numeral(cell) for at, cell in cells if ":" in cell and layout.kind(at) == "number"
+        )
+        if any(time and time.symbol == CLOCK for time in times):
             parts.append("times in days")
         if markers := layout.declared(len(self.names), self.options.keep):
             parts.append(f"{' and '.join(markers)} declared missing")

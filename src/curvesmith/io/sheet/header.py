@@ -16,6 +16,12 @@ _SENTENCE = re.compile(
 )
 # Between names that commas separate, these are common: "time in s, mass in g".
 _SPACED_SENTENCE = re.compile(r"(?i)\S (?:in|of|at|on|per|to|vs\.?|=) \S|\w[,:;] ")
+_TITLE = re.compile(
+    r"(?:Annual|Yearly|Monthly|Weekly|Daily|Hourly) .*|[A-Z][a-z]+(?: \S+)+ (?:data|dataset|file"
+    r"|results|record|series|readings|measurements|observations|means|values|levels|log|export)"
+)
+# The name of a last column that is mostly left empty.
+_REMARKS = re.compile(r"(?i)comments?|notes?|remarks?|flags?|events?")
 # What stands before the names without being one, as in "Fields: time level".
 _TAG = re.compile(r"[#;%!/*]*|.*[:=]")
 _ROWS_TRIED = 10
@@ -106,7 +112,7 @@ def _could_name(row: Row, shape: Shape, spaced: bool) -> bool:
         return False
     if (spaced or row.is_comment) and len(row.cells) != shape.width:
         return False
-    if row.is_comment and _is_sentence(row, spaced):
+    if (row.is_comment and _is_sentence(row, spaced)) or (spaced and _TITLE.fullmatch(row.text)):
         return False
     enough = 1 if len(shape.values) == 1 or not row.cells[0] else 2
     return row.count(shape.values, "text") >= max(enough, row.count(shape.values, *VALUES))
@@ -127,6 +133,8 @@ def _aligned(row: Row, data: Sequence[Row], shape: Shape, spaced: bool) -> Row:
         is_tag = bool(row.cells[0]) or row.is_comment
         if is_tag and (spaced or row.is_comment or shape.kinds[0] in VALUES):
             return replace(row, cells=row.cells[1:], kinds=row.kinds[1:])
+    if spaced and len(row.cells) == shape.width + 1 and _REMARKS.fullmatch(row.cells[-1]):
+        return replace(row, cells=row.cells[:-1], kinds=row.kinds[:-1])
     if len(row.cells) == shape.width - 1 and _has_row_names(row, data, spaced):
         return replace(row, cells=("", *row.cells), kinds=("empty", *row.kinds))
     return row

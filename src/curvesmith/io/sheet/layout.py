@@ -16,6 +16,7 @@ from curvesmith.io import limits
 from curvesmith.io.cells.kinds import kind_of_column
 from curvesmith.io.cells.markers import declared_markers
 from curvesmith.io.cells.numbers import values_of
+from curvesmith.io.cells.raw import MISSING_VALUES
 from curvesmith.io.names import Aliases, unique_names
 from curvesmith.io.options import ReadOptions
 from curvesmith.io.sheet.extent import Extent
@@ -83,7 +84,7 @@ class Layout:
         markers = []
         for marker, is_narrow in self._declarations:
             number = values_of([marker])
-            if marker in kept or set(number) & set(values_of(kept)):
+            if marker in kept or marker in MISSING_VALUES or set(number) & set(values_of(kept)):
                 continue
             if is_narrow and number:  # "-1 for no days" is no marker among temperatures.
                 others = set(values_of(self.cells(column))) - set(number)
@@ -130,7 +131,9 @@ def find_layouts(rows: Sequence[Row], options: ReadOptions, spaced: bool = False
     tables = [
         table
         for table in found
-        if table.header or (len(table.sample) > 1 and len(table.shape.values) > 1)
+        if table.header
+        or table.is_sequel
+        or (len(table.sample) > 1 and len(table.shape.values) > 1)
     ]
     if not found:
         tables = [finder.without_values(within)]

@@ -12,7 +12,7 @@ from curvesmith.io.table import Kind
 VALUES: tuple[Kind, ...] = ("number", "date")
 
 _UNIT = re.compile(
-    rf"\(.*\)|\[.*\]|(?:1/)?{UNIT_SYMBOL}(?:[/·*. ]{UNIT_SYMBOL})*"
+    rf"\(.*\)|\[.*\]|(?:1/)?{UNIT_SYMBOL}(?:[/·*._ ]{UNIT_SYMBOL})*"
     r"|(?i:[ymd]{1,4}[-/.][-/.ymdhs: ]+|h{1,2}:mm?(?::ss?)?|date|time|index|#)"
 )
 _READING = re.compile(
@@ -44,6 +44,11 @@ class Row:
     @property
     def text(self) -> str:
         return " ".join(filter(None, self.cells))
+
+    @property
+    def label(self) -> str:
+        """The first cell with anything in it."""
+        return next(filter(None, self.cells), "")
 
     @property
     def value_count(self) -> int:

@@ -180,7 +180,7 @@ class TextTable(GridTable):
         held: list[Page] = []
         for page in pages:
             held.append(page)
-            if page.fraction_read == 1 or not page.is_all_data(self.layout.shape.values):
+            if page.fraction_read == 1 or not self._is_all_data(page):
                 break
             if len(held) > 1:
                 yield held.pop(0)
@@ -193,10 +193,17 @@ class TextTable(GridTable):
         self._is_surveyed = True
         yield from chain(held, pages)
 
+    def _is_all_data(self, page: Page) -> bool:
+        # Names in a comment leave no trace among the rows when they come again.
+        header = self.layout.header
+        lines = self._head.lines[header.place - 1 :] if header and header.is_comment else []
+        is_named_again = bool(lines) and lines[0].encode() in page.data
+        return not is_named_again and page.is_all_data(self.layout.shape.values)
+
     def _end_in_data(self, pages: Sequence[Page]) -> bool:
         """Whether the table plainly runs to the end of these, the last pages."""
         shape, dialect = self.layout.shape, self._dialect
-        if not all(page.is_all_data(shape.values) for page in pages):
+        if not all(map(self._is_all_data, pages)):
             return False
         lines = [line for page in pages for line in page.last_lines()]
         rows = [dialect.row(place, text, self.options) for place, text in lines]

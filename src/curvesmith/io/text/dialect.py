@@ -25,6 +25,8 @@ _UNSPLIT = re.compile(r"(?=.*\d)(?:.*[\t;|,].*|[-+\d. eE]+)")
 _TWO_NUMBERS = re.compile(r'\d"?[\t;|, ]+"?[-+.]*\d')
 _LINES_TRIED = 40
 _FIELDS_TRIED = 50
+# A line of words with a number among them is more often a setting than a row.
+_PROSE_WEIGHT = 0.1
 
 
 class Record(NamedTuple):
@@ -138,7 +140,10 @@ def _best_delimiter(lines: Sequence[str], options: ReadOptions) -> str:
             unsplit = sum(
                 kinds[cell] == "text" and bool(_UNSPLIT.fullmatch(cell[:200])) for cell in fields
             )
-            total += min(values, 2) ** 2 / (1 + unsplit)
+            is_prose = delimiter == " " and 2 * values < len(fields)
+            # A long row of nothing but clean cells is stronger evidence than a pair.
+            evidence = min(values, 2) ** 2 / (1 + unsplit) + (0 if unsplit else values // 4)
+            total += evidence * (_PROSE_WEIGHT if is_prose else 1)
         # Spaces occur in titles, labels and dates, so they have to win clearly.
         return (0.6 * total, 0) if delimiter == " " else (total, len(split))
 
