@@ -2,6 +2,7 @@
 
 import csv
 import json
+import pickle
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -104,7 +105,7 @@ def test_where_and_exclude_on_every_source(source):
     assert params(fit) == line(FRAME[2:24].drop(9), "S2")
     assert (fit.rows_used, fit.rows_skipped, fit.rows_excluded) == (20, 1, 27)
     assert "20 used, 1 skipped, 27 excluded" in str(fit)
-    assert fit.to_dict()["rows_excluded"] == 27
+    assert pickle.loads(pickle.dumps(fit)).to_dict()["rows_excluded"] == 27
     with pytest.raises(cs.InputError, match=r"no \w+ 50"):
         cs.fit("x", "S2", data=data, exclude=[50])
 
@@ -135,6 +136,8 @@ def test_excluded_rows_are_drawn_hollow(source):
     point = [(FRAME.x[30], FRAME.S1[30])]
     assert hollow(cs.fit("x", "S1", data=data, exclude=[first + 30]).plot()) == point
     assert hollow(cs.plot("x", "S1", data=data, exclude=[first + 30])) == point
+    ranking = cs.compare("x", "S1", ["line", "cubic"], data=data, exclude=[first + 30])
+    assert hollow(ranking.plot()) == point
     groups = cs.fit_groups("x", "S1", data=data, by="plate", exclude=[first + 30])
     assert hollow(groups.plot()) == point
     assert [groups[plate].rows_excluded for plate in "AB"] == [0, 1]
@@ -214,6 +217,14 @@ def test_the_command_takes_lists(command):
     result = command("-y S1 --exclude 2,4-6 --exclude 9 --where x<12 --where read==2")
     assert result["rows_used"] == 17
     assert run(["fit", "a.csv", "-x", "x", "-y", "S1", "-y", "S2", "--by", "plate"]) == 2
+
+
+def test_the_columns_pick_the_table_and_the_result_says_what_was_left_out(command):
+    Path("a.csv").write_text("t,u\n1,9\n2,8\n3,7\n\nx,S1\n1,2\n2,4\n3,6\nEnd of run\n")
+    result = command("-y S1")
+    assert result["params"]["slope"] == 2
+    assert result["read"].endswith("line 10 below the table left out")
+    assert result["read"] in str(cs.fit("x", "S1", data="a.csv"))
 
 
 def test_residuals_of_a_wide_table_keep_its_shape(command):

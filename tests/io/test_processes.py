@@ -31,6 +31,10 @@ def answers(folder):
         fit = cs.fit(["t", "g"], "y", data=data)
         groups = cs.fit_groups("x", "y", data=data, by="g")
         found += [fit.params, fit.predict({"t": "2024-05-01", "g": "b"}), groups.table().rows()]
+        ranking = cs.compare(
+            "x", "y", ["line", "cubic"], data=data, where="g != 'a' and t > '2024-01-03'"
+        )
+        found.append(ranking.table().rows())
     try:
         cs.fit("g", "y", "quadratic", data=sources[0])
     except cs.InputError as error:

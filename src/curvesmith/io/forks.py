@@ -133,9 +133,11 @@ _objects: dict[int, Any] = {}
 
 
 def serve() -> None:
-    requests, answers = sys.stdin.buffer, sys.stdout.buffer
+    requests, answers = os.fdopen(os.dup(0), "rb"), sys.stdout.buffer
+    # Reading "-" or printing here must not touch the pipes.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     sys.stdout = sys.stderr
-    while requests.peek(1):  # type: ignore[union-attr]
+    while requests.peek(1):
         request = pickle.load(requests)
         answer: tuple[Any, Exception | None]
         try:

@@ -131,7 +131,7 @@ def _aligned(row: Row, data: Sequence[Row], shape: Shape, spaced: bool) -> Row:
         row = _with_units_attached(row)
     if len(row.cells) == shape.width + 1 and _TAG.fullmatch(row.cells[0]):
         is_tag = bool(row.cells[0]) or row.is_comment
-        if is_tag and (spaced or row.is_comment or shape.kinds[0] in VALUES):
+        if is_tag and (spaced or row.is_comment or 0 in shape.values):
             return replace(row, cells=row.cells[1:], kinds=row.kinds[1:])
     if spaced and len(row.cells) == shape.width + 1 and _REMARKS.fullmatch(row.cells[-1]):
         return replace(row, cells=row.cells[:-1], kinds=row.kinds[:-1])

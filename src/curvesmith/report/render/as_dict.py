@@ -45,6 +45,8 @@ def as_dict(summary: Summary) -> dict[str, Any]:
         "converged": solution.converged,
         "notes": [{"code": note.code, "message": note.message} for note in summary.notes],
     }
+    if estimate.source:
+        result["read"] = estimate.source
     if weighting:
         result["sigma" if weighting.is_sigma else "weights"] = weighting.text
     if schema.size:
@@ -95,6 +97,7 @@ def groups_as_dict(record: GroupTable) -> dict[str, Any]:
     return {
         "model": estimates.plan.model.name,
         "by": list(estimates.rows.by) if len(estimates.rows.by) > 1 else estimates.by,
+        "read": estimates.source,
         "rows_excluded": int(estimates.rows.excluded.sum()),
         "groups": strict(groups),
     }

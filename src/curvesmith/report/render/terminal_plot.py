@@ -47,7 +47,7 @@ def _sketch(scene: Scene, width: int, colour: bool, remark: str) -> str:
     import plotext  # type: ignore[import-untyped]
 
     width, (series,) = min(width, WIDEST), scene.series
-    x = np.concatenate([series.points.x, series.curve.x])
+    x = np.concatenate([series.points.x, series.curve.x, series.excluded.x])
     if x.min() == x.max():
         return ""
     low, high = scene.y_range()
@@ -56,7 +56,7 @@ def _sketch(scene: Scene, width: int, colour: bool, remark: str) -> str:
     # plotext.figure is shared with whoever else uses the library, so this draws on its own.
     canvas = type(plotext.figure)(parent=type(plotext.terminal)().limit(False, False))
     canvas.plot_size(width, HEIGHT)
-    layers = [(series.curve, "braille"), (series.points, "•")]
+    layers = [(series.excluded, "○"), (series.curve, "braille"), (series.points, "•")]
     # A crowd of points would bury the curve, so then it goes on top.
     for dots, marker in reversed(layers) if len(series.points.x) > 2 * width else layers:
         inside = np.array(dots)[:, (low <= dots.y) & (dots.y <= high)]

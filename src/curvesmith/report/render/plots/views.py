@@ -124,7 +124,8 @@ def plot_comparison(
         Series(name, curve=scene.series[0].curve)
         for (name, _), scene in zip(curves, scenes, strict=True)
     ]
-    scene = replace(scenes[0], series=[*series, Series(points=scenes[0].series[0].points)])
+    rows = scenes[0].series[0]
+    scene = replace(scenes[0], series=[*series, Series(points=rows.points, excluded=rows.excluded)])
     ranked = [each for each in standings if each.difference is not None]
     order = f"best by AICc: {ranked[0].model}" if ranked else "too few rows to rank the models"
     heading = Heading(
