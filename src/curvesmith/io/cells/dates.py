@@ -63,9 +63,10 @@ class DateReader:
             moments = _read_formatted(strings, forms, where)
             return with_zone(moments, _zone(strings) if "%z" in self._format else None)
         quick = self._read_iso(strings)
-        moments = _with_nanoseconds(
-            self._read_any(strings, where) if quick is None else quick, strings
-        )
+        moments = self._read_any(strings, where) if quick is None else quick
+        shortest = "1/1/24 0:00:00.0000001" if quick is None else "2024-01-01T00:00:00.0000001"
+        if (strings.str.len_bytes() >= len(shortest)).any():
+            moments = _with_nanoseconds(moments, strings)
         return with_zone(moments, (texts.zone or _zone(strings)) if self._zoned else None)
 
     def _read_iso(self, strings: pl.Series) -> NDArray[np.datetime64] | None:
@@ -158,8 +159,7 @@ def _with_nanoseconds(moments: NDArray[Any], strings: pl.Series) -> NDArray[np.d
     """Adds any digits of the seconds beyond the sixth."""
     import polars as pl
 
-    is_long = strings.str.len_bytes() >= len("1/1/24 0:00:00.0000001")
-    if not is_long.any() or not strings.str.contains(r"[.,][0-9]{7}").any():
+    if not strings.str.contains(r"[.,][0-9]{7}").any():
         return moments
     digits = strings.str.extract(_NANOSECONDS).str.pad_end(3, "0").cast(pl.Int64).fill_null(0)
     if not digits.sum() or ((moments < _FINE_RANGE[0]) | (moments > _FINE_RANGE[1])).any():

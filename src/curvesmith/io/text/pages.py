@@ -52,10 +52,12 @@ class Page:
             if not all(column.has_nulls() for column in numbers):
                 return True
             lacks = reduce(and_, (column.is_null() for column in numbers))
-            texts = [column.filter(lacks) for column in texts]
+            texts = [column.gather(lacks.arg_true()) for column in texts[:1]]
         if not texts:
             return True
         others = texts[0].filter(~texts[0].str.contains("^-?[0-9]"))  # the quick test first
+        if others.is_empty():
+            return True
         words = others.filter(~others.str.contains(f"^{VALUE_START}"))
         return not Texts(words).without(MISSING_VALUES).count()
 
