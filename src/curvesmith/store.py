@@ -32,7 +32,7 @@ from curvesmith.models.curves import Curve, FormulaCurve, LinearCurve
 from curvesmith.models.formula_model import FormulaModel
 from curvesmith.models.parameters import Parameters
 from curvesmith.models.weighting import Weighting
-from curvesmith.solvers.problem import Solution
+from curvesmith.solvers.problem import Alternative, Solution
 
 FORMAT = "curvesmith model"
 VERSION = 2
@@ -94,6 +94,7 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
             each | {"zone": each["origin"] and UNRECORDED} for each in content["predictors"]
         ],
         "response": content["response"] | {"zone": None},
+        "alternatives": [],
         "uncertainty": content["uncertainty"] | {"df": content["uncertainty"]["freedom"]},
     }
 
@@ -155,6 +156,7 @@ def _content(estimate: Estimate) -> dict[str, Any]:
         "empty_rows": solution.empty_rows,
         "converged": solution.converged,
         "unidentified": solution.unidentified,
+        "alternatives": [each._asdict() for each in solution.alternatives],
         "rows_used": estimate.census.used,
         "rows_skipped": estimate.census.skipped,
         "rows_excluded": estimate.census.excluded,
@@ -208,6 +210,7 @@ def _estimate(content: dict[str, Any]) -> Estimate:
         **{name: float(content[name]) for name in SOLUTION_NUMBERS},  # type: ignore[arg-type]
         converged=bool(content["converged"]),
         unidentified=tuple(content["unidentified"]),
+        alternatives=tuple(map(_read_alternative, content["alternatives"])),
         empty_rows=int(content["empty_rows"]),
     )
     bounds = np.column_stack(
@@ -234,6 +237,11 @@ def _read_loss(settings: dict[str, Any]) -> Loss:
     loss = named_loss(settings["name"])
     usual = loss.settings
     return replace(loss, **{name: type(usual[name])(value) for name, value in settings.items()})
+
+
+def _read_alternative(content: dict[str, Any]) -> Alternative:
+    params = {name: float(value) for name, value in content["params"].items()}
+    return Alternative(params, float(content["cost"]), str(content["reason"]))
 
 
 def _read_variable(content: dict[str, Any]) -> Variable:

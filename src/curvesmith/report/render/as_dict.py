@@ -43,6 +43,7 @@ def as_dict(summary: Summary) -> dict[str, Any]:
         "rows_skipped": estimate.census.skipped,
         "rows_excluded": estimate.census.excluded,
         "converged": solution.converged,
+        "alternatives": [each._asdict() for each in solution.alternatives],
         "notes": [{"code": note.code, "message": note.message} for note in summary.notes],
     }
     if estimate.source:
