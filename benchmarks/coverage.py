@@ -1,86 +1,180 @@
-"""How often 95% intervals hold the truth: `python -m benchmarks.coverage`."""
+"""How often 95% intervals hold the truth by default: `python -m benchmarks.coverage`."""
 
+import argparse
+import re
 import sys
 import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from scipy.signal import lfilter
 from scipy.special import expit
 
 import curvesmith as cs
 
-ROWS, REPEATS, AT = 200, 2000, 7.0
-LINE = {"slope": 2, "intercept": 3}
+SERIES = Path(__file__).resolve().parents[2] / "shared" / "reference" / "series"
+CLEAN, OTHERWISE = (93, 97), (90, 98)
 
 
-def normal(rng, mean):
-    return mean + rng.normal(0, 0.3, np.shape(mean))
+class Setting(NamedTuple):
+    """`draw` gives rows about their means. New rows are drawn at the first x and at the last."""
+
+    name: str
+    x: np.ndarray
+    truth: dict
+    curve: Callable
+    draw: Callable
+    options: dict = {}  # noqa: RUF012
+    promise: tuple = OTHERWISE
 
 
-# The options of the fit, the true parameters, the true curve, and how a row is drawn from it.
-SETTINGS = {
-    "line": ({}, LINE, lambda x: 2 * x + 3, normal),
-    "line weighted `1/y^2`": (
-        {"weights": "1/y^2"},
-        LINE,
-        lambda x: 2 * x + 3,
-        lambda rng, mean: mean * rng.normal(1, 0.1, np.shape(mean)),
-    ),
-    "decay": (
-        {"model": "decay"},
-        {"amplitude": 5, "rate": 0.5, "baseline": 1},
-        lambda x: 5 * np.exp(-0.5 * x) + 1,
-        normal,
-    ),
-    "logit": (
-        {"model": "logit"},
-        {"intercept": -2.5, "x": 0.5},
-        lambda x: expit(0.5 * x - 2.5),
-        lambda rng, mean: rng.random(np.shape(mean)) < mean,
-    ),
-    "median line": ({"loss": "absolute"}, LINE, lambda x: 2 * x + 3, normal),
-    "huber line": ({"loss": "huber"}, LINE, lambda x: 2 * x + 3, normal),
-}
+def spread(scatter):
+    return lambda rng, x, mean: mean + scatter(x, mean) * rng.normal(size=len(mean))
 
 
-def holds(interval, value):
-    return interval[0] <= value <= interval[1]
+def serial(correlation):
+    def draw(rng, x, mean):
+        shocks = rng.normal(0, 0.3, len(mean))
+        shocks[1:] *= (1 - correlation**2) ** 0.5
+        return mean + lfilter([1], [1, -correlation], shocks)
+
+    return draw
 
 
-def simulate(options, truth, curve, draw):
-    """The percentages for each parameter, the curve and a new row, and of fits with a note."""
-    rng, x, hits = np.random.default_rng(2027), np.linspace(0, 10, ROWS), []
-    for _ in range(REPEATS):
-        fit = cs.fit(x, draw(rng, curve(x)), **options)
-        new_row = (
-            np.nan
-            if fit.model == "logit"
-            else holds(fit.band(AT, "prediction"), draw(rng, curve(AT)))
+def settings():
+    def along(rows):
+        return np.linspace(0.4, 10, rows)
+
+    line = {"slope": 2, "intercept": 3}, lambda x: 2 * x + 3
+    decay = {"amplitude": 5, "rate": 0.4, "baseline": 1}, lambda x: 5 * np.exp(-0.4 * x) + 1
+    even, with_x = spread(lambda x, mean: 0.1), spread(lambda x, mean: 0.1 * x)
+    with_curve = spread(lambda x, mean: 0.05 * mean)
+    curved, huber = {"model": "decay"}, {"loss": "huber"}
+    for rows in (8, 30, 200, 10_000):
+        yield Setting(f"clean line, {rows:,} rows", along(rows), *line, even, {}, CLEAN)
+    yield Setting("clean decay, 30 rows", along(30), *decay, even, curved, CLEAN)
+    yield Setting("clean Huber line, 200 rows", along(200), *line, even, huber, CLEAN)
+    yield Setting(
+        "clean median line, 200 rows", along(200), *line, even, {"loss": "absolute"}, CLEAN
+    )
+    weighted = {"weights": "1/y^2"}
+    yield Setting(
+        "clean line weighted `1/y^2`, 200 rows", along(200), *line, with_curve, weighted, CLEAN
+    )
+    logit = {"intercept": -2.5, "x": 0.5}, lambda x: expit(0.5 * x - 2.5)
+    outcomes = lambda rng, x, mean: rng.binomial(1, mean)  # noqa: E731
+    yield Setting("clean logit, 200 rows", along(200), *logit, outcomes, {"model": "logit"}, CLEAN)
+    counts = {"intercept": 3, "x": 0.2}, lambda x: np.exp(3 + 0.2 * x)
+    poisson, chance = {"model": "poisson"}, lambda rng, x, mean: rng.poisson(mean)
+    yield Setting("clean counts, 100 rows", along(100), *counts, chance, poisson, CLEAN)
+
+    for rows in (24, 200):
+        yield Setting(f"scatter grows with x, {rows} rows", along(rows), *line, with_x)
+    standards = np.geomspace(0.1, 100, 8).repeat(3)
+    yield Setting("scatter grows with the curve, 8 standards thrice", standards, *line, with_curve)
+    yield Setting("scatter grows with a decay, 60 rows", along(60), *decay, with_curve, curved)
+    yield Setting("scatter grows with x, Huber, 200 rows", along(200), *line, with_x, huber)
+    columns = np.column_stack([np.random.default_rng(0).random((150, 2)), along(150)])
+    plane = {"intercept": 1, "x1": 2, "x2": -1, "x3": 0.1}, lambda x: 1 + x @ [2, -1, 0.1]
+    with_one = spread(lambda x, mean: 0.1 * x[:, 2])
+    yield Setting("scatter grows with one of three predictors, 150 rows", columns, *plane, with_one)
+    minority, noisy = 1.0 * (np.arange(200) >= 180), spread(lambda x, mean: 1 + 4 * x)
+    yield Setting("a noisy tenth, 200 rows", minority, *line, noisy)
+    yield Setting("a noisy tenth, Huber, 200 rows", minority, *line, noisy, huber)
+    at_end = spread(lambda x, mean: 1 + 4 * (x > 9))
+    yield Setting("a noisy end of the range, 200 rows", along(200), *line, at_end)
+    skewed = lambda rng, x, mean: mean + rng.exponential(size=len(mean)) - 1  # noqa: E731
+    yield Setting("skewed noise, 200 rows", along(200), *line, skewed)
+
+    for correlation in (0.25, 0.7, 0.9):
+        yield Setting(f"AR(1) at {correlation}, 120 rows", along(120), *line, serial(correlation))
+    yield Setting("AR(1) at 0.7, decay, 120 rows", along(120), *decay, serial(0.7), curved)
+    yield Setting("AR(1) at 0.7, Huber, 120 rows", along(120), *line, serial(0.7), huber)
+    for name, shape in (("4 times", lambda mean: mean / 3), ("negative binomial", lambda mean: 5)):
+
+        def draw(rng, x, mean, shape=shape):
+            return rng.poisson(rng.gamma(shape(mean), mean / shape(mean)))
+
+        yield Setting(f"overdispersed counts, {name}, 100 rows", along(100), *counts, draw, poisson)
+
+
+def simulate(setting, repeats):
+    """Percentages: for each parameter, for a new row at each end, and of the textbook's numbers."""
+    name, x, truth, curve, draw, options, _ = setting
+    rng, ends, hits = np.random.default_rng(len(name)), x[[0, -1]], []
+    for _ in range(repeats):
+        y = draw(rng, x, curve(x))
+        fit, textbook = cs.fit(x, y, **options), cs.fit(x, y, errors="classical", **options)
+        intervals = ((fit.interval(name), value) for name, value in truth.items())
+        held, is_same = (
+            [low <= value <= high for (low, high), value in intervals],
+            fit.stderr == textbook.stderr,
         )
-        parameters = [holds(fit.interval(name), value) for name, value in truth.items()]
-        hits.append([*parameters, holds(fit.band(AT), curve(AT)), new_row, bool(fit.notes)])
+        new_rows = [np.nan] * 2
+        if fit.model != "logit":
+            low, high = band = fit.band(ends, "prediction")
+            new = np.array([draw(rng, ends, curve(ends)) for _ in range(10)])
+            new_rows = ((low <= new) & (new <= high)).mean(axis=0)
+            is_same &= np.array_equal(band, textbook.band(ends, "prediction"))
+        hits.append([*held, *new_rows, is_same])
     return 100 * np.mean(hits, axis=0)
 
 
-def main():
-    warnings.simplefilter("ignore", cs.FitWarning)
-    print(
-        "| Fit | Parameters | Confidence band | Prediction band | Fits with a note |\n| --- | "
-        "--- | ---: | ---: | ---: |"
-    )
+def coverage_table(repeats, only):
+    print("| Data | Parameters | New row, first x | New row, last x | The textbook's numbers |")
+    print("| --- | ---: | ---: | ---: | ---: |")
     as_promised = True
-    for name, setting in SETTINGS.items():
-        *parameters, band, new_row, noted = simulate(*setting)
-        listed = ", ".join(
-            f"{each} {share:.1f}%" for each, share in zip(setting[1], parameters, strict=True)
-        )
-        print(
-            f"| {name} | {listed} | {band:.1f}% | "
-            f"{'none' if np.isnan(new_row) else f'{new_row:.1f}%'} | {noted:.1f}% |"
-        )
-        as_promised &= noted <= 10 and not any(
-            abs(share - 95) > 2 for share in (*parameters, band, new_row)
-        )
-    return 0 if as_promised else "Coverage is outside 93 to 97%, or notes are too frequent."
+    for setting in settings():
+        if not re.search(only, setting.name):
+            continue
+        *parameters, first, last, same = shares = simulate(setting, repeats)
+        cells = [f"{min(parameters):.1f} to {max(parameters):.1f}%"]
+        cells += ["none" if np.isnan(share) else f"{share:.1f}%" for share in (first, last, same)]
+        print(f"| {setting.name} | {' | '.join(cells)} |", flush=True)
+        low, high = setting.promise
+        as_promised &= not ((shares[:-1] < low) | (shares[:-1] > high)).any()
+        as_promised &= setting.promise != CLEAN or same >= 97
+    return as_promised
+
+
+def interval_score(band, y):
+    """Winkler's: the width, and 40 times any distance outside it."""
+    low, high = band
+    return np.mean(high - low + 40 * np.maximum(np.maximum(low - y, y - high), 0))
+
+
+def forecast_table():
+    print("\n| Series | Model chosen | Last fifth held | Interval score, over a textbook line's |")
+    print("| --- | --- | ---: | ---: |")
+    shares, scores = [], []
+    for path in sorted(SERIES.glob("*.csv")):
+        x, y = np.loadtxt(path, delimiter=",", skiprows=1).T
+        cut = round(0.8 * len(x))
+        best = cs.compare(x[:cut], y[:cut], rank="forecast")[0]
+        line = cs.fit(x[:cut], y[:cut], errors="classical")
+        ours, theirs = (fit.band(x[cut:], "prediction") for fit in (best, line))
+        shares.append(100 * np.mean((ours[0] <= y[cut:]) & (y[cut:] <= ours[1])))
+        scores.append(interval_score(ours, y[cut:]) / interval_score(theirs, y[cut:]))
+        print(f"| {path.stem} | {best.model} | {shares[-1]:.0f}% | {scores[-1]:.2f} |")
+    typical = np.exp(np.mean(np.log(scores)))
+    print(f"| all (mean, and geometric mean) | | {np.mean(shares):.0f}% | {typical:.2f} |")
+    return np.mean(shares) >= 80 and typical <= 0.6
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=2000)
+    parser.add_argument("--only", default="", help="run only the rows whose name matches")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", cs.FitWarning)
+    as_promised = coverage_table(arguments.repeats, arguments.only)
+    if not SERIES.is_dir():
+        print("\nSKIPPED the forecasts: their series are not at ../shared/reference/series.")
+    elif re.search(arguments.only, "forecast"):
+        as_promised &= forecast_table()
+    return 0 if as_promised else "Some coverage is outside what the manual promises."
 
 
 if __name__ == "__main__":

@@ -32,7 +32,9 @@ def fewest_digits(found, certified):
 @pytest.mark.parametrize("name", LINEAR)
 def test_linear_problems_reach_the_limit_of_float64(reference, name, typed):
     data, certified = problem(reference, name)
-    fit = cs.fit(model=certified["formula"] if typed else LINEAR[name], data=data)
+    fit = cs.fit(
+        model=certified["formula"] if typed else LINEAR[name], data=data, errors="classical"
+    )
     limit = certified["float64_limit_digits"]
     assert fewest_digits(fit.params.values(), certified["params"].values()) >= limit - 0.3
     assert fewest_digits(fit.stderr.values(), certified["stderr"].values()) >= 12
@@ -56,7 +58,9 @@ def test_nonlinear_problems_need_no_start(reference, name, unit):
 @pytest.mark.parametrize("name", NONLINEAR)
 def test_nonlinear_problems_from_their_second_start(reference, name):
     data, certified = problem(reference, name)
-    fit = cs.fit(model=certified["formula"], data=data, start=certified["start2"])
+    fit = cs.fit(
+        model=certified["formula"], data=data, start=certified["start2"], errors="classical"
+    )
     names = certified["params"]
     assert fewest_digits(map(fit.params.get, names), names.values()) >= 8
     if name != "Lanczos1":

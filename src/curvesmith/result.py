@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar, Unpack
 
 from curvesmith.data.inputs import encode_inputs, encode_questions
 from curvesmith.errors import InputError, Note
@@ -12,9 +12,10 @@ from curvesmith.inference import measures
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.intervals import bands, inverse, parameters
 from curvesmith.inference.intervals.inverse import Crossing
-from curvesmith.inference.summary import summarise
+from curvesmith.inference.summary import Questions, next_rows, summarise
 from curvesmith.kernels.arrays import Vector
 from curvesmith.report.equations.equation import equation
+from curvesmith.report.render import frames
 from curvesmith.report.render.as_dict import as_dict
 from curvesmith.report.spelling import printable
 from curvesmith.solvers.problem import Alternative
@@ -22,6 +23,7 @@ from curvesmith.solvers.teaching.trace import Trace
 from curvesmith.store import save
 
 if TYPE_CHECKING:
+    import polars
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
@@ -60,6 +62,16 @@ class Fit:
     def stderr(self) -> Mapping[str, float | None]:
         """Each parameter's standard error, or None where there is none."""
         return ByName(self.estimate.stderr)
+
+    @property
+    def p_values(self) -> Mapping[str, float | None]:
+        """For each parameter, the two-sided test of zero, from the same errors."""
+        return ByName(self.estimate.p_values)
+
+    @property
+    def error_method(self) -> str:
+        """The errors used: a kind that `errors` names, "unequal-scatter" or "overdispersed"."""
+        return self.estimate.uncertainty.kind
 
     @property
     def cost(self) -> float:
@@ -144,6 +156,18 @@ class Fit:
         """(low, high), possibly infinite, for a parameter or an expression such as "log(2)/k"."""
         return parameters.interval(self.estimate, name, level)
 
+    def derive(self, expression: str, level: float = 0.95) -> parameters.Derived:
+        """The `value`, `stderr`, `low` and `high` of an expression such as "log(2)/rate"."""
+        return parameters.derive(self.estimate, expression, level)
+
+    def forecast(self, steps: int, level: float = 0.95) -> "polars.DataFrame":
+        """`x`, `y`, `low` and `high` for the next rows, at the data's own spacing."""
+        return frames.forecast(self.estimate, next_rows(self.estimate, steps), level)
+
+    def table(self, level: float = 0.95) -> "polars.DataFrame":
+        """A row for each parameter, with its error, interval and p-value."""
+        return frames.parameters(summarise(self.estimate, level=level))
+
     def invert(self, y: float, level: float = 0.95, replicates: int | None = 1) -> list[Crossing]:
         """Each x at which the curve reaches y, a mean of `replicates`; None takes y as exact."""
         schema = self.estimate.schema
@@ -160,41 +184,31 @@ class Fit:
         """The equation, with as many digits as it takes to reproduce the curve and no more."""
         return equation(self.estimate, style)
 
-    def summary(self, *, predict: Any = None, invert: Any = None, level: float = 0.95) -> str:
-        """What `print` shows, with any predictions and inversions asked for."""
+    def summary(self, **questions: Unpack[Questions]) -> str:
+        """What `print` shows, with the answers to `predict`, `invert` and other `Questions`."""
         from curvesmith.report.render.text import fit_text
 
-        return fit_text(summarise(self.estimate, predict, invert, level))
+        return fit_text(summarise(self.estimate, **questions))
 
-    def to_dict(
-        self, *, predict: Any = None, invert: Any = None, level: float = 0.95
-    ) -> dict[str, Any]:
+    def to_dict(self, **questions: Unpack[Questions]) -> dict[str, Any]:
         """The summary as plain data, fit for strict JSON."""
-        return as_dict(summarise(self.estimate, predict, invert, level))
+        return as_dict(summarise(self.estimate, **questions))
 
     def plot(
-        self,
-        path: PathLike | None = None,
-        ax: "Axes | None" = None,
-        *,
-        predict: Any = None,
-        invert: Any = None,
-        level: float = 0.95,
+        self, path: PathLike | None = None, ax: "Axes | None" = None, **questions: Unpack[Questions]
     ) -> "Figure":
         """Draw the points, curve, band and residuals, to a PNG, SVG or PDF file or onto `ax`."""
         from curvesmith.report.render.plots import plot_fit
 
         self.estimate.schema.provenance.spare(path)
-        return plot_fit(summarise(self.estimate, predict, invert, level), path, ax)
+        return plot_fit(summarise(self.estimate, **questions), path, ax)
 
-    def report(
-        self, path: PathLike, *, predict: Any = None, invert: Any = None, level: float = 0.95
-    ) -> None:
+    def report(self, path: PathLike, **questions: Unpack[Questions]) -> None:
         """Write one self-contained HTML page."""
         from curvesmith.report.render.page import write_report
 
         self.estimate.schema.provenance.spare(path)
-        write_report(summarise(self.estimate, predict, invert, level), path)
+        write_report(summarise(self.estimate, **questions), path)
 
     def save(self, path: PathLike) -> None:
         """Write the model, without its rows, as JSON for `curvesmith.load`."""

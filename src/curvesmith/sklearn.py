@@ -23,6 +23,7 @@ class CurveRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         *,
         loss: str | None = None,
         link: str | None = None,
+        errors: str = "auto",
         solver: Any = None,
         start: Numbers | None = None,
         fix: Numbers | None = None,
@@ -31,6 +32,7 @@ class CurveRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.model = model
         self.loss = loss
         self.link = link
+        self.errors = errors
         self.solver = solver
         self.start = start
         self.fix = fix

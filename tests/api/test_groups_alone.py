@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.signal import lfilter
 from support import assert_close, codes
 
 import curvesmith as cs
@@ -47,6 +48,8 @@ def assert_rows_are_fits_alone(data, x, y, model, **options):
     [
         ("y", "line", {}),
         ("y", "4pl", {}),
+        ("count", "line", {"errors": "robust"}),
+        ("y", "line", {"errors": "cluster:count"}),
         ("y", "michaelis-menten", {"weights": "1/x"}),
         ("y", "4pl", {"weights": "1/y^2"}),
         ("y", "quadratic", {"loss": "absolute"}),
@@ -57,6 +60,19 @@ def assert_rows_are_fits_alone(data, x, y, model, **options):
 )
 def test_plates(y, model, options):
     assert_rows_are_fits_alone(plates(), "x", y, model, **options)
+
+
+def test_groups_that_need_other_errors():
+    rng, x = np.random.default_rng(0), np.tile(np.arange(1.0, 61), 12)
+    g, noise = np.arange(len(x)) // 60, rng.normal(size=len(x))
+    noise = np.where(g % 2, lfilter([1], [1, -0.7], noise), noise) * np.where(g % 4 > 1, x, 1)
+    data = pl.DataFrame({"g": g, "x": x, "y": x + noise}).sample(fraction=1, shuffle=True, seed=0)
+    groups = assert_rows_are_fits_alone(data, "x", "y", "line")
+    assert {each.error_method for each in groups.values()} == {
+        "classical",
+        "serial",
+        "unequal-scatter",
+    }
 
 
 def test_the_plates_reach_every_verdict():

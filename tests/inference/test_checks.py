@@ -60,6 +60,25 @@ def test_clean_data_rarely_gets_a_note(model, loss, rows):
     assert noted <= 10
 
 
+def test_unequal_scatter_is_not_blamed_on_a_row():
+    x = np.geomspace(0.1, 100, 8).repeat(3)
+    for seed in range(20):
+        y = x * np.random.default_rng(seed).normal(1, 0.05, len(x))
+        assert "influential-row" not in codes(cs.fit(x, y))
+
+
+def test_a_wrong_mechanism_is_not_blamed_on_drift():
+    assert codes(cs.fit(X, 9 * X / (1 + X) + NOISE / 20, "decay")) == ["residual-pattern"]
+
+
+def test_logarithms_of_doses_are_noticed():
+    logs = np.arange(1, 9.5, 0.5)
+    y = 1 / (1 + 10 ** (5 - logs)) + NOISE[: len(logs)] / 20
+    assert "log-doses" in codes(cs.fit(logs, y, "4pl"))
+    assert "log-doses" not in codes(cs.fit(10**logs, y, "4pl"))
+    assert "log-doses" not in codes(cs.fit(logs, logs / (3 + logs) + NOISE[:17] / 99, "4pl"))
+
+
 def test_rows_sorted_by_outcome_are_not_autocorrelation():
     x = np.random.default_rng(0).normal(size=200)
     assert codes(cs.fit(x, np.arange(200) > 100, "logit")) == []

@@ -2,7 +2,7 @@ import pytest
 from scipy import stats
 
 from curvesmith.inference.distributions import t_critical
-from curvesmith.kernels.evaluate.tails import f_tail
+from curvesmith.kernels.examine.tails import f_tail
 
 FREEDOMS = [1, 2, 3, 7, 30, 999, 4999, 5000, 9998]
 

@@ -106,8 +106,8 @@ def test_a_profile_may_be_unbounded():
     assert fit.to_dict()["intervals"]["km"][1] is None
 
 
-def test_past_the_owned_rows_intervals_say_that_they_come_from_the_covariance():
-    x = np.linspace(0, 5, 20_000)
+def test_a_straight_profile_of_many_rows_gives_way_to_the_covariance():
+    x = np.linspace(0, 5, 200_000)
     y = 3 * np.exp(-x) + np.random.default_rng(0).normal(0, 0.1, len(x))
     fit = cs.fit(x, y, "exponential")
     best, covariance = optimize.curve_fit(lambda x, a, b: a * np.exp(b * x), x, y, (3, -1))
@@ -145,7 +145,10 @@ def test_a_band_on_a_transformed_scale_is_turned_back():
 
 def test_an_expression_whose_divisor_may_be_zero_is_unbounded():
     fit = cs.fit([1, 2, 3, 4, 5, 6], [3, 1, 4, 1, 5, 3], "exponential")
-    assert fit.interval("log(2)/rate") == (-np.inf, np.inf)
+    low, high = fit.interval("rate")
+    assert low < 0 < fit.params["rate"]
+    assert fit.interval("log(2)/rate") == (pytest.approx(np.log(2) / high), np.inf)
+    assert fit.interval("a/rate") == (-np.inf, np.inf)
 
 
 def test_a_fitted_root_does_not_rebound_past_zero():

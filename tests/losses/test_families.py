@@ -180,7 +180,10 @@ def test_the_reference_regressions(reference):
         District="d" + pl.col("District"),
     )
     for name, fit in {
-        "poisson": cs.fit(["wool", "tension"], "breaks", "poisson", data=breaks),
+        "poisson": cs.fit(
+            ["wool", "tension"], "breaks", "poisson", data=breaks, errors="classical"
+        ),
+        "quasipoisson": cs.fit(["wool", "tension"], "breaks", "poisson", data=breaks),
         "poisson_exposure": cs.fit(
             ["District", "Group", "Age"], "Claims", "poisson", data=claims, exposure="Holders"
         ),

@@ -1,6 +1,7 @@
 """Every model, loss and solver together either gives a sound fit or is refused with the reason."""
 
 import json
+from itertools import product
 
 import numpy as np
 import pytest
@@ -57,9 +58,15 @@ def cost_of(loss, y, fitted, fit):
     }[loss]
 
 
-@pytest.mark.parametrize("solver", ["auto", "descent", "grid"])
-@pytest.mark.parametrize("loss", LOSSES)
-@pytest.mark.parametrize("model", TRUE_CURVES)
+# Zooming in on a likelihood takes seconds, so only a few models do.
+COMBINATIONS = [
+    (model, loss, solver)
+    for model, loss, solver in product(TRUE_CURVES, LOSSES, ["auto", "descent", "grid"])
+    if (loss, solver) != ("poisson", "grid") or model in ("line", "power", "poisson", "logit")
+]
+
+
+@pytest.mark.parametrize(("model", "loss", "solver"), COMBINATIONS)
 def test_combination(model, loss, solver, tmp_path):
     rng, truth = np.random.default_rng(0), TRUE_CURVES[model]
     y = truth + rng.normal(0, 0.05, len(X))

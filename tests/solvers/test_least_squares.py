@@ -26,7 +26,7 @@ def test_several_predictors_match_statsmodels(rows, weighted):
     x = rng.normal(size=(rows, 4)) * [1, 100, 0.01, 5] + [0, 2000, 0, -3]
     y = x @ [1, 0.01, 30, -2] + rng.normal(size=rows)
     weights = rng.uniform(0.1, 5, rows) if weighted else None
-    fit = cs.fit(x, y, weights=weights)
+    fit = cs.fit(x, y, weights=weights, errors="classical")
     peer = sm.WLS(y, sm.add_constant(x), weights=1.0 if weights is None else weights).fit(
         method="qr"
     )

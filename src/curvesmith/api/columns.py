@@ -37,12 +37,20 @@ class Selection:
     provenance: Provenance = field(default_factory=Provenance)
 
     def read(
-        self, weights: Role | None, size: Role | None, arrays: Mapping[str, Column]
+        self, weights: Role | None, size: Role | None, arrays: Mapping[str, Column], cluster: str
     ) -> tuple[Schema, Chunks]:
         """`arrays` holds the roles' columns that are not the table's."""
         table, sieve = self.table, self.provenance.sieve
         word = table.place_word if table else "row"
-        schema = Schema(self.predictors, self.response, weights, size, word, self.provenance)
+        schema = Schema(
+            self.predictors,
+            self.response,
+            weights,
+            size,
+            word,
+            self.provenance,
+            self._clusters(cluster),
+        )
         if table is not None and not table.fits_in_memory:
             if arrays:
                 raise InputError(
@@ -61,9 +69,19 @@ class Selection:
             whole = next(table.chunks(wanted, sieve))
         for after, name in enumerate(reversed(schema.role_columns)):
             if name in arrays:
-                whole = with_column(whole, schema, arrays[name], name, len(whole.columns) - after)
+                whole = with_column(
+                    whole, schema, arrays[name], name, len(whole.columns) - after - bool(cluster)
+                )
         chunks = HeldChunks(whole, len(self.predictors))
         return discover(schema, chunks), chunks
+
+    def _clusters(self, name: str) -> Variable | None:
+        if not name:
+            return None
+        if self.table is None:
+            raise InputError(f"errors='cluster:{name}' names a column, so give the table as data=.")
+        name = self.table.find(name)
+        return Variable(name, self.table.kind(name))
 
 
 def with_column(chunk: Chunk, schema: Schema, column: Column, what: str, at: int) -> Chunk:

@@ -11,9 +11,9 @@ from curvesmith.files import PathLike
 from curvesmith.fitting import single
 from curvesmith.fitting.plan import Plan
 from curvesmith.inference.estimate import Estimate
-from curvesmith.inference.live import LiveEstimate
+from curvesmith.inference.many_rows import estimate_of, held_rows
 from curvesmith.inference.measures import r_squared
-from curvesmith.inference.ranking import Standing, rank
+from curvesmith.inference.ranking import Standing, ranked
 from curvesmith.io import ReadOptions
 from curvesmith.models.catalogue import CURVES
 from curvesmith.models.formula_model import RESPONSE
@@ -59,6 +59,7 @@ class Comparison(Sequence[Fit]):
                 "aicc": each.aicc,
                 "delta_aicc": each.difference,
                 "cv_rmse": each.cross_validated_error,
+                "forecast_error": each.forecast_error,
                 "r_squared": each.estimate and r_squared(each.estimate),
                 "equation": each.estimate and equation(each.estimate, "text"),
                 "reason": each.reason or None,
@@ -111,18 +112,27 @@ def compare(
     sigma: Any = None,
     trials: Any = None,
     exposure: Any = None,
+    errors: str = "auto",
+    rank: str | None = None,
     where: str | None = None,
     exclude: Iterable[int] | int | None = None,
     pool: bool = False,
     read: ReadOptions | None = None,
 ) -> Comparison:
-    """Rank the models named, or a set that suits the data, by AICc on the same rows; see `fit`."""
+    """Rank the models named, or a set that suits the data, on the same rows; see `fit`.
+
+    `rank` is "aicc", or "forecast" for the error in rolling backtests, the default along dates.
+    """
     options = dict(locals())
-    del options["models"]
-    return Comparison(standings_of(FitSpec(**options), models))
+    del options["models"], options["rank"]
+    return Comparison(standings_of(FitSpec(**options), models, rank))
 
 
-def standings_of(spec: FitSpec, models: Sequence[str] | None) -> list[Standing]:
+def standings_of(
+    spec: FitSpec, models: Sequence[str] | None, rank: str | None = None
+) -> list[Standing]:
+    if rank not in (None, "aicc", "forecast"):
+        raise InputError(f"Models are ranked by 'aicc' or by 'forecast', not by {rank!r}.")
     texts = [models] if isinstance(models, str) else list(models or ())
     losses = [spec._replace(model=text).settled()[1] for text in texts] or [spec.settled()[1]]
     prepared = prepare(spec, max(losses, key=lambda loss: loss.takes_labels), texts)
@@ -136,19 +146,24 @@ def standings_of(spec: FitSpec, models: Sequence[str] | None) -> list[Standing]:
     plans = _named_plans(spec, prepared, texts) if texts else _usual_plans(spec, prepared, rows)
     kept, outcomes = rows.kept_rows(), []
 
+    held = held_rows(rows, rows.census, kept)
+
     def outcome_of(plan: Plan) -> Estimate | str:
+        plan.is_series |= rank == "forecast"
         try:
             solution = single.solve(plan, rows)
+            return estimate_of(
+                plan, solution, schema, rows.census, kept, prepared.source, rows, held
+            )
         except (InputError, FitError) as error:
             return str(error)
-        return LiveEstimate(plan, solution, schema, rows.census, kept, prepared.source)
 
     for done, (name, plan) in enumerate(plans.items()):
         advance("Comparing", done / len(plans))
         outcomes.append((name, plan if isinstance(plan, str) else outcome_of(plan)))
     if all(isinstance(outcome, str) for _, outcome in outcomes):
         raise InputError(f"No model could be fitted. {outcomes[0][0]}: {outcomes[0][1]}")
-    return rank(outcomes)
+    return ranked(outcomes, rank)
 
 
 def _plan(spec: FitSpec, prepared: Prepared, model: str, fix: Any = None) -> Plan:

@@ -18,6 +18,7 @@ from curvesmith.files import PathLike
 from curvesmith.fitting.groups import GroupSolutions
 from curvesmith.inference.group_table import FitColumns, tabulate, tabulate_answers
 from curvesmith.inference.groups import GroupEstimates
+from curvesmith.inference.summary import named_expressions
 from curvesmith.io import Column, ReadOptions, Table, open_table
 from curvesmith.io.names import unique_names
 from curvesmith.models.parameters import Bounds, Numbers
@@ -63,24 +64,27 @@ class GroupFits(Mapping[Hashable, Fit]):
     def _fit_columns(self) -> FitColumns:
         return tabulate(self.estimates)
 
-    def _columns(self, predict: Any, invert: Any, level: float) -> dict[str, Any]:
+    def _columns(self, predict: Any, invert: Any, level: float, derive: Any) -> dict[str, Any]:
         (opening, closing), answers = self._fit_columns, []
-        if predict is not None or invert is not None:
+        if predict is not None or invert is not None or derive:
             x, measured = encode_questions(self.estimates.schema, predict, invert)
-            answers = tabulate_answers(self.estimates, x, measured, level)
+            answers = tabulate_answers(
+                self.estimates, x, measured, named_expressions(derive), level
+            )
         names, values = zip(*opening, *answers, *closing, strict=True)
         return dict(zip(unique_names(names), values, strict=True))
 
     def table(
-        self, *, predict: Any = None, invert: Any = None, level: float = 0.95
+        self, *, predict: Any = None, invert: Any = None, level: float = 0.95, derive: Any = None
     ) -> "polars.DataFrame":
         """A row for each group: its parameters and their errors, or why it has none.
 
-        Each x to `predict` at, and each y to `invert`, adds a column and two for its interval.
+        Each x to `predict` at, y to `invert` or expression to `derive` adds a column, and two for
+        its interval.
         """
         import polars
 
-        columns = self._columns(predict, invert, level).items()
+        columns = self._columns(predict, invert, level, derive).items()
         frame = polars.DataFrame(
             [
                 polars.Series(name, values, nan_to_null=True, strict=False)
@@ -92,9 +96,11 @@ class GroupFits(Mapping[Hashable, Fit]):
             each.cast(polars.String) if each.dtype == polars.Null else each for each in frame
         )
 
-    def record(self, predict: Any = None, invert: Any = None, level: float = 0.95) -> GroupTable:
+    def record(
+        self, predict: Any = None, invert: Any = None, level: float = 0.95, derive: Any = None
+    ) -> GroupTable:
         """The table as every front end takes it."""
-        columns = self._columns(predict, invert, level)
+        columns = self._columns(predict, invert, level, derive)
         for name, values in columns.items():
             if isinstance(values, np.ndarray):
                 columns[name] = np.where(values == values, values, np.array(None)).tolist()
@@ -148,6 +154,7 @@ def fit_groups(
     sigma: Any = None,
     trials: Any = None,
     exposure: Any = None,
+    errors: str = "auto",
     solver: GradientDescent | Grid | str | None = None,
     start: Numbers | None = None,
     fix: Numbers | None = None,

@@ -39,7 +39,9 @@ def prepare(
     if spec.weights is not None and spec.sigma is not None:
         raise InputError("Give weights or sigma, not both: sigma already weights each row.")
     options, models = spec.roles, [spec.model] if spec.model else models
-    selection = select(spec, models, loss.takes_labels, [*options.values(), *reserved])
+    selection = select(
+        spec, models, loss.takes_labels, [*options.values(), *reserved, spec.cluster or None]
+    )
     arrays: dict[str, Column] = {}
     weights = size = weighting = None
     for name, given in options.items():
@@ -54,7 +56,7 @@ def prepare(
             size = role
         else:  # without columns of their own, weights are a formula of x and the fitted y
             weights, weighting = role, Weighting(text, max(-power, 0), None if role else ())
-    schema, chunks = selection.read(weights, size, arrays)
+    schema, chunks = selection.read(weights, size, arrays, spec.cluster)
     weighting = weighting and weighting.on(schema)
     if weighting and weighting.is_formula and (unknown := weighting.unknown_names):
         name = "sigma" if weighting.is_sigma else "weights"

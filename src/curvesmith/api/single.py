@@ -10,8 +10,8 @@ from curvesmith.data.source import Source
 from curvesmith.errors import warn
 from curvesmith.files import PathLike
 from curvesmith.fitting import single
+from curvesmith.inference import many_rows
 from curvesmith.inference.estimate import Estimate
-from curvesmith.inference.live import LiveEstimate
 from curvesmith.io import ReadOptions
 from curvesmith.losses import SQUARES
 from curvesmith.models.parameters import Bounds, Numbers
@@ -37,6 +37,7 @@ def fit(
     sigma: Any = None,
     trials: Any = None,
     exposure: Any = None,
+    errors: str = "auto",
     solver: GradientDescent | Grid | str | None = None,
     start: Numbers | None = None,
     fix: Numbers | None = None,
@@ -61,6 +62,8 @@ def fit(
         sigma: Absolute standard deviations, given in the same ways or as one number.
         trials: What a binomial y counts successes out of, given in the same ways.
         exposure: What a Poisson mean is proportional to, given in the same ways.
+        errors: "auto" gives the textbook's standard errors unless the residuals contradict it.
+            The others are "classical", "robust", "serial" and "cluster:COLUMN".
         solver: `GradientDescent(...)` or `Grid(...)` in place of the exact solver.
         start: Starting values by parameter name. None are needed.
         fix: Values at which to hold parameters.
@@ -85,8 +88,8 @@ def estimate_of(spec: FitSpec) -> Estimate:
     plan = spec.plan(loss, prepared.weighting, prepared.schema)
     rows = Source(prepared.chunks, prepared.schema, many_passes=not plan.needs_one_pass)
     solution = single.solve(plan, rows)
-    return LiveEstimate(
-        plan, solution, prepared.schema, rows.census, rows.kept_rows(), prepared.source
+    return many_rows.estimate_of(
+        plan, solution, prepared.schema, rows.census, rows.kept_rows(), prepared.source, rows
     )
 
 

@@ -16,6 +16,7 @@ from curvesmith.solvers.teaching.descent import GradientDescent
 from curvesmith.solvers.teaching.grid import Grid
 
 SOLVERS: Mapping[str, Solver | None] = {"auto": None, "descent": GradientDescent(), "grid": Grid()}
+ERRORS = ("auto", "classical", "robust", "serial", "cluster")
 SIZE_ROLES = ("trials", "exposure")
 
 
@@ -40,6 +41,7 @@ class FitSpec(NamedTuple):
     where: str | None = None
     exclude: Any = None
     pool: bool = False
+    errors: str | None = "auto"
     each: bool | None = False  # whether y's columns are groups; None for "if there are several"
 
     @property
@@ -47,6 +49,20 @@ class FitSpec(NamedTuple):
         """The options given that have a number for each row."""
         options = {name: getattr(self, name) for name in ("weights", "sigma", *SIZE_ROLES)}
         return {name: given for name, given in options.items() if given is not None}
+
+    @property
+    def cluster(self) -> str:
+        """The column that clustered errors name, if any."""
+        kind, _, column = (
+            (self.errors or "auto").partition(":")
+            if isinstance(self.errors, str | None)
+            else ("", "", "")
+        )
+        if kind not in ERRORS or bool(column) != (kind == "cluster"):
+            raise InputError(
+                f"There are no errors {self.errors!r}. Use {', '.join(ERRORS)}:COLUMN."
+            )
+        return column
 
     def table(self, *more: Any) -> Table:
         """The data's table that holds x, y and these further columns."""
@@ -102,7 +118,15 @@ class FitSpec(NamedTuple):
         )
         check_names(parameters.start, model.free, "start")
         check_names(parameters.bounds, model.free, "bounds")
-        return Plan(model, loss, weighting and weighting.on(schema), self._solver(), parameters)
+        return Plan(
+            model,
+            loss,
+            weighting and weighting.on(schema),
+            self._solver(),
+            parameters,
+            (self.errors or "auto").partition(":")[0],
+            schema.is_dated,
+        )
 
     def _solver(self) -> Solver | None:
         if isinstance(self.solver, GradientDescent | Grid | None):

@@ -41,6 +41,8 @@ def predict(
     at: Sequence[str],
     invert: Sequence[float],
     level: float,
+    forecast: int | None,
+    derive: Sequence[str],
     as_json: bool,
     read: ReadOptions,
 ) -> None:
@@ -48,8 +50,10 @@ def predict(
 
     With a FILE of new rows, they go to standard output as CSV, each with its prediction.
     """
-    if (file is None) == (not at and not invert):
-        raise InputError("Give either a file of new rows, or values with --at or --invert.")
+    if (file is None) == (not (at or invert or derive) and forecast is None):
+        raise InputError(
+            "Give either a file of new rows, or values with --at, --invert or --forecast."
+        )
     model = single.load(saved)
     predictors = [each.name for each in model.estimate.schema.predictors]
     table = None if file is None else open_table(file, read, predictors)
@@ -62,7 +66,7 @@ def predict(
             terminal.complain("note", note.message)
         return
     x = new_values(at, model.estimate.schema) if table is None else table
-    summary = summarise(model.estimate, x, invert or None, level)
+    summary = summarise(model.estimate, x, invert or None, level, forecast, derive)
     if as_json:
         show_json(as_dict(summary))
     else:
@@ -74,6 +78,7 @@ def predict(
 @click.argument("models", nargs=-1)
 @options.columns
 @options.loss
+@options.option("--rank", "aicc|forecast", "forecast, the default for dates, is by backtests.")
 @options.plot
 @options.as_json
 @options.reading

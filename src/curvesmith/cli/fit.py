@@ -25,6 +25,8 @@ class Wishes(NamedTuple):
     predict: Sequence[str]
     invert: Sequence[float]
     level: float
+    forecast: int | None
+    derive: Sequence[str]
     plot: str | None
     report: str | None
     residuals: str | None
@@ -37,6 +39,10 @@ class Wishes(NamedTuple):
             "predict": arguments.new_values(self.predict, schema),
             "invert": self.invert or None,
             "level": self.level,
+        } | {
+            name: asked
+            for name in ("forecast", "derive")
+            if (asked := getattr(self, name)) not in (None, ())
         }
 
 
@@ -109,10 +115,10 @@ def _fit_all_rows(spec: FitSpec, wishes: Wishes) -> None:
 
 
 def _fit_groups(spec: FitSpec, by: list[str], wishes: Wishes) -> None:
-    if wishes.save or wishes.trace:
+    if wishes.save or wishes.trace or wishes.forecast is not None:
         raise InputError(
-            "--save and --trace are about one fit, and --by or --each makes many. In Python, "
-            "each group's Fit has both."
+            "--save, --trace and --forecast are about one fit, and --by or --each makes many. In "
+            "Python, each group's Fit has them."
         )
     with progress_bar():
         table = spec.table(by)

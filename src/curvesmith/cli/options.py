@@ -85,6 +85,7 @@ loss = together(
     option("--sigma", "S", "Standard deviations: a column, a formula or a number."),
     option("--trials", "N", "What y counts successes out of, given in the same ways."),
     option("--exposure", "E", "What a count's mean is proportional to, likewise."),
+    option("--errors", "KIND", "auto (default), classical, robust, serial or cluster:COLUMN."),
 )
 solver = together(
     option("--solver", "auto|descent|grid", "auto (default) finds the exact optimum."),
@@ -112,6 +113,8 @@ def questions(predict: str) -> Decorator:
     return together(
         option(predict, "X...", "Predict at a number or date, or at age=30,smoke=1."),
         option("--invert", "Y...", "Find each x at which the curve reaches this y.", type=float),
+        option("--forecast", "N", "Predict so many steps past the last x.", type=int),
+        option("--derive", "NAME=EXPR...", "Work out an expression: half_life=log(2)/rate."),
         option("--level", "P", "The level of intervals and bands, 0.95 by default.", default=0.95),
     )
 

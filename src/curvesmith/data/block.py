@@ -11,7 +11,7 @@ from curvesmith.kernels.arrays import Column, Columns, Matrix
 from curvesmith.kernels.evaluate.survey import survey
 
 UNWEIGHTED = np.empty(0)
-SIZE = "size"  # the role of trials and of exposure
+SIZE, CLUSTER = "size", "cluster"  # roles: trials or exposure, and a number for each cluster
 # A block is small enough to stay in the last cache, and large enough that Python's share is small.
 FEWEST_CELLS, MOST_CELLS, FEWEST_ROWS = 2**16, 2**20, 2**12
 

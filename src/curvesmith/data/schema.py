@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from curvesmith.data.block import SIZE, UNWEIGHTED, Block
+from curvesmith.data.block import CLUSTER, SIZE, UNWEIGHTED, Block
+from curvesmith.data.clusters import cluster_keys
 from curvesmith.data.stacked import Stack
 from curvesmith.errors import InputError
 from curvesmith.files import PathLike, refuse_overwriting
@@ -149,11 +150,16 @@ class Schema:
     size: Role | None = None  # what y is counted out of
     place_word: str = "row"
     provenance: Provenance = field(default=Provenance(), compare=False)
+    clusters: Variable | None = None  # the last column, which says whose errors go together
 
     @property
     def has_one_axis(self) -> bool:
         """Whether a model of these predictors is one curve over one axis."""
         return len(self.predictors) == 1 and not self.predictors[0].levels
+
+    @property
+    def is_dated(self) -> bool:
+        return any(each.kind == "date" for each in self.predictors)
 
     @property
     def roles(self) -> list[Role]:
@@ -174,7 +180,8 @@ class Schema:
     @property
     def wanted(self) -> list[tuple[str, Kind]]:
         variables = [(each.name, each.kind) for each in (*self.predictors, self.response)]
-        return variables + [(name, "number") for name in self.role_columns]
+        variables += [(name, "number") for name in self.role_columns]
+        return variables + ([(self.clusters.name, self.clusters.kind)] if self.clusters else [])
 
     @property
     def encoded_names(self) -> tuple[str, ...]:
@@ -246,18 +253,22 @@ class Schema:
             self._refuse(chunk, np.flatnonzero((size == 0) & (abs(y) > 0)), cause, "Correct one")
             with np.errstate(invalid="ignore"):
                 block.y, block.weight, block.roles = y / size, block.weights * size, {SIZE: size}
+        if self.clusters:
+            keys = cluster_keys(chunk.columns[-1])
+            block.roles = {**block.roles, CLUSTER: keys}
+            block.y = np.where(np.isnan(keys), np.nan, block.y)
         return block
 
     def _unchecked(self, chunk: Chunk) -> tuple[Block, dict[str, Any]]:
         """The encoded x and y and, if there are roles, every column by its name."""
-        response = len(chunk.columns) - 1 - len(extra := self.role_columns)
+        response = len(chunk.columns) - 1 - len(extra := self.role_columns) - bool(self.clusters)
         x = self.encode_predictors(chunk.columns[:response])
         y = self.response.encode(chunk.columns[response])[0]
         block = Block(x, y, UNWEIGHTED, chunk.places)
         if not (self.weights or self.size):
             return block, {}
         names = (*self.encoded_names, self.response.name, *extra)
-        return block, dict(zip(names, (*x, y, *chunk.columns[response + 1 :]), strict=True))
+        return block, dict(zip(names, (*x, y, *chunk.columns[response + 1 :]), strict=False))
 
     def _values(self, role: Role, columns: Mapping[str, Any], chunk: Chunk) -> Vector:
         values = _role_values(role, columns, len(chunk.places))

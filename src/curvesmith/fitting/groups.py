@@ -50,7 +50,12 @@ class GroupSolutions:
             )
         for group in np.flatnonzero(rows.sizes == 0).tolist():
             self.errors.setdefault(group, "Every row has a missing value or a weight of zero.")
-        if self.plan.is_plain and self.plan.model.free:
+        # Errors that need a column, or an order that a group may lack, take one group at a time.
+        if (
+            self.plan.is_plain
+            and self.plan.model.free
+            and self.plan.errors not in ("cluster", "serial")
+        ):
             self._solve_batches()
         unsolved = np.flatnonzero(self._batch_of < 0).tolist()
         left = [group for group in unsolved if group not in self.errors]

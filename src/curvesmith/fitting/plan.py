@@ -36,6 +36,8 @@ class Plan:
     weighting: Weighting | None = None
     solver: Solver | None = None  # None for the exact one
     parameters: Parameters = Parameters()  # noqa: RUF009  (it is immutable)
+    errors: str = "auto"  # the kind of standard errors
+    is_series: bool = False  # whether the user means to forecast, so that bands need backtests
     is_warm: bool = False
 
     @property

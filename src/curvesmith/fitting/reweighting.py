@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from curvesmith.data.block import Block
 from curvesmith.data.rows import Rows
@@ -48,6 +49,10 @@ def equivalent_problem(plan: Plan, rows: Rows, loss: Family) -> Problem:
     return replace(plan.problem(rows, _ones), loss=loss)
 
 
+def is_empty(counts: Family, y: Vector, fitted: Vector) -> NDArray[np.bool_]:
+    return (y == 0) & (fitted < EMPTY * counts.one_count)  # type: ignore[no-any-return]
+
+
 def _mean(curve: Curve, least: float, block: Block) -> Vector:
     return np.maximum(curve.model.to_response(curve.values(block.x)), least)
 
@@ -68,7 +73,7 @@ def _by_equivalent_loss(plan: Plan, rows: Rows) -> Solution | None:
         return None
     solution = replace(dispatch.solve(equivalent_problem(plan, rows, loss)), equivalent=loss)
     weighted = plan.problem(rows, fitted_mean(solution))
-    counts = weighted.rows.map(partial(_weighted_sums, solution.curve, EMPTY * loss.one_count))
+    counts = weighted.rows.map(partial(_weighted_sums, solution.curve, loss))
     squares, solution.empty_rows = (sum(each) for each in zip(*counts, strict=True))
     objective = Objective.of(replace(weighted, model=solution.curve.model))
     _, solution.total_squares, solution.total_weight = objective.evaluate(
@@ -77,11 +82,11 @@ def _by_equivalent_loss(plan: Plan, rows: Rows) -> Solution | None:
     return replace(solution, loss=plan.loss, cost=squares, squares=squares)
 
 
-def _weighted_sums(curve: Curve, empty: float, block: Block) -> tuple[float, int]:
+def _weighted_sums(curve: Curve, loss: Family, block: Block) -> tuple[float, int]:
     """The squared residuals, and how many rows are empty."""
     fitted = curve.values(block.x)
     squares = float((block.weight * (block.y - fitted) ** 2).sum())
-    return squares, int(((block.y == 0) & (fitted < empty)).sum())
+    return squares, int(is_empty(loss, block.y, fitted).sum())
 
 
 def _by_iterating(plan: Plan, rows: Rows) -> Solution:

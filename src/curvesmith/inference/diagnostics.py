@@ -3,47 +3,36 @@
 Each must be both unlikely by chance and large enough to matter.
 """
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any, NamedTuple
+import re
+from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from curvesmith.data.census import Census
+from curvesmith.data.schema import Schema
 from curvesmith.errors import Note
+from curvesmith.fitting.plan import Plan
 from curvesmith.formula.tree import Node, walk
-from curvesmith.inference.distributions import NORMAL
+from curvesmith.inference.assumptions import FALSE_ALARMS, Assumptions
+from curvesmith.inference.departures import Finding, departures
+from curvesmith.inference.distributions import upper_tail
 from curvesmith.inference.evidence import Evidence
+from curvesmith.inference.witness import Witness
 from curvesmith.kernels.arrays import Matrix, Vector
-from curvesmith.kernels.evaluate import residuals
+from curvesmith.kernels.examine import tile
+from curvesmith.kernels.examine.shape import LEAST_DISTANCE
 from curvesmith.losses import Loss
 from curvesmith.models.formula_model import FormulaModel
-from curvesmith.tolerances import EXACT_FIT, ROUNDING
 
-FALSE_ALARMS = 0.01  # for each check
-LEAST_PATTERN = 0.02  # of the residuals' variance
-LEAST_CORRELATION = 0.25
 SOLE_LEVERAGE = 0.9999
 PLATEAU_GAP = 0.2  # of the curve's height
+STEEP_HILL, LARGEST_LOG_DOSE, SMALLEST_LOG_STEP = 3.5, 12.5, 0.1
 SKIPPED = "rows-skipped"
 CONSTANT_E = Note(
     "constant-e",
     "In a formula, e is the constant 2.718..., and it was not fitted. If you meant a parameter, "
     "rename it.",
 )
-PATTERN = (
-    "The residuals follow a pattern, so the model misses some of the data's shape. Look at the "
-    "plot, and try another model or `compare`."
-)
-
-
-class Finding(NamedTuple):
-    """A note that some groups get. Its words are made only when they are wanted."""
-
-    code: str
-    is_found: NDArray[np.bool_]
-    message: Callable[[int], str]
 
 
 def skipped_note(census: Census, place_word: str, is_weighted: bool) -> tuple[Note, ...]:
@@ -69,48 +58,92 @@ def formula_notes(model: FormulaModel) -> tuple[Note, ...]:
     return (CONSTANT_E,) * any(e in node.args[node.op == "^" :] for node in walk(model.right))
 
 
+def residual_notes(witness: Witness) -> tuple[Note, ...]:
+    """Those of a single fit. One that is no optimum has only those that explain its errors."""
+    solution, evidence = witness.solution, witness.evidence
+    params = solution.curve.params[np.newaxis]
+    found = list(findings(witness.plan, witness.schema, params, evidence, witness.assumptions))
+    if not solution.converged or solution.exact is not None:
+        found = [each for each in found if each.changes_errors]
+    elif witness.loss.minds_outliers and len(witness.rows) > len(witness.at_hand):
+        found += _influential_among_many(witness)
+    return tuple(Note(each.code, each.message(0)) for each in found if each.is_found[0])
+
+
 def findings(
-    model: FormulaModel,
-    loss: Loss,
-    params: Matrix,
-    spreads: Matrix,
-    evidence: Evidence,
-    place_word: str,
+    plan: Plan, schema: Schema, params: Matrix, evidence: Evidence, assumptions: Assumptions
 ) -> Iterator[Finding]:
-    """`params` and `spreads` have a row for each group, as in a `Batch`."""
+    """`params` has a row for each group."""
+    model, found = plan.model, assumptions.found
     for name in model.traits.plateaus:
         if name in model.free:
             yield _plateau(name, params[:, model.free.index(name)], evidence)
-    found = _examined(loss, evidence).T
-    has_scatter = spreads[:, 0] > EXACT_FIT * spreads[:, 1]
-    has_pattern = (found[residuals.PATTERN_CHANCE] < FALSE_ALARMS) & (
-        found[residuals.PATTERN_SHARE] > LEAST_PATTERN
+    if model.traits.half_dose and not model.fixed:
+        yield _log_doses(model, schema, params, evidence)
+    yield from departures(plan.errors, schema, assumptions)
+    if plan.loss.minds_outliers and evidence.is_whole:
+        is_sole = (found[tile.LEVERAGE] > SOLE_LEVERAGE) & (len(evidence.block.x) == 1)
+        is_sole &= evidence.sizes >= 4 * len(evidence.sensitivities)
+        is_found = assumptions.has_scatter & (is_sole | (found[tile.COOKS_CHANCE] < FALSE_ALARMS))
+
+        def message(group: int) -> str:
+            row = found[tile.LEVERAGE_ROW if is_sole[group] else tile.COOKS_ROW, group]
+            distance = None if is_sole[group] else found[tile.COOKS_DISTANCE, group]
+            return _influential(schema, evidence.block.places[int(row)], distance)
+
+        yield Finding("influential-row", is_found, message)
+
+
+def _influential_among_many(witness: Witness) -> list[Finding]:
+    """The same test as for few rows, by a pass."""
+    size, variance = len(witness.solution.curve.directions), witness.solution.squares / witness.df
+    pull, square, place = witness.fold(_strongest_pull, max)
+    distance = pull / (variance * size) if size and variance else 0.0
+    is_found = distance > LEAST_DISTANCE and witness.assumptions.has_scatter[0]
+    is_found = (
+        is_found and witness.count * upper_tail(square / variance, 1, witness.df) < FALSE_ALARMS
     )
-    yield Finding("residual-pattern", has_scatter & has_pattern, lambda _: PATTERN)
-    if len(evidence.block.x) == 1:
-        shared = np.where(
-            has_pattern, found[residuals.CORRELATION_LEFT], found[residuals.CORRELATION]
-        )
-        is_unlikely = shared * np.sqrt(found[residuals.PAIRS]) > -NORMAL.inv_cdf(FALSE_ALARMS)
-        is_found = has_scatter & is_unlikely & (shared > LEAST_CORRELATION)
-        yield Finding("autocorrelation", is_found, partial(_correlated, shared, evidence))
-    if loss.minds_outliers and len(evidence.block) == evidence.all_rows:
-        is_sole = (found[residuals.LEVERAGE] > SOLE_LEVERAGE) & (len(evidence.block.x) == 1)
-        is_sole &= np.diff(evidence.ends) >= 4 * len(evidence.sensitivities)
-        is_found = has_scatter & (is_sole | (found[residuals.COOKS_CHANCE] < FALSE_ALARMS))
-        words = partial(_influential, found, is_sole, evidence, place_word)
-        yield Finding("influential-row", is_found, words)
+    words = _influential(witness.schema, place, distance)
+    return [Finding("influential-row", np.array([is_found]), lambda _: words)]
+
+
+def _strongest_pull(loss: Loss, evidence: Evidence) -> tuple[float, float, int]:
+    block, columns = evidence.block, evidence.sensitivities
+    leverages = block.weights * np.einsum("ij,ij->j", columns, columns)
+    slack = np.maximum(1 - leverages, tile.LEAST_SLACK)
+    squares = block.weights * evidence.residuals**2 / slack
+    row = int((pulls := squares * leverages / slack).argmax())
+    return float(pulls[row]), float(squares[row]), int(block.places[row])
+
+
+def _influential(schema: Schema, place: int, distance: float | None) -> str:
+    cause = (
+        "lies so far from the others that it alone sets part of the curve"
+        if distance is None
+        else f"does not follow the others, and moves the answer (Cook's distance {distance:.2g})"
+    )
+    return (
+        f"{schema.place_word.capitalize()} {place} {cause}. Check it, or use the huber or "
+        "absolute loss."
+    )
 
 
 @np.errstate(all="ignore")
-def _examined(loss: Loss, evidence: Evidence) -> Matrix:
-    block, fitted = evidence.block, evidence.fitted
-    scores, roots = loss.scores(block.y, fitted, block.weights)
-    # On a row that the curve runs through, a robust loss would give rounding a full score.
-    scores[np.abs(evidence.residuals) <= 10 * ROUNDING * np.abs(block.y)] = 0
-    along = block.x[0] if len(block.x) == 1 else fitted
-    order = residuals.order_within(along, evidence.ends)
-    return residuals.examine(scores, roots, evidence.sensitivities, along, order, evidence.ends)
+def _log_doses(model: FormulaModel, schema: Schema, params: Matrix, evidence: Evidence) -> Finding:
+    """Doses are spaced by ratio. Even steps up to about 12, and a very steep curve, are logs."""
+    x, ends = evidence.block.x[0], evidence.ends
+    name = schema.predictors[0].name
+    is_named = bool(re.search(r"(?<![a-z])(log(?!ic|ist|ge)|lg\b|ln\b)", name, re.IGNORECASE))
+    is_found = np.maximum.reduceat(x, ends[:-1]) <= LARGEST_LOG_DOSE
+    is_found &= is_named | (np.abs(params[:, model.free.index("hill")]) > STEEP_HILL)
+    for group in np.flatnonzero(is_found & (not is_named)):
+        steps = np.diff(np.unique(x[ends[group] : ends[group + 1]]))
+        is_found[group] = steps.min() >= SMALLEST_LOG_STEP and steps.max() < 1.5 * steps.min()
+    message = (
+        f"{name} looks like the logarithm of a dose, but {model.name} takes the dose itself, so "
+        f"{model.traits.half_dose} and hill do not mean what they should. If it is, use 4pl-log."
+    )
+    return Finding("log-doses", is_found, lambda _: message)
 
 
 def _plateau(name: str, heights: Vector, evidence: Evidence) -> Finding:
@@ -127,29 +160,3 @@ def _plateau(name: str, heights: Vector, evidence: Evidence) -> Finding:
         )
 
     return Finding("plateau-not-reached", nearest > PLATEAU_GAP * farthest, message)
-
-
-def _correlated(correlations: Vector, evidence: Evidence, group: int) -> str:
-    correlation = correlations[group]
-    factor = ((1 + correlation) / max(1 - correlation, 1 / np.diff(evidence.ends)[group])) ** 0.5
-    return (
-        f"Neighbouring rows have similar residuals (autocorrelation {correlation:.2f}), so "
-        f"errors and bands are too narrow, by a factor of about {factor:.1f}. Model the cycle "
-        "or drift, or average neighbouring rows."
-    )
-
-
-def _influential(
-    found: Matrix, is_sole: Any, evidence: Evidence, place_word: str, group: int
-) -> str:
-    row = found[residuals.LEVERAGE_ROW if is_sole[group] else residuals.COOKS_ROW, group]
-    cause = (
-        "lies so far from the others that it alone sets part of the curve"
-        if is_sole[group]
-        else "does not follow the others, and moves the answer (Cook's distance "
-        f"{found[residuals.COOKS_DISTANCE, group]:.2g})"
-    )
-    return (
-        f"{place_word.capitalize()} {evidence.block.places[int(row)]} {cause}. Check it, or use "
-        "the huber or absolute loss."
-    )

@@ -4,7 +4,7 @@ import math
 from functools import lru_cache
 from statistics import NormalDist
 
-from curvesmith.kernels.evaluate.tails import f_tail, log_beta
+from curvesmith.kernels.examine.tails import f_tail, log_beta
 
 NORMAL = NormalDist()
 # From here on, three terms of the expansion about the normal are exact to rounding.
@@ -30,3 +30,20 @@ def t_critical(level: float, df: float) -> float:
         if abs(step) < 1e-9:
             break
     return t
+
+
+def upper_tail(statistic: float, numerator_df: float, df: float) -> float:
+    """Of F or, where `df` is infinite, of a chi-square over its degrees of freedom."""
+    if df < math.inf:
+        return f_tail(statistic, numerator_df, df) if df else 1.0
+    half, count = numerator_df * statistic / 2, round(numerator_df)
+    if not 0 < half < math.inf:
+        return float(not half > 0)
+    powers = (order + count % 2 / 2 for order in range(count // 2))
+    terms = (math.exp(power * math.log(half) - half - math.lgamma(power + 1)) for power in powers)
+    return min(math.fsum(terms) + count % 2 * math.erfc(math.sqrt(half)), 1.0)
+
+
+def two_sided_p(value: float, error: float, df: float) -> float:
+    ratio = min(abs(value) / error, 1e150) if error else math.inf if value else 0.0
+    return upper_tail(ratio * ratio, 1, df)

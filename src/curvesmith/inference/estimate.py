@@ -14,9 +14,13 @@ from curvesmith.data.schema import Schema
 from curvesmith.errors import Note
 from curvesmith.fitting.plan import Plan
 from curvesmith.fitting.reweighting import fitted_mean
+from curvesmith.inference.backtest import Backtest, Trials, run_backtests
+from curvesmith.inference.covariance.scatter import Scatter
 from curvesmith.inference.covariance.uncertainty import Uncertainty
-from curvesmith.inference.covariance.weight_profile import WeightProfile
+from curvesmith.inference.distributions import two_sided_p
 from curvesmith.inference.evidence import Evidence
+from curvesmith.inference.spacing import Spacing
+from curvesmith.inference.witness import Witness
 from curvesmith.kernels.arrays import Columns, Vector
 from curvesmith.losses import Loss
 from curvesmith.models.curves import Curve
@@ -51,14 +55,23 @@ class Estimate(ABC):
 
     @property
     @abstractmethod
-    def weight_profile(self) -> WeightProfile | None: ...
+    def scatter(self) -> Scatter: ...
+
+    @property
+    @abstractmethod
+    def backtest(self) -> Backtest | None:
+        """The model's errors in forecasting its own rows, if bands beyond them need those."""
+
+    @property
+    @abstractmethod
+    def spacing(self) -> Spacing | None: ...
+
+    @property
+    @abstractmethod
+    def has_profiles(self) -> bool: ...
 
     @abstractmethod
-    def has_profiles(self, level: float) -> bool:
-        """Whether parameters' intervals at this level are by profile."""
-
-    @abstractmethod
-    def profile(self, name: str, level: float) -> tuple[float, float]:
+    def profile(self, name: str, level: float) -> tuple[float, float] | None:
         """The values at which the best fit with this parameter held is just significantly worse."""
 
     @property
@@ -92,6 +105,16 @@ class Estimate(ABC):
             errors.update(dict.fromkeys(self.solution.unidentified))
         return errors
 
+    @property
+    def p_values(self) -> dict[str, float | None]:
+        """The chance of an estimate so far from zero, if the parameter were zero."""
+        found = self.stderr
+        for index, name in enumerate(self.model.free):
+            if found[name] is not None:
+                error, df = self.uncertainty.error(self.curve.directions[:, index])
+                found[name] = two_sided_p(float(self.curve.params[index]), error, df)
+        return found
+
     def predict(self, x: Columns) -> Vector:
         """The response, in its own units, for encoded predictors."""
         predicted: Vector = by_stretches(
@@ -108,6 +131,20 @@ class Estimate(ABC):
         return len(self.kept) == self.census.used
 
     @cached_property
+    def trials(self) -> Trials | None:
+        """Rolling backtests on the kept rows."""
+        return run_backtests(
+            Witness(
+                self.plan,
+                self.solution,
+                self.schema,
+                self.census.used,
+                self.kept,
+                MemoryRows([self.kept]),
+            )
+        )
+
+    @cached_property
     def problem(self) -> Problem:
         """The kept rows as the solver saw them."""
         plan = replace(self.plan, model=self.model, loss=self.loss)
@@ -116,9 +153,7 @@ class Estimate(ABC):
 
     @cached_property
     def evidence(self) -> Evidence:
-        block, curve = self.problem.rows.whole(), self.curve
-        ends, x = np.array([0, len(block)]), block.x
-        return Evidence(block, curve.values(x), curve.sensitivities(x), ends, self.census.used)
+        return Evidence.of(self.curve, self.census.used, self.problem.rows.whole())
 
 
 def origin_of(schema: Schema, model: FormulaModel) -> float | datetime:

@@ -1,9 +1,13 @@
-"""Rows beside their fitted curve: those that one fit keeps, or a batch of groups."""
+"""Rows beside their fitted curve: those of one fit, or of a batch of groups."""
 
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from curvesmith.data.block import Block
-from curvesmith.kernels.arrays import Indices, Matrix, Vector
+from curvesmith.kernels.arrays import Indices, Matrix, MatrixStack, Vector
+from curvesmith.models.curves import Curve
 
 
 class Evidence(NamedTuple):
@@ -15,6 +19,35 @@ class Evidence(NamedTuple):
     ends: Indices  # each group's rows lie between two of these
     all_rows: int  # of which these may be only a part
 
+    @classmethod
+    def of(cls, curve: Curve, all_rows: int, block: Block) -> "Evidence":
+        ends = np.array([0, len(block)])
+        return cls(block, curve.values(block.x), curve.sensitivities(block.x), ends, all_rows)
+
     @property
     def residuals(self) -> Vector:
         return self.block.y - self.fitted
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.block) == self.all_rows
+
+    @property
+    def sizes(self) -> Indices:
+        return self.ends[1:] - self.ends[:-1]
+
+    def only(self, is_chosen: NDArray[np.bool_]) -> "Evidence":
+        """Some of the groups."""
+        if is_chosen.all():
+            return self
+        rows = np.flatnonzero(np.repeat(is_chosen, self.sizes))
+        ends = np.append(0, self.sizes[is_chosen].cumsum())
+        sensitivities = self.sensitivities[:, rows]
+        return Evidence(self.block.take(rows), self.fitted[rows], sensitivities, ends, len(rows))
+
+    def grams(self, left: Matrix, right: Matrix) -> MatrixStack:
+        """For each group, the product of two matrices whose columns are the rows."""
+        if len(self.ends) == 2:
+            return (left @ right.T)[np.newaxis]
+        products = np.add.reduceat(left[:, np.newaxis] * right, self.ends[:-1], axis=2)
+        return np.moveaxis(products, 2, 0)

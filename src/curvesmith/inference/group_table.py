@@ -1,6 +1,6 @@
 """The tidy table of fits by group, built a batch at a time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,13 +8,17 @@ import numpy as np
 from curvesmith.data.keys import parts_of
 from curvesmith.data.recode import recoded
 from curvesmith.data.schema import Schema
+from curvesmith.errors import FitError
 from curvesmith.fitting.groups import GroupBatch
 from curvesmith.inference import diagnostics
-from curvesmith.inference.covariance.methods import classical_noise
+from curvesmith.inference.assumptions import examine, series_column
+from curvesmith.inference.covariance.methods import Remedies, group_mixings
+from curvesmith.inference.covariance.textbook import classical_noise
 from curvesmith.inference.estimate import Estimate, origin_of
 from curvesmith.inference.evidence import Evidence
 from curvesmith.inference.groups import GroupEstimates
 from curvesmith.inference.intervals.inverse import invert
+from curvesmith.inference.intervals.parameters import derive
 from curvesmith.inference.measures import measures
 from curvesmith.inference.summary import predictions
 from curvesmith.kernels.arrays import Columns
@@ -44,23 +48,24 @@ class _Cells:
         plan, solved, rows = self.estimates.plan, batch.solved, self.estimates.rows
         squares, total_squares, _ = solved.spreads.T
         df = np.diff(batch.ends) - len(self.free)
-        noise = classical_noise(plan.loss, squares, np.where(df > 0, df, np.nan))
-        errors = (np.hypot.reduce(solved.directions, axis=1).T * noise).T
+        noise = classical_noise(plan.loss, squares, np.where(df > 0, df, np.nan)) + 0.0 * df
+        block = self.estimates.solved.problem(batch.span).rows.whole()
+        evidence = Evidence(block, *solved.linearise(block), batch.ends, len(block))
+        assumptions = examine(plan.loss, rows.schema, evidence, solved.spreads, plan.errors)
+        remedies = Remedies.of(plan.errors, assumptions, solved.is_accepted & (df > 0))
+        column = series_column(rows.schema)
+        mixings = group_mixings(plan, column, evidence, noise, assumptions, remedies)
+        errors = np.hypot.reduce(mixings @ solved.directions, axis=1)
         explained = np.where(total_squares > 0, 1 - squares / total_squares, np.nan)
         taken, groups = solved.is_accepted, batch.groups[solved.is_accepted]
         self.values[groups], self.errors[groups] = solved.params[taken], errors[taken]
         self.cost[groups], self.explained[groups] = squares[taken], explained[taken]
         self.converged[groups] = True
 
-        block = self.estimates.solved.problem(batch.span).rows.whole()
-        evidence = Evidence(block, *solved.linearise(block), batch.ends, len(block))
         found = [(note.code, taken) for note in diagnostics.formula_notes(plan.model)]
         found.append((diagnostics.SKIPPED, rows.skipped[batch.groups] > 0))
-        for code, is_found, _ in diagnostics.findings(
-            plan.model, plan.loss, solved.params, solved.spreads, evidence, rows.schema.place_word
-        ):
-            found.append((code, is_found))
-        for code, is_found in found:
+        checks = diagnostics.findings(plan, rows.schema, solved.params, evidence, assumptions)
+        for code, is_found in found + [each[:2] for each in checks]:
             self._note(batch.groups[taken & is_found].tolist(), code)
 
     def add_single(self, group: int) -> None:
@@ -115,7 +120,7 @@ def tabulate(estimates: GroupEstimates) -> FitColumns:
 def _references(estimates: GroupEstimates) -> list[NamedColumn]:
     """What each group's x is measured from, and its baselines, where the groups differ."""
     solved, shared, model = estimates.solved, estimates.schema, estimates.plan.model
-    is_dated = any(each.kind == "date" for each in shared.predictors)
+    is_dated = shared.is_dated
     own = estimates.fitted.values() if is_dated else solved.singles
     origins = {
         group: origin_of(solved.schema(group), model if is_dated else solved[group].curve.model)
@@ -134,7 +139,11 @@ def _references(estimates: GroupEstimates) -> list[NamedColumn]:
 
 
 def tabulate_answers(
-    estimates: GroupEstimates, x: Columns | None, measured: Sequence[float], level: float
+    estimates: GroupEstimates,
+    x: Columns | None,
+    measured: Sequence[float],
+    expressions: Mapping[str, str],
+    level: float,
 ) -> list[NamedColumn]:
     """Each prediction with its confidence band, and each y's lone crossing with its interval."""
     schema = estimates.schema
@@ -147,11 +156,23 @@ def tabulate_answers(
     columns: list[NamedColumn] = [
         (name + end, []) for name in names for end in ("", " low", " high")
     ]
+    columns += [
+        (name + end, []) for name in expressions for end in ("", "_stderr", " low", " high")
+    ]
     for estimate in map(estimates.in_row, range(len(estimates.order))):
         cells = estimate and _answers(estimate, schema, x, measured, level)
+        for text in expressions.values():
+            cells = estimate and [*(cells or ()), *_derived(estimate, text, level)]
         for (_, column), cell in zip(columns, cells or [None] * len(columns), strict=True):
             column.append(cell)
     return columns
+
+
+def _derived(estimate: Estimate, text: str, level: float) -> Sequence[float | None]:
+    try:
+        return derive(estimate, text, level)
+    except FitError:  # this group does not determine it
+        return [None] * 4
 
 
 def _answers(

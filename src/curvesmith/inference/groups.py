@@ -10,7 +10,7 @@ from curvesmith.data.keys import in_order, spelled
 from curvesmith.data.recode import recoded
 from curvesmith.fitting.groups import GroupSolutions
 from curvesmith.inference.estimate import Estimate
-from curvesmith.inference.live import LiveEstimate
+from curvesmith.inference.many_rows import estimate_of
 from curvesmith.kernels.arrays import Columns, Vector
 
 
@@ -44,7 +44,9 @@ class GroupEstimates:
         schema, rows = self.rows.alone(group)
         census = self.rows.census(group, schema, rows)
         plan = self.solved.plan_for(schema)
-        return LiveEstimate(plan, self.solved[group], schema, census, kept_rows(rows), self.source)
+        return estimate_of(
+            plan, self.solved[group], schema, census, kept_rows(rows), self.source, rows
+        )
 
     def in_row(self, row: int) -> Estimate | None:
         group = self.order[row]

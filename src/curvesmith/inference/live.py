@@ -1,51 +1,81 @@
 """An estimate that has its rows, and works out from them whatever is first asked for."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from curvesmith.data.block import Block
+from curvesmith.data.rows import MemoryRows, Rows
 from curvesmith.errors import Note
 from curvesmith.inference import diagnostics
+from curvesmith.inference.backtest import REFUTING_RATIO, Backtest
 from curvesmith.inference.covariance.methods import uncertainty_of
+from curvesmith.inference.covariance.scatter import Scatter
 from curvesmith.inference.covariance.uncertainty import Uncertainty
-from curvesmith.inference.covariance.weight_profile import WeightProfile
+from curvesmith.inference.covariance.variance_function import scatter_of
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.intervals.profile import profile_ends
+from curvesmith.inference.spacing import Spacing, spacing_of
+from curvesmith.inference.witness import Witness
 from curvesmith.tolerances import EXACT_FIT
 
 
+@dataclass
 class LiveEstimate(Estimate):
+    at_hand: Block  # a copy of all the rows, unless they are too many
+    passable: Rows | None = None  # all of too many, for as long as they can still be passed over
+
+    @cached_property
+    def witness(self) -> Witness:
+        rows = MemoryRows([self.at_hand]) if self.passable is None else self.passable
+        return Witness(self.plan, self.solution, self.schema, self.census.used, self.at_hand, rows)
+
     @cached_property
     def uncertainty(self) -> Uncertainty:
-        return uncertainty_of(self)
+        return uncertainty_of(self.witness, lambda: self.scatter)
+
+    @cached_property
+    def scatter(self) -> Scatter:
+        return (
+            scatter_of(self.witness)
+            if self.witness.df > 0 or self.loss.known_dispersion
+            else Scatter()
+        )
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
-        solution, word = self.solution, self.schema.place_word
-        notes = solution.notes + diagnostics.formula_notes(self.model)
-        notes += diagnostics.skipped_note(self.census, word, bool(self.schema.roles))
-        if not solution.converged or solution.exact is not None:
-            return notes
-        spreads = np.array([[solution.cost and solution.squares, solution.total_squares]])
-        findings = diagnostics.findings(
-            self.model, self.loss, self.curve.params[np.newaxis], spreads, self.evidence, word
+        notes = self.solution.notes + diagnostics.formula_notes(self.model)
+        notes += diagnostics.skipped_note(
+            self.census, self.schema.place_word, bool(self.schema.roles)
         )
+        return notes + diagnostics.residual_notes(self.witness)
+
+    @cached_property
+    def backtest(self) -> Backtest | None:
+        assumptions = self.witness.assumptions
+        if self.plan.errors == "classical" or not assumptions.has_scatter[0] or not self.trials:
+            return None
+        is_refuted = assumptions.is_serial[0] or assumptions.has_pattern[0]
         return (
-            *notes,
-            *(Note(code, words(0)) for code, is_found, words in findings if is_found[0]),
+            self.trials.backtest
+            if self.plan.is_series or is_refuted or self.trials.ratio > REFUTING_RATIO
+            else None
         )
+
+    @cached_property
+    def spacing(self) -> Spacing | None:
+        return spacing_of(self.schema, self.census, self.at_hand)
 
     @property
     def log_weights(self) -> float | None:
         if self.plan.weighting is None:
             return 0.0
-        return float(np.log(self.evidence.block.weight).sum()) if self.keeps_all_rows else None
+        evidence = self.witness.evidence_of(self.at_hand)
+        return float(np.log(evidence.block.weight).sum()) if evidence.is_whole else None
 
-    @cached_property
-    def weight_profile(self) -> WeightProfile | None:
-        return WeightProfile.of(self.kept) if len(self.kept.weight) else None
-
-    def has_profiles(self, level: float) -> bool:
+    @property
+    def has_profiles(self) -> bool:
         solution = self.solution
         return (
             self.loss.interval_method(self.model.linear is not None).startswith("profile")
@@ -54,13 +84,13 @@ class LiveEstimate(Estimate):
             and not solution.unidentified
             and self.uncertainty.mixing is not None
             and solution.squares > EXACT_FIT * solution.total_squares
-            and self.keeps_all_rows
+            and self.witness.share == 1
         )
 
-    def profile(self, name: str, level: float) -> tuple[float, float]:
-        if (name, level) not in self._profiles:
-            self._profiles[name, level] = profile_ends(self, name, level)
-        return self._profiles[name, level]
+    def profile(self, name: str, level: float) -> tuple[float, float] | None:
+        if (name, level) not in self._profiles and self.has_profiles:
+            self._profiles[name, level] = profile_ends(self.witness, self.uncertainty, name, level)
+        return self._profiles.get((name, level))
 
     @cached_property
     def _profiles(self) -> dict[tuple[str, float], tuple[float, float]]:

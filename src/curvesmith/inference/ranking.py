@@ -9,9 +9,10 @@ import numpy as np
 from curvesmith.data.rows import MemoryRows
 from curvesmith.errors import FitError, InputError
 from curvesmith.fitting import single
+from curvesmith.inference.backtest import FEWEST_ROWS
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.measures import counted_parameters, log_likelihood
-from curvesmith.tolerances import ROUNDING
+from curvesmith.tolerances import EXACT_FIT, ROUNDING
 
 FOLDS = 5
 LEAVE_ONE_OUT_UP_TO = 12
@@ -26,9 +27,10 @@ class Standing(NamedTuple):
     difference: float | None = None  # from the best AICc
     cross_validated_error: float | None = None  # the root mean square, on rows held out
     reason: str = ""
+    forecast_error: float | None = None  # the mean miss in backtests, if that ranks them
 
 
-def rank(outcomes: Sequence[tuple[str, Estimate | str]]) -> list[Standing]:
+def ranked(outcomes: Sequence[tuple[str, Estimate | str]], by: str | None) -> list[Standing]:
     """Each model's estimate, or why it has none, in; the ranked ones first, out."""
     standings = [
         Standing(name, None, reason=outcome)
@@ -36,12 +38,36 @@ def rank(outcomes: Sequence[tuple[str, Estimate | str]]) -> list[Standing]:
         else _standing(name, outcome)
         for name, outcome in outcomes
     ]
+    estimates = [each.estimate for each in standings if each.estimate and each.aicc is not None]
+    is_dated = any(each.schema.has_one_axis and each.schema.is_dated for each in estimates)
+    if by == "forecast" or (by is None and is_dated):
+        if any(each.trials for each in estimates):
+            standings = list(map(_by_forecast, standings))
+        elif by:
+            raise InputError(
+                f"Ranking by forecast needs a series: at least {FEWEST_ROWS} rows, each at its own "
+                "x. Average the replicates, or rank by aicc."
+            )
     best = min((each.aicc for each in standings if each.aicc is not None), default=0.0)
-    standings.sort(key=lambda each: (each.aicc is None, each.estimate is None, each.aicc or 0))
+    standings.sort(key=_order)
     return [
         each if each.aicc is None else each._replace(difference=each.aicc - best)
         for each in standings
     ]
+
+
+def _order(each: Standing) -> tuple[bool, bool, float, float]:
+    return each.aicc is None, each.estimate is None, each.forecast_error or 0, each.aicc or 0
+
+
+def _by_forecast(each: Standing) -> Standing:
+    if each.estimate is None or each.aicc is None:
+        return each
+    if (trials := each.estimate.trials) is None:
+        return each._replace(aicc=None, reason="Fitted to the earlier rows, it cannot forecast.")
+    # As for AICc, exact fits tie, and the simplest should win.
+    rounding = EXACT_FIT**0.5 * np.abs(each.estimate.kept.y).max()
+    return each._replace(forecast_error=max(trials.error, float(rounding)))
 
 
 def _standing(name: str, estimate: Estimate) -> Standing:
@@ -55,6 +81,10 @@ def _standing(name: str, estimate: Estimate) -> Standing:
             name, None, reason=f"The data do not determine {', '.join(solution.unidentified)}."
         )
     error = cross_validated_error(estimate)
+    shows_top = estimate.model.traits.shows_top
+    if shows_top and not shows_top(estimate.params, *estimate.census.bounds[:, 0]):
+        reason = "The data do not reach its top and come back, so its peak is a guess."
+        return Standing(name, estimate, cross_validated_error=error, reason=reason)
     if rows <= counted + 1:
         reason = f"AICc needs at least {counted + 2} rows for this model, and there are {rows}."
         return Standing(name, estimate, cross_validated_error=error, reason=reason)

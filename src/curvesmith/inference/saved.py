@@ -1,23 +1,51 @@
-"""An estimate that was loaded, and remembers what it can no longer work out."""
+"""An estimate that remembers what it can no longer work out: a loaded one, or one of many rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from curvesmith.errors import Note
-from curvesmith.inference.covariance.uncertainty import Uncertainty
-from curvesmith.inference.covariance.weight_profile import WeightProfile
-from curvesmith.inference.estimate import Estimate
+import numpy as np
 
-SAVED_LEVEL = 0.95
+from curvesmith.errors import Note
+from curvesmith.inference.backtest import Backtest
+from curvesmith.inference.covariance.scatter import Scatter
+from curvesmith.inference.covariance.uncertainty import Uncertainty, critical_value
+from curvesmith.inference.estimate import Estimate
+from curvesmith.inference.spacing import Spacing
+from curvesmith.kernels.arrays import Matrix
+
+SAVED_LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99, 0.999)
 
 
 class Remembered(NamedTuple):
     uncertainty: Uncertainty
+    scatter: Scatter
+    backtest: Backtest | None
+    spacing: Spacing | None
     notes: tuple[Note, ...]
     log_weights: float | None
-    weight_profile: WeightProfile | None
-    intervals: Mapping[str, tuple[float, float]]  # by profile, at SAVED_LEVEL
+    profiles: Mapping[str, Matrix]  # ascending levels, and below them the lows and the highs
+
+    @classmethod
+    def of(
+        cls, estimate: Estimate, profiled: Iterable[str], levels: Sequence[float] = SAVED_LEVELS
+    ) -> "Remembered":
+        if isinstance(estimate, SavedEstimate):
+            return estimate.remembered
+        ends = {name: [estimate.profile(name, level) for level in levels] for name in profiled}
+        return cls(
+            estimate.uncertainty,
+            estimate.scatter,
+            estimate.backtest,
+            estimate.spacing,
+            estimate.notes,
+            estimate.log_weights,
+            {
+                name: np.column_stack([levels, np.array(own)]).T
+                for name, own in ends.items()
+                if own[0]
+            },
+        )
 
 
 @dataclass
@@ -29,6 +57,18 @@ class SavedEstimate(Estimate):
         return self.remembered.uncertainty
 
     @property
+    def scatter(self) -> Scatter:
+        return self.remembered.scatter
+
+    @property
+    def backtest(self) -> Backtest | None:
+        return self.remembered.backtest
+
+    @property
+    def spacing(self) -> Spacing | None:
+        return self.remembered.spacing
+
+    @property
     def notes(self) -> tuple[Note, ...]:
         return self.remembered.notes
 
@@ -37,11 +77,26 @@ class SavedEstimate(Estimate):
         return self.remembered.log_weights
 
     @property
-    def weight_profile(self) -> WeightProfile | None:
-        return self.remembered.weight_profile
+    def has_profiles(self) -> bool:
+        return bool(self.remembered.profiles)
 
-    def has_profiles(self, level: float) -> bool:
-        return level == SAVED_LEVEL and bool(self.remembered.intervals)
-
-    def profile(self, name: str, level: float) -> tuple[float, float]:
-        return self.remembered.intervals[name]
+    @np.errstate(invalid="ignore")
+    def profile(self, name: str, level: float) -> tuple[float, float] | None:
+        """Between the remembered levels, and beyond them, in a straight line in Student's t."""
+        if (known := self.remembered.profiles.get(name)) is None:
+            return None
+        levels, index = known[0].tolist(), self.model.free.index(name)
+        if level in levels:
+            low, high = known[1:, levels.index(level)].tolist()
+            return low, high
+        df = self.uncertainty.error(self.curve.directions[:, index])[1]
+        goal, knots = critical_value(level, df), [0, *(critical_value(at, df) for at in levels)]
+        ends = np.column_stack([[self.curve.params[index]] * 2, known[1:]])
+        above = min(int(np.searchsorted(knots, goal)), len(levels))
+        inner, outer = ends[:, above - 1], ends[:, above]
+        between = inner + (outer - inner) * (goal - knots[above - 1]) / (
+            knots[above] - knots[above - 1]
+        )
+        bounds = self.plan.parameters.bounds.get(name, (-np.inf, np.inf))
+        low, high = np.clip(np.where(np.isinf(outer), outer, between), *bounds).tolist()
+        return low, high

@@ -1,23 +1,28 @@
 """A fit and the questions put to it, worked out into plain records for any kind of report."""
 
 import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from numbers import Integral
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
-from curvesmith.data.inputs import encode_questions
-from curvesmith.errors import Note
+from curvesmith.data.inputs import encode_inputs, encode_questions
+from curvesmith.errors import InputError, Note
+from curvesmith.inference.covariance.uncertainty import check_level
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.intervals import inverse
 from curvesmith.inference.intervals.bands import band, band_kinds, extrapolation_note
 from curvesmith.inference.intervals.inverse import Crossing, ends_of
-from curvesmith.inference.intervals.parameters import interval, interval_method
+from curvesmith.inference.intervals.parameters import derive, interval, interval_method
 from curvesmith.inference.measures import Measure, measures
 from curvesmith.kernels.arrays import Columns
 
 DAYS_PER_YEAR = 365.25
+MOST_FORECASTS = 100_000
 PER_DAY = "per day"
 LARGEST_EXPONENT = 709  # of e, in float64
 Interval = tuple[float, float]
@@ -45,6 +50,16 @@ class Inversion(NamedTuple):
     crossings: list[Crossing]  # in days, for dates
 
 
+class Questions(TypedDict, total=False):
+    """What a summary, a report or a plot may be asked besides."""
+
+    predict: Any  # values of x
+    invert: Any  # values of y
+    level: float
+    forecast: int | None  # so many steps past the last x
+    derive: Mapping[str, str] | Sequence[str] | str | None  # as in {"half_life": "log(2)/rate"}
+
+
 @dataclass(frozen=True)
 class Summary:
     """What every front end shows of a fit: the terminal, JSON, pages and plots."""
@@ -54,6 +69,8 @@ class Summary:
     predictions: tuple[Prediction, ...]
     inversions: tuple[Inversion, ...]
     notes: tuple[Note, ...]  # the fit's own, and those about the questions
+    forecast: tuple[Prediction, ...] = ()
+    derived: tuple[Quantity, ...] = ()
 
     @cached_property
     def parameters(self) -> list[Quantity]:
@@ -70,7 +87,7 @@ class Summary:
 
     @property
     def interval_method(self) -> str:
-        return interval_method(self.estimate, self.level)
+        return interval_method(self.estimate)
 
     @property
     def yearly(self) -> list[Quantity]:
@@ -126,10 +143,15 @@ def _exp(value: float) -> float:
 
 
 def summarise(
-    estimate: Estimate, predict: Any = None, invert: Any = None, level: float = 0.95
+    estimate: Estimate,
+    predict: Any = None,
+    invert: Any = None,
+    level: float = 0.95,
+    forecast: int | None = None,
+    derive: Mapping[str, str] | Sequence[str] | str | None = None,
 ) -> Summary:
-    """With a prediction at each x and the inversion of each y, as the user gave them."""
-    estimate.uncertainty.critical_value(level)  # refuses a bad level before any work
+    """With the answers to the `Questions`."""
+    check_level(level)
     x, measured = encode_questions(estimate.schema, predict, invert)
     inversions = tuple(Inversion(y, inverse.invert(estimate, y, level, 1)) for y in measured)
     asked = [] if x is None else [x]
@@ -137,8 +159,50 @@ def summarise(
         np.array([[crossing.x]]) for inversion in inversions for crossing in inversion.crossings
     ]
     notes = extrapolation_note(estimate, np.concatenate(asked, axis=1)) if asked else ()
-    predicted = () if x is None else predictions(estimate, x, level)
-    return Summary(estimate, level, predicted, inversions, estimate.notes + notes)
+    return Summary(
+        estimate,
+        level,
+        () if x is None else predictions(estimate, x, level),
+        inversions,
+        estimate.notes + notes,
+        () if forecast is None else predictions(estimate, next_rows(estimate, forecast), level),
+        tuple(derived_quantities(estimate, derive, level)),
+    )
+
+
+def next_rows(estimate: Estimate, count: int) -> Columns:
+    """The encoded x of a forecast."""
+    if not isinstance(count, Integral) or not 0 < count <= MOST_FORECASTS:
+        raise InputError(f"A forecast takes 1 to {MOST_FORECASTS:,} steps, not {count!r}.")
+    if estimate.spacing is None:
+        raise InputError(
+            "A forecast goes on at the spacing of a single x, and this fit knows of none. Use "
+            "predict with the values that you want."
+        )
+    try:
+        later = estimate.spacing.after(
+            estimate.schema.predictors[0], estimate.census.bounds[1, 0], count
+        )
+    except (OverflowError, ValueError):
+        raise InputError("The forecast would pass the year 9999. Ask for fewer steps.") from None
+    return encode_inputs(estimate.schema, later)[0]
+
+
+def named_expressions(asked: Mapping[str, str] | Sequence[str] | str | None) -> dict[str, str]:
+    """From `name=expression` texts, or plain expressions, which name themselves."""
+    if isinstance(asked, Mapping):
+        return dict(asked)
+    texts = [asked] if isinstance(asked, str) else asked or ()
+    parts = (
+        re.fullmatch(r"(?:\s*([\w ]+?)\s*=(?!=))?(.*)", str(text), re.DOTALL) for text in texts
+    )
+    return {match[1] or match[2].strip(): match[2].strip() for match in parts if match}
+
+
+def derived_quantities(estimate: Estimate, asked: Any, level: float) -> Iterator[Quantity]:
+    for name, text in named_expressions(asked).items():
+        value, error, low, high = derive(estimate, text, level)
+        yield Quantity(name, value, error, (low, high), f"= {text}" if text != name else "derived")
 
 
 def predictions(estimate: Estimate, x: Columns, level: float) -> tuple[Prediction, ...]:

@@ -30,7 +30,7 @@ TINY = 1e-200  # the least variance, which leaves room to divide by it
 EMPTY_ROW_VARIANCE = 1e-11
 # Floors for every row's variance, in counts. They lead in from a start whose mean is out of range.
 RELAXED_VARIANCES = (0.5, 1e-2, 1e-5)
-LEAST_INFORMATION = 1e-3  # of the average, so that one surprise in a tail does not drown the rest
+LEAST_EXPECTED = 0.01  # of a count, so that one surprise in a tail does not drown the other scores
 WHOLE = 1e-9  # how far from a whole number a count may be, relative to its size
 
 
@@ -155,6 +155,14 @@ class Family(Loss):
     def information(self) -> Loss:
         return self
 
+    @property
+    def may_be_overdispersed(self) -> bool:
+        return True
+
+    def expected_counts(self, y: Column, fitted: Column, weights: Column) -> Vector:
+        mean = y - self.parts(y, fitted, weights).residual
+        return np.maximum(weights * mean * (1 - mean / self.support[1]), TINY)
+
     def interval_method(self, is_linear: bool) -> IntervalMethod:
         return "profile likelihood"
 
@@ -164,8 +172,12 @@ class Family(Loss):
 
     def scores(self, y: Column, fitted: Column, weights: Column) -> tuple[Vector, Vector]:
         _, _, slope, curvature = self.parts(y, fitted, weights)
-        roots = np.sqrt(np.maximum(curvature, LEAST_INFORMATION * curvature.mean()))
-        return slope / roots, roots
+        roots, expected = (
+            np.sqrt(np.maximum(curvature, TINY)),
+            self.expected_counts(y, fitted, weights),
+        )
+        damping = np.sqrt(expected / (expected + LEAST_EXPECTED * min(expected.mean(), 1)))
+        return slope / roots * damping, roots
 
     def log_likelihood(self, cost: float, rows: int) -> float:
         return self.saturated - cost
@@ -231,7 +243,7 @@ class Poisson(Family):
         return block.y + self.one_count / 2
 
     def prediction_band(
-        self, fitted: Vector, error: Vector, scatter: Vector, critical_value: float
+        self, fitted: Vector, error: Vector, scatter: Vector, critical_value: Any
     ) -> tuple[Vector, Vector]:
         """On the scale of the power 2/3, where a count is nearly symmetric (after Anscombe)."""
         mean = np.maximum(np.exp(fitted) if self.link == "log" else fitted, TINY)
@@ -269,6 +281,10 @@ class Binomial(Family):
     @property
     def _is_binary(self) -> bool:
         return self.one_count == 1
+
+    @property
+    def may_be_overdispersed(self) -> bool:
+        return not self._is_binary
 
     @property
     def total_name(self) -> str:  # type: ignore[override]

@@ -72,6 +72,7 @@ class Loss:
     has_prediction_band: ClassVar[bool] = True
     landmark: ClassVar[float | None] = None  # a mean whose x is worth reporting
     residual_name: ClassVar[str] = ""  # for `standardised`, if that is no plain residual
+    is_smooth: ClassVar[bool] = True  # whether it has a curvature
     minds_outliers: ClassVar[bool] = False  # whether one row can move the fit without limit
     headline_measure: ClassVar[str] = "r_squared"
     # How far the cost rises one standard error from its minimum, where the dispersion is 1.
@@ -167,6 +168,20 @@ class Loss:
         """The variance of a row of unit weight, over its variance function, if that is given."""
         return None
 
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether its curve runs through the middle of symmetric noise."""
+        return True
+
+    @property
+    def may_be_overdispersed(self) -> bool:
+        """Whether the rows can show that its known dispersion is too low."""
+        return False
+
+    def expected_counts(self, y: Column, fitted: Column, weights: Column) -> Vector:
+        """For such a loss, the variance of each row's count."""
+        raise NotImplementedError
+
     def interval_method(self, is_linear: bool) -> IntervalMethod:
         return "covariance"
 
@@ -180,7 +195,7 @@ class Loss:
         return self.parts(y, fitted, weights).slope / roots, roots
 
     def prediction_band(
-        self, fitted: Vector, error: Vector, scatter: Vector, critical_value: float
+        self, fitted: Vector, error: Vector, scatter: Vector, critical_value: Any
     ) -> tuple[Vector, Vector]:
         """Where a new row lies, given the curve's standard error and the row's own scatter."""
         half_width = critical_value * lengths(np.array([error, scatter]))

@@ -25,6 +25,7 @@ class Quantile(Loss):
     smoothing: float = 0.0  # how far the corner is rounded
 
     degree = 1
+    is_smooth = False
 
     @classmethod
     def at(cls, share: float) -> "Quantile":
@@ -38,6 +39,10 @@ class Quantile(Loss):
     def share(self) -> float:
         """The share of the rows that it leaves below the curve."""
         return self.above / (self.above + self.below)
+
+    @property
+    def is_symmetric(self) -> bool:
+        return self.above == self.below
 
     @property
     def formula(self) -> str:

@@ -27,6 +27,8 @@ class NamedCurve:
     from_zero: Callable[[Values, float], Values] | None = None
     # The parameters that are heights which the curve levels out at.
     plateaus: tuple[str, ...] = ()
+    # For a curve that turns: whether data from a low to a high x reach over its top.
+    shows_top: Callable[[Values, float, float], bool] | None = None
     slopes: tuple[str, ...] = ()  # the parameters that are a change in y for each unit of x
     half_dose: str = ""  # the parameter that is the dose of half the effect, if x is a dose
     is_scaling_law: bool = False  # whether it looks right only with both axes by ratio, or neither
@@ -136,12 +138,14 @@ CURVES: dict[str, NamedCurve] = {
         "height*exp(-(x - center)^2/(2*width^2)) + baseline",
         "one peak or dip",
         positive=("width",),
+        shows_top=lambda p, low, high: low + p["width"] / 2 < p["center"] < high - p["width"] / 2,
         conventional=lambda p: {"width": abs(p["width"])},
     ),
     "sine": NamedCurve(
         "amplitude*sin(2*pi*x/period + phase) + baseline",
         "a steady oscillation",
         positive=("period",),
+        shows_top=lambda p, low, high: p["period"] < 1.25 * (high - low),
         conventional=_upright_sine,
         on_even_steps=_slowest_alias,
         from_zero=lambda p, origin: {"phase": p["phase"] - 2 * np.pi * (origin / p["period"] % 1)},

@@ -73,6 +73,10 @@ def interval(ends: tuple[float, float] | None, variable: Variable | None = None)
     return f"{low} or {above}" if low else f"{high} or {below}" if high else "unbounded"
 
 
+def p_value(chance: float | None) -> str:
+    return "" if chance is None else "< 0.0001" if chance < 1e-4 else f"{chance:.2g}"
+
+
 def percent(level: float) -> str:
     return f"{100 * level:.10g}%"
 

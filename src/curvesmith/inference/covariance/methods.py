@@ -1,92 +1,165 @@
-"""The table that gives each loss the way to its standard errors."""
+"""Choose the errors that were asked for or, by default, those that the residuals call for.
 
-import math
+Unequal scatter replaces the textbook's mixing by a sandwich, overdispersion scales it, and serial
+noise inflates whichever of them it is. Single fits and batches of groups take the same steps.
+"""
+
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from curvesmith.inference.covariance import quantile, sandwich
-from curvesmith.inference.covariance.uncertainty import Uncertainty
-from curvesmith.inference.estimate import Estimate
-from curvesmith.kernels.arrays import Matrix
-from curvesmith.losses import Family, Huber, Loss, Quantile, Squared
-from curvesmith.solvers.newton.huber import MEDIAN_OF_NORMAL_SIZE
-
-NO_SCATTER = Uncertainty(
-    "There are no more rows than parameters, so nothing shows the scatter. Add rows, or give sigma."
+from curvesmith.errors import InputError
+from curvesmith.fitting.plan import Plan
+from curvesmith.inference.assumptions import Assumptions, Mask, series_column
+from curvesmith.inference.covariance.degrees_of_freedom import satterthwaite
+from curvesmith.inference.covariance.sandwich import (
+    Clusters,
+    Sandwich,
+    hc3,
+    levelled_mixing,
+    root,
+    serial_inflation,
 )
+from curvesmith.inference.covariance.scatter import Scatter
+from curvesmith.inference.covariance.textbook import sandwich, textbook
+from curvesmith.inference.covariance.uncertainty import Uncertainty
+from curvesmith.inference.evidence import Evidence
+from curvesmith.inference.witness import Witness
+from curvesmith.kernels.arrays import Matrix, MatrixStack, Vector
+from curvesmith.kernels.examine.tile import SERIAL_CHANCE, SERIAL_VARIANCE
+from curvesmith.losses import Loss
+
+FEWEST_SERIAL_DF = 3.0
+UNEQUAL = "unequal-scatter"
 
 
-def uncertainty_of(estimate: Estimate) -> Uncertainty:
-    df = float(estimate.census.used - estimate.solution.empty_rows - len(estimate.curve.directions))
-    if df <= 0 and estimate.loss.known_dispersion is None:
-        return NO_SCATTER
-    return estimate.loss.stand_in.choose(METHODS)(estimate, df)
+class Remedies(NamedTuple):
+    """What is done for each group."""
+
+    is_robust: Mask
+    is_serial: Mask
+
+    @classmethod
+    def of(cls, errors: str, assumptions: Assumptions, among: Any = True) -> "Remedies":
+        is_auto = errors == "auto"
+        is_ordered = assumptions.found[SERIAL_CHANCE] < 1
+        return cls(
+            among & ((assumptions.is_unequal & is_auto) | (errors == "robust")),
+            among & ((assumptions.is_serial & is_auto) | (is_ordered & (errors == "serial"))),
+        )
 
 
-def classical_noise(loss: Loss, squares: Any, df: Any) -> Any:
-    """The scatter of a row of unit weight, for one fit or for an array of them."""
-    return (squares / df if loss.known_dispersion is None else loss.known_dispersion) ** 0.5
+def uncertainty_of(witness: Witness, scatter: Callable[[], Scatter]) -> Uncertainty:
+    errors, loss = witness.plan.errors, witness.loss
+    found = textbook(witness)
+    if found.mixing is None or errors == "classical" or not len(witness.solution.curve.directions):
+        return found
+    if errors == "cluster":
+        return _clustered(witness, found)
+    (is_robust,), (is_serial,) = Remedies.of(errors, witness.assumptions)
+    if errors == "serial" and not is_serial and witness.assumptions.has_scatter[0]:
+        raise InputError(
+            "Serial errors need rows in a series: at least three more than the parameters, each "
+            "at its own value of the only x, or of a date. For repeated units, use cluster:COLUMN."
+        )
+    if is_robust and errors == "robust":
+        found = (sandwich(witness) if loss.is_smooth else found)._replace(kind="robust")
+    elif is_robust:
+        found = _for_unequal_scatter(witness, scatter()) if loss.is_smooth else found
+        found = found._replace(kind=UNEQUAL)
+    elif (dispersion := float(witness.assumptions.dispersion[0])) > 1:
+        method = f"{found.method}, times a dispersion of {dispersion:.3g}"
+        found = Uncertainty(method, dispersion**0.5, witness.df, "overdispersed")
+    return _with_serial_noise(found, witness) if is_serial else found
 
 
-def _least_squares(estimate: Estimate, df: float) -> Uncertainty:
-    noise = classical_noise(estimate.loss, estimate.solution.squares, df)
-    if estimate.loss.known_dispersion is None:
-        return Uncertainty("least squares", noise, df, noise)
-    return Uncertainty("least squares, with sigma as given", noise, math.inf, noise)
+def group_mixings(
+    plan: Plan,
+    column: int | None,
+    evidence: Evidence,
+    noise: Vector,
+    assumptions: Assumptions,
+    remedies: Remedies,
+) -> MatrixStack:
+    """The same steps for a batch of least-squares fits, which needs no degrees of freedom."""
+    loss = plan.loss
+    mixings = noise[:, np.newaxis, np.newaxis] * np.eye(len(evidence.sensitivities))
+    if (chosen := remedies.is_robust).any():
+        own, levelled = (
+            evidence.only(chosen),
+            assumptions.levelled[np.repeat(chosen, evidence.sizes)],
+        )
+        mixings[chosen] = (
+            hc3(loss, own).mixing()
+            if plan.errors == "robust"
+            else levelled_mixing(loss, own, levelled)
+        )
+    if (chosen := remedies.is_serial).any() and column is not None:
+        inflation = _inflation(loss, evidence, column, assumptions, chosen)
+        mixings[chosen] = root(inflation) @ mixings[chosen]
+    return mixings
 
 
-def _likelihood(estimate: Estimate, df: float) -> Uncertainty:
-    return Uncertainty("Fisher information", 1.0, math.inf, 1.0)
+def _inflation(
+    loss: Loss, evidence: Evidence, column: int, assumptions: Assumptions, chosen: Mask
+) -> MatrixStack:
+    inflation = serial_inflation(
+        loss, evidence.only(chosen), column, assumptions.correlation[chosen]
+    )
+    if loss.known_dispersion is None:  # the residuals understate noise that the curve can follow
+        inflation *= assumptions.found[SERIAL_VARIANCE, chosen, np.newaxis, np.newaxis]
+    return inflation
 
 
-def _quantile(estimate: Estimate, df: float) -> Uncertainty:
-    loss = estimate.loss.stand_in
-    assert isinstance(loss, Quantile)
-    # The rows that the curve passes through say nothing about the scatter.
-    misses = _standardised(estimate)
-    misses = misses[np.argsort(np.abs(misses))[len(estimate.curve.directions) :]]
-    centre = float(np.median(misses)) if loss.share != 0.5 else 0.0
-    return _robust(estimate, *quantile.mixing(loss.share, estimate.evidence), df, misses, centre)
+def _as_matrix(uncertainty: Uncertainty, size: int) -> Matrix:
+    """The symmetric mixing, which other factors can be joined to."""
+    mixing = uncertainty.scaled(np.eye(size))
+    assert mixing is not None
+    rows, axes = _principal(mixing)
+    return axes.T @ rows
 
 
-def _huber(estimate: Estimate, df: float) -> Uncertainty:
-    assert isinstance(estimate.loss, Huber)
-    mixing, method = sandwich.huber_mixing(estimate.loss, estimate.evidence)
-    return _robust(estimate, mixing, method, df, _standardised(estimate))
+def _principal(mixing: Matrix) -> tuple[Matrix, Matrix]:
+    """The same covariance from rows along its principal axes, and those axes."""
+    _, strengths, axes = np.linalg.svd(mixing)
+    return strengths[:, np.newaxis] * axes, axes
 
 
-def _m_estimate(estimate: Estimate, df: float) -> Uncertainty:
-    mixing, method = sandwich.mixing(estimate.loss, estimate.evidence)
-    return _robust(estimate, mixing, method, df, _standardised(estimate))
+def _for_unequal_scatter(witness: Witness, scatter: Scatter) -> Uncertainty:
+    loss, evidence = witness.loss, witness.evidence
+    if loss.information and len(witness.rows) == len(witness.at_hand):
+        mixing = levelled_mixing(loss, evidence, witness.assumptions.levelled)[0]
+        found = Uncertainty("sandwich, for unequal scatter", mixing / witness.share**0.5)
+    else:
+        found = sandwich(witness)
+    mixing, axes = _principal(_as_matrix(found, len(evidence.sensitivities)))
+    df = satterthwaite(witness, axes, scatter)
+    return found._replace(mixing=mixing, df=np.clip(df, 1, witness.df))
 
 
-METHODS: dict[type[Loss], Callable[[Estimate, float], Uncertainty]] = {
-    Squared: _least_squares,
-    Family: _likelihood,
-    Quantile: _quantile,
-    Huber: _huber,
-    Loss: _m_estimate,
-}
+def _with_serial_noise(found: Uncertainty, witness: Witness) -> Uncertainty:
+    assumptions, column = witness.assumptions, series_column(witness.schema)
+    assert column is not None
+    inflation = _inflation(witness.loss, witness.evidence, column, assumptions, np.array([True]))[0]
+    mixing, axes = _principal(root(inflation) @ _as_matrix(found, len(inflation)))
+    # A direction whose variance the correlation multiplies by k is known as if from 1/2k the rows.
+    gains = np.einsum("ij,jk,ik->i", axes, inflation, axes) / assumptions.found[SERIAL_VARIANCE, 0]
+    df: Any = 1 / ((1 + 2 * gains) / witness.df + (found.kind == UNEQUAL) / np.mean(found.df))
+    method = f"{found.method}, with AR(1) noise of correlation {assumptions.correlation[0]:.2f}"
+    return Uncertainty(method, mixing, np.clip(df, FEWEST_SERIAL_DF, None), "serial")
 
 
-def _standardised(estimate: Estimate) -> Any:
-    block, fitted, *_ = estimate.evidence
-    return estimate.loss.standardised(block.y, fitted, block.weights)
-
-
-def _robust(
-    estimate: Estimate,
-    mixing: Matrix | float | None,
-    method: str,
-    df: float,
-    misses: Any,
-    centre: float = 0.0,
-) -> Uncertainty:
-    if not estimate.keeps_all_rows:
-        method += f", from {len(estimate.kept):,} of the rows"
-    noise = float(np.median(np.abs(misses - centre))) / MEDIAN_OF_NORMAL_SIZE
-    # As it will be when loaded, since the order in memory decides how a product is rounded.
-    mixing = np.ascontiguousarray(mixing) if isinstance(mixing, np.ndarray) else mixing
-    return Uncertainty(method, mixing, df, noise, centre)
+def _clustered(witness: Witness, independent: Uncertainty) -> Uncertainty:
+    """CR1, with t on one less than the number of clusters."""
+    bread, keys, scores = witness.fold(Clusters.of, Clusters.merge)
+    if (count := len(keys)) < 2:
+        raise InputError("Clustered errors need at least two clusters. Choose another column.")
+    meat = scores @ scores.T * count / (count - 1) * (witness.count - 1) / max(witness.df, 1)
+    if witness.loss.is_smooth:
+        mixing = root(meat) @ np.linalg.pinv(bread, hermitian=True)
+    else:  # it has no curvature, so scale the textbook's by how much more the clusters vary
+        alone = witness.fold(hc3, Sandwich.merge).meat[0]
+        whitening = np.linalg.pinv(root(alone), hermitian=True)
+        mixing = root(whitening @ meat @ whitening) @ _as_matrix(independent, len(meat))
+    return Uncertainty(f"sandwich over {count:,} clusters (CR1)", mixing, count - 1.0, "cluster")

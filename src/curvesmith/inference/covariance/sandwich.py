@@ -1,41 +1,100 @@
-"""Standard errors for smooth losses, as a mixing of the least-squares directions."""
+"""Covariances that hold where the textbook's does not, as mixings of a curve's directions.
 
-import math
+Each is a stack, with a matrix for each group of the evidence.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from curvesmith.data.block import CLUSTER
+from curvesmith.data.keys import factorise
+from curvesmith.inference.assumptions import sorting
 from curvesmith.inference.evidence import Evidence
-from curvesmith.kernels.arrays import Matrix
-from curvesmith.losses import Huber, Loss
+from curvesmith.kernels.arrays import Matrix, MatrixStack, Vector
+from curvesmith.kernels.examine.residuals import coloured
+from curvesmith.losses import Loss
 
 LEAST_SLACK = 1e-6  # one less a row's leverage
 
 
-def root_of_gram(columns: Matrix) -> Matrix:
-    """A square M with M'M equal to the columns' Gram matrix."""
-    return np.asarray(np.linalg.qr(columns.T, mode="r"))
+class Sandwich(NamedTuple):
+    """The cost's curvature, and the covariance of its gradient. Those of blocks add."""
+
+    bread: MatrixStack
+    meat: MatrixStack
+
+    def merge(self, other: "Sandwich") -> "Sandwich":
+        return Sandwich(self.bread + other.bread, self.meat + other.meat)
+
+    def mixing(self) -> MatrixStack:
+        return root(self.meat) @ np.linalg.pinv(self.bread, hermitian=True)
 
 
-def mixing(loss: Loss, evidence: Evidence) -> tuple[Matrix, str]:
+def root(grams: MatrixStack) -> MatrixStack:
+    """Symmetric square roots."""
+    values, vectors = np.linalg.eigh(grams)
+    return (vectors * np.sqrt(np.maximum(values, 0))[..., np.newaxis, :]) @ vectors.mT  # type: ignore[no-any-return]
+
+
+def hc3(loss: Loss, evidence: Evidence) -> Sandwich:
     """Each row speaks for its own scatter."""
     block, fitted, columns, *_ = evidence
     _, _, slopes, curvatures = loss.parts(block.y, fitted, block.weights)
-    # A row of high leverage draws the curve to itself, and so understates its own scatter (HC3).
-    slack = np.maximum(1 - block.weights * (columns**2).sum(axis=0), LEAST_SLACK)
-    bread = np.linalg.pinv((columns * curvatures) @ columns.T, hermitian=True)
-    found = root_of_gram(columns * slopes / slack) @ bread
-    return found * math.sqrt(len(block) / evidence.all_rows), "sandwich (HC3)"
+    information = curvatures / (2 * loss.unit_cost) if loss.information else block.weights
+    # A row of high leverage draws the curve to itself, and so understates its own scatter.
+    slack = np.maximum(1 - information * np.einsum("ij,ij->j", columns, columns), LEAST_SLACK)
+    scores = columns * (slopes / slack)
+    return Sandwich(evidence.grams(columns * curvatures, columns), evidence.grams(scores, scores))
 
 
-def huber_mixing(loss: Huber, evidence: Evidence) -> tuple[Matrix | float | None, str]:
-    weights, (size, count) = evidence.block.weights, evidence.sensitivities.shape
-    residuals = evidence.residuals * (np.sqrt(weights) if loss.has_sigma else 1)
-    if not (inside := np.mean(np.abs(residuals) <= loss.delta)):
-        return None, "No row is near the curve. Let the solver run until it converges."
-    if not loss.has_sigma and weights.min() < weights.max():
-        return mixing(loss, evidence)
-    # Huber's (1981) formula, with his correction for few rows.
-    correction = 1 + size * (1 - inside) * count / (count - 1) / (evidence.all_rows * inside)
-    scores = np.clip(residuals, -loss.delta, loss.delta)
-    scale = np.sqrt((scores**2).sum() / (count - size)) * correction / inside
-    return float(scale * (1 if loss.has_sigma else np.sqrt(weights[0]))), "Huber's formula"
+def levelled_mixing(loss: Loss, evidence: Evidence, levelled: Vector) -> MatrixStack:
+    """A sandwich of the scores' likely sizes, which few rows give more surely than HC3 does."""
+    block, fitted, sensitivities, *_ = evidence
+    scores = sensitivities * (loss.scores(block.y, fitted, block.weights)[1] * levelled)
+    return root(evidence.grams(scores, scores))
+
+
+def serial_inflation(
+    loss: Loss, evidence: Evidence, column: int, correlation: Vector
+) -> MatrixStack:
+    """The covariance under AR(1) noise along a column of x, over that under independent noise."""
+    block, fitted, sensitivities, ends, _ = evidence
+    order = sorting(block.x[column], ends)
+    columns = (sensitivities * loss.scores(block.y, fitted, block.weights)[1]).take(order, axis=1)
+    if evidence.is_whole:
+        whitening = np.linalg.pinv(root(evidence.grams(columns, columns)), hermitian=True)
+        coloured(columns, ends, correlation)
+        return whitening @ evidence.grams(columns, columns) @ whitening
+    # Runs of a long series: a direction gains as far as it too is alike from row to row.
+    alike = correlation * (
+        1 - np.mean(np.diff(columns) ** 2, axis=1) / np.mean(2 * columns**2, axis=1)
+    )
+    return np.diag((1 + alike) / (1 - alike))[np.newaxis]
+
+
+class Clusters(NamedTuple):
+    """The cost's curvature, and each cluster's part of its gradient."""
+
+    bread: Matrix
+    keys: Vector
+    scores: Matrix  # directions by clusters
+
+    @classmethod
+    def of(cls, loss: Loss, evidence: Evidence) -> "Clusters":
+        block, fitted, columns, *_ = evidence
+        _, _, slopes, curvatures = loss.parts(block.y, fitted, block.weights)
+        return cls(
+            (columns * curvatures) @ columns.T, block.roles[CLUSTER], columns * slopes
+        ).summed()
+
+    def merge(self, other: "Clusters") -> "Clusters":
+        keys, scores = np.append(self.keys, other.keys), np.hstack([self.scores, other.scores])
+        return Clusters(self.bread + other.bread, keys, scores).summed()
+
+    def summed(self) -> "Clusters":
+        keys, places = factorise(self.keys)
+        sums = np.array([np.bincount(places, each) for each in self.scores], np.float64).reshape(
+            -1, len(keys)
+        )
+        return Clusters(self.bread, np.array(keys, np.float64), sums)

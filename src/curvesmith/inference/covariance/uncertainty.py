@@ -1,7 +1,7 @@
 """The size of a fit's errors."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,14 +10,15 @@ from curvesmith.inference.distributions import t_critical
 from curvesmith.kernels.arrays import Matrix, Vector
 from curvesmith.kernels.linalg.lengths import lengths
 
+KNOTS = np.linspace(0, 1, 41) ** 2  # values of 1/df, between which critical values are interpolated
+
 
 class Uncertainty(NamedTuple):
-    method: str  # or, if there is no mixing, the reason
+    method: str  # in words or, if there is no mixing, the reason
     # Turns a curve's directions into ones that are a standard error long: a factor or a matrix.
     mixing: float | Matrix | None = None
-    df: float = math.inf  # of Student's t
-    noise: float = 0.0  # the standard deviation of a new row of weight 1
-    noise_centre: float = 0.0  # how far its median lies above the curve
+    df: float | Vector = math.inf  # of Student's t, for all or for each row of the mixing
+    kind: str = "classical"
 
     def scaled(self, directions: Matrix) -> Matrix | None:
         if self.mixing is None:
@@ -29,15 +30,35 @@ class Uncertainty(NamedTuple):
                 else self.mixing @ directions
             )
 
-    def errors(self, directions: Matrix) -> Vector:
-        """The standard error of each column's quantity, given how far each direction moves it."""
+    def errors(self, directions: Matrix) -> tuple[Vector, Any]:
+        """Each column's standard error and degrees of freedom, from how directions move it."""
         scaled = self.scaled(directions)
         if scaled is None:
             raise FitError(f"This fit has no intervals. {self.method}")
-        return lengths(scaled)
+        errors = lengths(scaled)
+        if isinstance(self.df, float):
+            return errors, self.df
+        with np.errstate(all="ignore"):  # the harmonic mean, by each row's share of the variance
+            return errors, np.fmin(1 / (1 / self.df @ (scaled / errors) ** 2), self.df.max())
 
-    def critical_value(self, level: float) -> float:
-        """How many standard errors an interval reaches on each side."""
-        if not (isinstance(level, float | np.floating) and 0 < level < 1):
-            raise InputError(f"The level must lie between 0 and 1, as in 0.95, not {level!r}.")
-        return t_critical(float(level), self.df)
+    def error(self, direction: Vector) -> tuple[float, float]:
+        (error,), df = self.errors(direction[:, np.newaxis])
+        return float(error), float(np.max(df))
+
+
+def check_level(level: float) -> None:
+    if not (isinstance(level, float | np.floating) and 0 < level < 1):
+        raise InputError(f"The level must lie between 0 and 1, as in 0.95, not {level!r}.")
+
+
+def critical_value(level: float, df: Any) -> Any:
+    """How many standard errors an interval reaches on each side, for one df or for an array."""
+    check_level(level)
+    if isinstance(df, float):
+        return t_critical(float(level), df) if df else math.inf
+    values = [
+        math.log(t_critical(float(level), 1 / each if each else math.inf))
+        for each in KNOTS.tolist()
+    ]
+    with np.errstate(divide="ignore"):
+        return np.exp(np.interp(1 / df, KNOTS, values, right=np.inf))

@@ -1,10 +1,13 @@
 """Confidence and prediction bands, by the delta method on the scale that was fitted."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from curvesmith.errors import InputError, Note
+from curvesmith.inference.backtest import DF as BACKTEST_DF
+from curvesmith.inference.covariance.uncertainty import critical_value
 from curvesmith.inference.estimate import Estimate
 from curvesmith.kernels.arrays import Columns, Matrix, Vector
 from curvesmith.models.formula_model import RESPONSE, FormulaModel
@@ -42,24 +45,66 @@ def limits(
     estimate: Estimate, x: Columns, fitted: Vector, level: float, replicates: float | None
 ) -> tuple[Vector, Vector]:
     """The band for the mean of some new rows, or for the curve, on the scale that was fitted."""
-    uncertainty = estimate.uncertainty
-    errors = uncertainty.errors(estimate.curve.sensitivities(x))
-    critical_value = uncertainty.critical_value(level)
+    errors, df = estimate.uncertainty.errors(estimate.curve.sensitivities(x))
     if replicates is None:
-        return fitted - critical_value * errors, fitted + critical_value * errors
-    with np.errstate(all="ignore"):
-        scale = _weights_at(estimate, x, fitted) ** (-1 / estimate.loss.degree)
-    scatter = np.full(len(errors), uncertainty.noise * scale / replicates**0.5)
-    centre = fitted + uncertainty.noise_centre * scale if uncertainty.noise_centre else fitted
-    return estimate.loss.prediction_band(centre, errors, scatter, critical_value)
+        half_width = critical_value(level, df) * errors
+        ends = fitted - half_width, fitted + half_width
+    else:
+        ends = _for_new_rows(estimate, x, fitted, errors, df, level, replicates)
+    low, high = estimate.census.bounds[:, :-1]
+    is_beyond = (x.min(axis=1, initial=np.inf) < low) | (x.max(axis=1, initial=-np.inf) > high)
+    if not (is_beyond.any() and (backtest := estimate.backtest)):
+        return ends
+    missed = backtest.at(x, low, high)
+    # The noise of the rows that were forecast is no part of the curve's own error.
+    noise = estimate.scatter.noise * _scale(estimate, x, fitted)[0]
+    missed = np.sqrt(np.maximum(missed**2 - noise**2 * (1 - 1 / (replicates or np.inf)), 0))
+    mean, reach = estimate.model.to_mean(fitted), critical_value(level, BACKTEST_DF) * missed
+    below, above = (
+        estimate.loss.ideal(np.clip(mean + side * reach, *estimate.loss.support))
+        for side in (-1, 1)
+    )
+    return np.where(reach > 0, np.minimum(ends[0], below), ends[0]), np.where(
+        reach > 0, np.maximum(ends[1], above), ends[1]
+    )
 
 
-def _weights_at(estimate: Estimate, x: Columns, fitted: Vector) -> Any:
-    weighting = estimate.plan.weighting
+@np.errstate(all="ignore")
+def _for_new_rows(
+    estimate: Estimate,
+    x: Columns,
+    fitted: Vector,
+    errors: Vector,
+    df: Any,
+    level: float,
+    replicates: float,
+) -> tuple[Vector, Vector]:
+    scatter, (scale, scatter_df) = estimate.scatter, _scale(estimate, x, fitted)
+    noise = np.full(len(errors), scatter.noise * scale / replicates**0.5)
+    if not np.array_equal(df, scatter_df):  # the harmonic mean, by each one's share of the variance
+        share = 1 / (1 + (noise / errors) ** 2)
+        df = 1 / (np.nan_to_num(share) * np.divide(1, df) + np.nan_to_num(1 - share) / scatter_df)
+    reach = critical_value(level, df)
+    centre = fitted + scatter.centre * scale if scatter.centre else fitted
+    if not scatter.skew:
+        return estimate.loss.prediction_band(centre, errors, noise, reach)
+    below, above = scatter.reach(critical_value(level, math.inf), replicates)
+    low = estimate.loss.prediction_band(centre, errors, noise * below, reach)[0]
+    return low, estimate.loss.prediction_band(centre, errors, noise * above, reach)[1]
+
+
+@np.errstate(all="ignore")
+def _scale(estimate: Estimate, x: Columns, fitted: Vector) -> tuple[Any, Any]:
+    """A new row's scatter over that of a row of unit weight, and its degrees of freedom."""
+    weighting, scatter = estimate.plan.weighting, estimate.scatter
+    factor, df = scatter.relative(x, fitted)
     if weighting is not None and weighting.is_formula:
         weights = weighting.at(x, estimate.model.to_response(fitted))
-        return np.where(weights > 0, weights, 0.0)  # where the formula fails, nothing is known
-    return 1.0 if estimate.weight_profile is None else estimate.weight_profile.at(x[0])
+        # Where the formula fails, nothing is known.
+        return factor * np.where(weights > 0, weights, 0.0) ** (-1 / estimate.loss.degree), df
+    if scatter.weights is not None:
+        return factor * scatter.weights.at(x, fitted)[0] ** (2 / estimate.loss.degree), df
+    return factor, df
 
 
 @np.errstate(all="ignore")

@@ -9,7 +9,7 @@ import numpy as np
 from curvesmith.kernels.arrays import Column, Columns, DoubleDoubleMatrix, Indices, Matrix, Vector
 from curvesmith.kernels.linalg.terms import combine_terms, load_terms
 from curvesmith.kernels.optimise.simplex import tie_broken
-from curvesmith.kernels.runtime import allocating, inline, kernel
+from curvesmith.kernels.runtime import allocating, helper, inline, kernel
 from curvesmith.kernels.simd.lanes import (
     Lanes,
     dot,
@@ -66,7 +66,7 @@ def _squared_norm(combined: Matrix, size: int, at: slice) -> Lanes:
     return square
 
 
-@inline
+@helper
 def _collect(
     marks: Vector,
     values: Vector,

@@ -9,8 +9,10 @@ Only what a saved model keeps is used, so a loaded model prints the same equatio
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from curvesmith.formula.tree import Node, number, parameter, replace
 from curvesmith.inference.estimate import Estimate
@@ -22,6 +24,7 @@ from curvesmith.report.spelling import rounded, significant_digits
 # Shares of y's range. The promise is 1e-5; the rest is for what happens between the probes.
 TOLERANCE = 4e-6
 DUST = 1e-9
+MATTERS = 1e-5  # a term's share of all the terms at one row
 
 FEWEST_DIGITS = 4
 MOST_DIGITS_IN_RAW_POWERS = 11
@@ -35,9 +38,11 @@ def rounded_curve(estimate: Estimate, written: Node) -> Node:
         fitted = curve.values(probes)
         probes, fitted = probes[:, np.isfinite(fitted)], fitted[np.isfinite(fitted)]
         allowed = _allowed_errors(estimate, fitted)
-        sensitivities = _sensitivities(model.jacobian(curve.params, probes), allowed)
+        slopes = model.jacobian(curve.params, probes)
+        sensitivities = _sensitivities(slopes, allowed)
+        is_dust = _dust(estimate, slopes, sensitivities)
         if isinstance(curve, LinearCurve):
-            values = _shortest(curve.params, sensitivities)
+            values = _shortest(curve.params, sensitivities, is_dust)
             if _is_unwieldy(values, sensitivities):
                 polynomial = shifted(curve, probes)
                 sensitivities = _sensitivities(polynomial.terms_at_probes, allowed)
@@ -46,7 +51,7 @@ def rounded_curve(estimate: Estimate, written: Node) -> Node:
             values = next(
                 (
                     trial
-                    for trial in _ever_longer(curve.params, sensitivities)
+                    for trial in _ever_longer(curve.params, sensitivities, is_dust)
                     if (abs(model.values(trial, probes) - fitted) <= allowed).all()
                 ),
                 curve.params,
@@ -64,7 +69,11 @@ def _probes(estimate: Estimate) -> Matrix:
         shares = np.clip(2 * shares - 0.5, 0, 1)
         return low[:, np.newaxis] * (1 - shares) + high[:, np.newaxis] * shares  # type: ignore[no-any-return]
     x = np.linspace(low[0], high[0], PROBES)
-    if estimate.model.linear is None:
+    if estimate.model.linear is not None:  # a low power may matter only near zero
+        x = np.append(
+            x, np.clip(np.outer(np.geomspace(1e-12, 1e-2, 21), [low[0], high[0]]), low, high)
+        )
+    else:
         landmarks = [each for each in (low[0], *estimate.params.values()) if low <= each <= high]
         steps = (high[0] - low[0]) * np.geomspace(1e-12, 1e-2, 40)
         x = np.append(x, np.clip(np.add.outer(landmarks, [0, *steps, *-steps]), low, high))
@@ -88,8 +97,17 @@ def _sensitivities(slopes: Matrix, allowed: Vector) -> Vector:
     return np.nan_to_num(np.abs(slopes) / allowed).max(axis=1, initial=0)  # type: ignore[no-any-return]
 
 
-def _shortest(values: Vector, sensitivities: Vector) -> Vector:
-    is_dust = np.abs(values) * sensitivities < DUST / TOLERANCE
+def _dust(estimate: Estimate, slopes: Matrix, sensitivities: Vector) -> NDArray[np.bool_]:
+    """Parameters too small to show, unless they are real and their terms matter at some row."""
+    values, errors = estimate.curve.params, estimate.stderr
+    shares, terms = np.abs(values) * sensitivities * TOLERANCE, np.abs(slopes.T * values)
+    matters = (terms > MATTERS * terms.sum(axis=1, keepdims=True)).any(axis=0)
+    is_real = np.abs(values) > [3 * (errors[name] or np.inf) for name in estimate.model.free]
+    return (shares < DUST) & ~(matters & is_real)  # type: ignore[no-any-return]
+
+
+def _shortest(values: Vector, sensitivities: Vector, is_dust: Any = None) -> Vector:
+    is_dust = np.abs(values) * sensitivities < DUST / TOLERANCE if is_dust is None else is_dust
     digits = [FEWEST_DIGITS] * len(values)
     short = np.where(is_dust, 0.0, [rounded(value, FEWEST_DIGITS) for value in values])
     while (errors := np.abs(short - values) * sensitivities).sum() > 1:
@@ -99,11 +117,15 @@ def _shortest(values: Vector, sensitivities: Vector) -> Vector:
     return short
 
 
-def _ever_longer(values: Vector, sensitivities: Vector) -> Iterator[Vector]:
+def _ever_longer(values: Vector, sensitivities: Vector, is_dust: Any) -> Iterator[Vector]:
     """Roundings to check in turn: slopes mislead at the edge of a root, and miss a step."""
-    yield _shortest(values, sensitivities)
+    yield _shortest(values, sensitivities, is_dust)
     for caution in (1, 1e2, 1e5):
-        yield np.where(sensitivities > 0, _shortest(values, sensitivities * caution), values)
+        yield np.where(
+            sensitivities > 0,
+            _shortest(values, sensitivities * caution, is_dust & (caution == 1)),
+            values,
+        )
 
 
 def _is_unwieldy(values: Vector, sensitivities: Vector) -> bool:

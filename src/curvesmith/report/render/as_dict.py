@@ -27,12 +27,14 @@ def as_dict(summary: Summary) -> dict[str, Any]:
         "solver": solution.method,
         "params": estimate.params,
         "stderr": estimate.stderr,
+        "p_values": estimate.p_values,
+        "error_method": estimate.uncertainty.kind,
         "stderr_method": estimate.uncertainty.method,
         "level": summary.level,
         "intervals": {each.name: each.interval for each in parameters},
         "interval_method": summary.interval_method,
         "derived": [
-            *map(_derived, summary.yearly + summary.ratios),
+            *map(_derived, [*summary.yearly, *summary.ratios, *summary.derived]),
             *(_derived(each, first.decode) for each in summary.landmarks),
         ],
         "cost": solution.cost,
@@ -58,10 +60,9 @@ def as_dict(summary: Summary) -> dict[str, Any]:
     if solution.exact:
         exact = dict(zip(estimate.model.free, solution.exact.curve.params.tolist(), strict=True))
         result["exact"] = {"params": exact, "cost": solution.exact.cost}
-    if summary.predictions:
-        result["predictions"] = [
-            each._asdict() | {"x": decoded(schema, each.x)} for each in summary.predictions
-        ]
+    for name, rows in (("predictions", summary.predictions), ("forecast", summary.forecast)):
+        if rows:
+            result[name] = [each._asdict() | {"x": decoded(schema, each.x)} for each in rows]
     if summary.inversions:
         result["inversions"] = [
             {

@@ -10,7 +10,9 @@ from curvesmith.report.equations.equation import equation
 from curvesmith.report.spelling import columns_taken, printable
 from curvesmith.report.summary.fit_tables import (
     NOT_CONVERGED,
+    derived_table,
     fit_tables,
+    forecast_table,
     inversions_table,
     predictions_table,
 )
@@ -45,7 +47,15 @@ def fit_text(summary: Summary, *, trace: bool = False, width: int | None = None)
 
 def predictions_text(summary: Summary, width: int | None = None) -> str:
     """Only the answers to the questions asked, with the notes that bear on them."""
-    width, tables = width or USUAL_WIDTH, [predictions_table(summary), inversions_table(summary)]
+    width, tables = (
+        width or USUAL_WIDTH,
+        [
+            derived_table(summary),
+            predictions_table(summary),
+            forecast_table(summary),
+            inversions_table(summary),
+        ],
+    )
     return _paragraphs([_tables(tables, width), _notes(summary.notes, width)])
 
 

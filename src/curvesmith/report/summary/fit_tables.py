@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from curvesmith.data.schema import Schema
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.intervals.inverse import ends_of
-from curvesmith.inference.saved import SAVED_LEVEL
-from curvesmith.inference.summary import Summary
+from curvesmith.inference.summary import Prediction, Summary
 from curvesmith.models.formula_model import RESPONSE
 from curvesmith.report.render.as_dict import decoded
-from curvesmith.report.spelling import figure, interval, percent, position
+from curvesmith.report.spelling import figure, interval, p_value, percent, position
 from curvesmith.report.summary.facts import fit_facts, response_label
 from curvesmith.report.summary.tables import TextTable
 
@@ -22,36 +21,60 @@ def fit_tables(summary: Summary) -> list[TextTable]:
     tables = [
         TextTable("Fit", (), fit_facts(estimate)),
         _parameters(summary),
+        derived_table(summary),
         _ratios(summary),
         _landmarks(summary),
         _measures(summary),
         _gap(estimate),
         predictions_table(summary),
+        forecast_table(summary),
         inversions_table(summary),
     ]
     return [table for table in tables if table.rows]
 
 
 def _parameters(summary: Summary) -> TextTable:
-    estimate, uncertainty = summary.estimate, summary.estimate.uncertainty
+    uncertainty = summary.estimate.uncertainty
     yearly = {each.name: each for each in summary.yearly}
     quantities = [
         quantity for each in summary.parameters for quantity in (each, yearly.get(each.name))
     ]
+    # Whether a curve's parameter is zero is seldom the question; for a term of a sum it is.
+    p_values = summary.estimate.p_values if summary.estimate.model.linear else {}
     rows = [
-        (name, figure(value, 6, error), figure(error, 4), interval(ends), remark)
+        (
+            name,
+            figure(value, 6, error),
+            figure(error, 4),
+            interval(ends),
+            p_value(p_values.pop(name, None)),
+            remark,
+        )
         for name, value, error, ends, remark in filter(None, quantities)
     ]
     method = summary.interval_method
-    if estimate.has_profiles(SAVED_LEVEL) and not estimate.has_profiles(summary.level):
-        method = "from the covariance, as a saved model has profiles only at 95%"
     remark = (
         f"No standard errors or intervals. {uncertainty.method}"
         if uncertainty.mixing is None
         else f"Standard errors: {uncertainty.method}. Intervals: {method}."
     )
-    header = ("Parameter", "Value", "Std. error", _interval_heading(summary), "")
-    return TextTable("Parameters", header, rows, "<>>><", [remark]).without_empty_columns()
+    header = ("Parameter", "Value", "Std. error", _interval_heading(summary), "p", "")
+    return TextTable("Parameters", header, rows, "<>>>><", [remark]).without_empty_columns()
+
+
+def derived_table(summary: Summary) -> TextTable:
+    rows = [
+        (
+            name,
+            figure(value, 6, error),
+            figure(error, 4),
+            interval(ends),
+            remark * remark.startswith("="),
+        )
+        for name, value, error, ends, remark in summary.derived
+    ]
+    header = ("Derived", "Value", "Std. error", _interval_heading(summary), "")
+    return TextTable("Derived", header, rows, "<>>><").without_empty_columns()
 
 
 def _interval_heading(summary: Summary) -> str:
@@ -134,6 +157,17 @@ def given_x(schema: Schema, encoded: Sequence[float]) -> list[str]:
 
 
 def predictions_table(summary: Summary) -> TextTable:
+    return _predicted("Predictions", summary, summary.predictions)
+
+
+def forecast_table(summary: Summary) -> TextTable:
+    table = _predicted("Forecast", summary, summary.forecast)
+    if table.rows and summary.estimate.backtest:
+        return table._replace(remarks=["The bands allow for the model's own errors in backtests."])
+    return table
+
+
+def _predicted(title: str, summary: Summary, predictions: Sequence[Prediction]) -> TextTable:
     schema, level = summary.estimate.schema, percent(summary.level)
     rows = [
         (
@@ -142,7 +176,7 @@ def predictions_table(summary: Summary) -> TextTable:
             interval(confidence),
             interval(prediction),
         )
-        for x, y, confidence, prediction in summary.predictions
+        for x, y, confidence, prediction in predictions
     ]
     names = [each.name for each in schema.predictors]
     header = (
@@ -151,9 +185,7 @@ def predictions_table(summary: Summary) -> TextTable:
         f"{level} confidence",
         f"{level} prediction",
     )
-    return TextTable(
-        "Predictions", header, rows, ">" * len(header), is_titled=True
-    ).without_empty_columns()
+    return TextTable(title, header, rows, ">" * len(header), is_titled=True).without_empty_columns()
 
 
 def inversions_table(summary: Summary) -> TextTable:

@@ -105,20 +105,26 @@ def comparison_tables(standings: Sequence[Standing]) -> list[TextTable]:
             each.model,
             *("" if value is None else f"{value:.2f}" for value in (each.aicc, each.difference)),
             figure(each.cross_validated_error, 4),
+            figure(each.forecast_error, 4),
             share_explained(r_squared(estimate)),
         )
         for place, (each, estimate) in enumerate(fitted, 1)
     ]
-    header = ("Rank", "Model", "AICc", "Difference", "CV error", "R²")
+    header = ("Rank", "Model", "AICc", "Difference", "CV error", "Forecast error", "R²")
     remark = (
         "Lower AICc is better, and a difference under 2 is no real preference. "
         "CV error is the root mean square error on rows held out."
     )
+    if any(each.forecast_error for each in standings):
+        remark = (
+            "The rank is by forecast error: the mean miss when the model is fitted to the earlier "
+            "rows and forecasts the later ones. CV error is that on rows held out at random."
+        )
     equations = [(each.model, equation(estimate, "text")) for each, estimate in fitted]
     reasons = [(each.model, each.reason) for each in standings if each.reason]
     tables = [
         TextTable("Comparison", (), facts),
-        TextTable("Ranking", header, ranking, "><>>>>", [remark]).without_empty_columns(),
+        TextTable("Ranking", header, ranking, "><>>>>>", [remark]).without_empty_columns(),
         TextTable("Equations", ("Model", "Equation"), equations, "<="),
         TextTable("Not ranked", ("Model", "Why it is not ranked"), reasons),
     ]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,7 +40,9 @@ class Grid:
         axes = self._axes(problem) if has_ranges else None
         best = dispatch.solve(problem)
         problem = like_exact(problem, best)
-        search = GridSearch(problem, best)
+        # Past the end of a mean's range, a cost must still say how far off it is.
+        bounded = problem.loss.off_boundary(len(problem.rows)) or problem.loss
+        search = GridSearch(replace(problem, loss=bounded), best)
         if axes is None:
             point, method = search.zoom(), "grid search, zooming in"
         else:

@@ -1,14 +1,6 @@
-"""Saved models: versioned JSON that holds no rows.
+"""An estimate as the content of a saved model, and back."""
 
-The file keeps the curve as it was fitted, to every digit, so a loaded model predicts exactly as
-the original did. A checksum over the content tells a damaged file from a whole one.
-"""
-
-import json
-import math
-import os
 from dataclasses import astuple, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,14 +8,14 @@ import numpy as np
 from curvesmith.data.block import UNWEIGHTED, Block
 from curvesmith.data.census import Census
 from curvesmith.data.schema import Role, Schema, Variable
-from curvesmith.errors import InputError, Note
-from curvesmith.files import PathLike, replacing
+from curvesmith.errors import Note
 from curvesmith.fitting.plan import Plan
+from curvesmith.inference.backtest import Backtest
+from curvesmith.inference.covariance.scatter import FITTED, Course, Scatter
 from curvesmith.inference.covariance.uncertainty import Uncertainty
-from curvesmith.inference.covariance.weight_profile import WeightProfile
 from curvesmith.inference.estimate import Estimate
-from curvesmith.inference.saved import SAVED_LEVEL, Remembered, SavedEstimate
-from curvesmith.io.cells.zones import UNRECORDED
+from curvesmith.inference.saved import Remembered, SavedEstimate
+from curvesmith.inference.spacing import Spacing
 from curvesmith.kernels.arrays import Matrix
 from curvesmith.kernels.linalg.terms import count_terms
 from curvesmith.losses import Loss, named_loss
@@ -34,102 +26,16 @@ from curvesmith.models.parameters import Parameters
 from curvesmith.models.weighting import Weighting
 from curvesmith.solvers.problem import Alternative, Solution
 
-FORMAT = "curvesmith model"
-VERSION = 2
-LARGEST_FILE = 2**28
 SOLUTION_NUMBERS = ("cost", "squares", "total_squares", "total_weight")
 
 
-def save(estimate: Estimate, path: PathLike) -> None:
-    content = _plain(_content(estimate))
-    document = {"format": FORMAT, "version": VERSION, **content, "checksum": checksum(content)}
-    with replacing(path) as file:
-        file.write(json.dumps(document, indent=1, allow_nan=False).encode() + b"\n")
-
-
-def load(path: PathLike) -> Estimate:
-    name = os.fspath(path)
-    try:
-        with Path(path).expanduser().open("rb") as file:
-            document = json.loads(file.read(LARGEST_FILE))
-        kind, version = document.pop("format"), document.pop("version")
-    except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        kind = version = None
-    if kind != FORMAT or type(version) is not int:
-        raise InputError(
-            f"{name} is not a saved model, or it is damaged. Use a file written by --save or "
-            "Fit.save."
-        )
-    if version > VERSION:
-        raise InputError(
-            f"{name} has format version {version}, and is from a newer curvesmith. Upgrade to "
-            "open it."
-        )
-    try:
-        if version < 1 or document.pop("checksum") != checksum(document):
-            raise ValueError("the checksum does not match")
-        for migrate in MIGRATIONS[version - 1 :]:
-            document = migrate(document)
-        return _estimate(document)
-    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
-        raise InputError(
-            f"{name} is damaged or was edited ({error}). Restore it, or fit and save the model "
-            "again."
-        ) from error
-
-
-def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
-    """It named the loss, and kept what the loss had learnt from the rows beside the name."""
-    loss = named_loss(content["loss"])
-    loss = loss.with_sigma() if content["weighting"] and content["weighting"]["is_sigma"] else loss
-    learnt = {"delta": content["bend"], "link": "logit", "null_cost": content["null_cost"]}
-    return content | {
-        "loss": {name: learnt.get(name, value) for name, value in loss.settings.items()},
-        "size": None,
-        "empty_rows": 0,
-        "rows_excluded": 0,
-        "predictors": [
-            each | {"zone": each["origin"] and UNRECORDED} for each in content["predictors"]
-        ],
-        "response": content["response"] | {"zone": None},
-        "alternatives": [],
-        "uncertainty": content["uncertainty"] | {"df": content["uncertainty"]["freedom"]},
-    }
-
-
-MIGRATIONS = (_from_version_1,)  # each gives the next version's content
-
-
-def checksum(content: dict[str, Any]) -> str:
-    import hashlib
-
-    # Other JSON tools may reorder keys, and write 1.0 as 1.
-    canonical = json.dumps(json.loads(json.dumps(content), parse_int=float), sort_keys=True)
-    return hashlib.sha256(canonical.encode()).hexdigest()
-
-
-def _plain(value: Any) -> Any:
-    """JSON's own types. Infinity, which it lacks, becomes text that `float` reads back."""
-    if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
-    if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    if isinstance(value, float):
-        return value + 0.0 if math.isfinite(value) else str(value)
-    return value
-
-
-def _content(estimate: Estimate) -> dict[str, Any]:
+def content_of(estimate: Estimate) -> dict[str, Any]:
     model = estimate.model
     solution = estimate.solution
     curve = estimate.curve
     schema = estimate.schema
     weighting = estimate.plan.weighting
-    profiled = model.free if estimate.has_profiles(SAVED_LEVEL) else ()
+    remembered = Remembered.of(estimate, model.free)
     terms = (
         {"frame": curve.frame, "high": curve.combination.real, "low": curve.combination.imag}
         if isinstance(curve, LinearCurve)
@@ -162,11 +68,7 @@ def _content(estimate: Estimate) -> dict[str, Any]:
         "rows_excluded": estimate.census.excluded,
         "x_ranges": estimate.census.bounds[:, :-1],
         "y_span": np.ptp(estimate.census.bounds[:, -1]),
-        "notes": [astuple(note) for note in estimate.notes],
-        "intervals": {name: estimate.profile(name, SAVED_LEVEL) for name in profiled},
-        "uncertainty": estimate.uncertainty._asdict(),
-        "log_weights": estimate.log_weights,
-        "weight_profile": estimate.weight_profile and estimate.weight_profile._asdict(),
+        **remembered._replace(notes=tuple(map(astuple, remembered.notes)))._asdict(),  # type: ignore[arg-type]
         "directions": curve.directions,
         "terms": terms,
     }
@@ -178,7 +80,7 @@ def _variable(variable: Variable) -> dict[str, Any]:
     }
 
 
-def _estimate(content: dict[str, Any]) -> Estimate:
+def estimate_from(content: dict[str, Any]) -> Estimate:
     schema = Schema(
         tuple(map(_read_variable, content["predictors"])),
         _read_variable(content["response"]),
@@ -229,7 +131,7 @@ def _estimate(content: dict[str, Any]) -> Estimate:
         ),
         Block(np.empty((len(columns), 0)), np.empty(0), UNWEIGHTED, range(0)),
         "",
-        _read_remembered(content, len(curve.directions)),
+        _read_remembered(content, len(curve.directions), len(columns)),
     )
 
 
@@ -272,30 +174,42 @@ def _read_curve(model: FormulaModel, params: dict[str, float], content: dict[str
     )
 
 
-def _read_remembered(content: dict[str, Any], rank: int) -> Remembered:
-    given, weights = content["uncertainty"], content["weight_profile"]
-    mixing = (
-        _array(given["mixing"], len(given["mixing"]), rank)
-        if isinstance(given["mixing"], list)
-        else _optional(given["mixing"])
+def _read_remembered(content: dict[str, Any], rank: int, columns: int) -> Remembered:
+    errors, scatter = content["uncertainty"], content["scatter"]
+    backtest, spacing, mixing, df = (
+        content["backtest"],
+        content["spacing"],
+        errors["mixing"],
+        errors["df"],
     )
     return Remembered(
         Uncertainty(
-            str(given["method"]),
-            mixing,
-            *(float(given[name]) for name in ("df", "noise", "noise_centre")),
+            str(errors["method"]),
+            _array(mixing, len(mixing), rank) if isinstance(mixing, list) else _optional(mixing),
+            _array(df, 1, len(mixing))[0] if isinstance(df, list) else float(df),
+            str(errors["kind"]),
         ),
+        Scatter(
+            **{name: float(scatter[name]) for name in ("noise", "df", "centre", "skew")},
+            weights=scatter["weights"] and _read_course(scatter["weights"], columns),
+            courses=tuple(_read_course(each, columns) for each in scatter["courses"]),
+        ),
+        backtest
+        and Backtest(
+            range(columns)[backtest["column"]],
+            *_array([backtest["horizons"], backtest["errors"]], 2, -1),
+        ),
+        spacing and Spacing(float(spacing["step"]), str(spacing["unit"])),
         tuple(Note(str(code), str(message)) for code, message in content["notes"]),
         _optional(content["log_weights"]),
-        weights
-        and WeightProfile(
-            float(weights["low"]),
-            float(weights["high"]),
-            bool(weights["is_geometric"]),
-            np.array(weights["variances"], float),
-        ),
-        _pairs(content["intervals"]),
+        {name: _array(ends, 3, -1) for name, ends in content["profiles"].items()},
     )
+
+
+def _read_course(content: dict[str, Any], columns: int) -> Course:
+    knots, variances, doubts = _array([content[name] for name in Course._fields[1:4]], 3, -1)
+    column = [*range(columns), FITTED][content["column"]]
+    return Course(column, knots, variances, doubts, _array(content["slopes"], 1, 2)[0])
 
 
 def _pairs(content: dict[str, Any]) -> dict[str, tuple[float, float]]:

@@ -1,0 +1,166 @@
+"""Make a fit's estimate, which never looks at the user's rows again.
+
+It holds a copy of them if they are few enough. Of more it holds a sample, which as a rule says all
+that they would. Where a glance shows that it might not, everything is worked out at once, in
+further passes over all the rows, and remembered.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from curvesmith.data.block import Block, join, place_array
+from curvesmith.data.census import Census
+from curvesmith.data.rows import Rows
+from curvesmith.data.schema import Schema
+from curvesmith.fitting.plan import Plan
+from curvesmith.inference.assumptions import series_column
+from curvesmith.inference.estimate import Estimate
+from curvesmith.inference.intervals.profile import lopsided
+from curvesmith.inference.live import LiveEstimate
+from curvesmith.inference.saved import Remembered, SavedEstimate
+from curvesmith.kernels.arrays import Vector
+from curvesmith.kernels.linalg.lengths import lengths
+from curvesmith.models.curves import Curve
+from curvesmith.solvers.problem import Solution
+from curvesmith.tolerances import EXACT_FIT
+
+MOST_HELD_ROWS, MOST_HELD_CELLS = 2**17, 2**21
+GLANCE = 7  # at every so many of the sampled rows
+FARTHEST = 12  # standard deviations: rows further out along a column are too rare to be sampled
+LIKE_ALL = 1.15  # how far the sample's mean square, or its mean weight, may be from that of all
+FEWEST_INFORMING = 100  # sampled rows, in effect, for each direction
+STRAIGHT = 0.03  # how far a curve may bend within two standard errors, as a share of them
+RARE, MOST_RARE = 30, 5000  # times the usual leverage; and rows
+WINDOWS, WINDOW_ROWS = 10, 1000
+PROFILED_LEVELS = (0.95, 0.999)
+
+
+def held_rows(rows: Rows, census: Census, kept: Block) -> Block:
+    """A copy of all the rows if they are few enough, and else those that are kept."""
+    is_few = census.used <= min(MOST_HELD_ROWS, MOST_HELD_CELLS // (len(kept.x) + 1))
+    if len(kept) == census.used or not is_few:
+        return kept
+    blocks = list(rows.map(_itself))
+    return join(blocks) if len(blocks) > 1 else blocks[0].copy()
+
+
+def _itself(block: Block) -> Block:
+    return block
+
+
+def estimate_of(
+    plan: Plan,
+    solution: Solution,
+    schema: Schema,
+    census: Census,
+    kept: Block,
+    source: str,
+    rows: Rows,
+    held: Block | None = None,
+) -> Estimate:
+    """`held` saves a pass where several models share the rows."""
+    held = held_rows(rows, census, kept) if held is None else held
+    live = LiveEstimate(plan, solution, schema, census, kept, source, held)
+    if len(held) == census.used:
+        return live
+    windows = _windows(live)
+    if windows is None and not _needs_all_rows(live):
+        return live
+    if windows is not None:
+        held = _numbered_along(join(list(rows.map(partial(_within, *windows)))), *windows)
+    elif plan.errors == "auto":
+        held = _with_rare_rows(live, rows)
+    live = replace(live, at_hand=held, passable=rows)
+    profiled = lopsided(live.witness, live.uncertainty) if live.has_profiles else ()
+    remembered = Remembered.of(live, profiled, PROFILED_LEVELS)
+    return SavedEstimate(plan, solution, schema, census, kept, source, remembered)
+
+
+@np.errstate(all="ignore")
+def _needs_all_rows(live: LiveEstimate) -> bool:
+    if live.plan.errors in ("robust", "cluster"):
+        return True
+    solution, census, curve = live.solution, live.census, live.curve
+    x = live.kept.x[:, ::GLANCE]
+    if (np.abs(census.bounds[:, :-1] - x.mean(axis=1)) > FARTHEST * x.std(axis=1)).any():
+        return True
+    block = live.problem.rows.whole()
+    fitted, share = curve.values(block.x), len(block) / census.used
+    misses = block.y - live.model.to_mean(fitted)
+    weighted = misses * block.weight if len(block.weight) else misses
+    ratios = [
+        np.einsum("i,i", weighted, misses) / solution.squares if live.loss.information else share,
+        block.weight.sum() / solution.total_weight if len(block.weight) else share,
+    ]
+    is_exact = not live.witness.spreads[0, 0] > EXACT_FIT * solution.total_squares
+    if not is_exact and not all(1 / LIKE_ALL < ratio / share < LIKE_ALL for ratio in ratios):
+        return True
+    return live.model.linear is None and not is_exact and _is_curved_or_narrow(live, block, fitted)
+
+
+def _is_curved_or_narrow(live: LiveEstimate, block: Block, fitted: Vector) -> bool:
+    """Whether few of the sampled rows inform some direction, or a profile would be lopsided."""
+    curve, share = live.curve, len(block) / live.census.used
+    roots = live.loss.scores(block.y, fitted, block.weights)[1]
+    moves = curve.sensitivities(block.x) * roots
+    squares = moves * moves
+    totals = squares.sum(axis=1)
+    if not ((totals > share / 2) & (totals**2 > FEWEST_INFORMING * (squares**2).sum(axis=1))).all():
+        return True
+    step = 2 * (live.loss.known_dispersion or live.solution.squares / live.census.used) ** 0.5
+    x, some = block.x[:, ::GLANCE], slice(None, None, GLANCE)
+    bends = [
+        (live.model.values(curve.params + step * direction, x) - fitted[some]) * roots[some]
+        - step * move[some]
+        for direction, move in zip(curve.directions, moves, strict=True)
+    ]
+    return not (lengths(np.transpose(bends)) * (GLANCE / share) ** 0.5 < STRAIGHT * step).all()
+
+
+def _with_rare_rows(live: LiveEstimate, rows: Rows) -> Block:
+    """The sample, and the rows of highest leverage, whose scatter it could not show."""
+    curve, count = live.curve, live.census.used
+    typical = float(np.median(_leverages(curve, live.kept)))
+    rare = join(list(rows.map(partial(_rarest, curve, RARE * typical, MOST_RARE / count))))
+    is_new = ~np.isin(place_array(rare.places), place_array(live.kept.places))
+    return join([live.kept, rare.take(np.flatnonzero(is_new))])
+
+
+def _leverages(curve: Curve, block: Block) -> Vector:
+    return lengths(curve.sensitivities(block.x)) ** 2 * block.weights
+
+
+def _rarest(curve: Curve, least: float, share: float, block: Block) -> Block:
+    leverages = _leverages(curve, block)
+    rare = np.flatnonzero(leverages > least)
+    return block.take(rare[np.argsort(-leverages[rare])[: int(share * len(block)) + 100]])
+
+
+def _windows(live: LiveEstimate) -> tuple[int, Vector] | None:
+    """For an evenly spaced series in shuffled rows: its column, and some stretches' edges."""
+    column, count = series_column(live.schema), live.census.used
+    if column is None or live.plan.errors == "classical":
+        return None
+    low, high = live.census.bounds[:, column].tolist()
+    first = live.kept.x[column, :16]
+    if low == high or np.median(np.abs(np.diff(first))) < 0.01 * (high - low):
+        return None
+    step = (high - low) / (count + live.census.skipped - 1)
+    steps = (first - low) / step
+    if np.abs(steps - np.rint(steps)).max() > 0.01:
+        return None
+    starts = np.linspace(low, high - WINDOW_ROWS * step, WINDOWS)
+    return column, np.column_stack([starts, starts + WINDOW_ROWS * step]).ravel()
+
+
+def _within(column: int, edges: Vector, block: Block) -> Block:
+    return block.take(np.flatnonzero(np.searchsorted(edges, block.x[column], side="right") % 2))
+
+
+def _numbered_along(block: Block, column: int, edges: Vector) -> Block:
+    """In order, and numbered so that only the rows of one stretch follow each other."""
+    block = block.take(np.argsort(block.x[column]))
+    block.places = np.arange(len(block)) + np.searchsorted(edges, block.x[column], side="right")
+    return block

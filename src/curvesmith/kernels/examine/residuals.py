@@ -1,0 +1,200 @@
+"""Run every test on each group of rows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from curvesmith.kernels.arrays import Column, Columns, Indices, Matrix, Vector
+from curvesmith.kernels.examine.noise import test_neighbours, test_scatter
+from curvesmith.kernels.examine.shape import MANY_PARAMETERS, MOST_WAVES, test_pattern, test_rows
+from curvesmith.kernels.examine.tile import (
+    BASIS,
+    COOKS_CHANCE,
+    COOKS_ROW,
+    FINDINGS,
+    FOLLOWS,
+    HAT,
+    LEAST_SLACK,
+    LEVERAGE,
+    LEVERAGE_ROW,
+    LOG_VARIANCE_RATIO,
+    MISS,
+    NEW_DIRECTION,
+    PATTERN_CHANCE,
+    PRESENT,
+    RANK,
+    ROOT,
+    SCORE,
+    SERIAL_CHANCE,
+    SPREAD,
+    UNEQUAL_CHANCE,
+    WAVE,
+    gather,
+    joins,
+    multiply,
+    project_out,
+    rescale,
+    set_leverages,
+)
+from curvesmith.kernels.runtime import helper, kernel
+from curvesmith.kernels.simd.elementary import exp
+from curvesmith.kernels.simd.lanes import dot, largest_magnitude, new_tile, padded, strips
+
+FEWEST_DF = 3
+TRUSTING_ROWS = 80
+
+
+class Residuals(NamedTuple):
+    scores: Column
+    misses: Column  # what shows the scatter, or empty if the scores do
+    roots: Column  # of each row's information
+    sensitivities: Columns
+    fitted: Column
+    x: Columns
+    along: Column  # what the rows are sorted by
+    follows: Column  # in sorted order, 1 where a row is the next in a series; empty if none is
+    # Filled in where the scatter is unequal: each score's likely size.
+    levelled: Vector
+
+
+@helper
+def model_share(count: int) -> float:
+    """How far a row's variance is taken from the fitted course, and not from its own residual."""
+    return 1 / (1 + (count / TRUSTING_ROWS) ** 2)
+
+
+@helper
+def _load(tile: Matrix, rows: Residuals, order: Indices, first: int) -> tuple[int, int, float]:
+    """Returns the basis's size (-1 if no score is left), the distinct places and the unit."""
+    count, width, size, distinct = len(order), padded(len(order)), 0, 0
+    for place in range(width):
+        is_present = place < count
+        if is_present:
+            distinct += place == 0 or rows.along[order[place]] != rows.along[order[place - 1]]
+        tile[RANK, place], tile[PRESENT, place] = distinct - 0.5, is_present
+        is_next = is_present and place > 0 and len(rows.follows) > 0
+        tile[FOLLOWS, place] = rows.follows[first + place] if is_next else 0.0
+    for place in range(count - 1):  # tied rows have no order, so they are nobody's neighbour
+        if tile[RANK, place] == tile[RANK, place + 1]:
+            for tied in range(place, min(place + 3, count)):
+                tile[FOLLOWS, tied] = 0.0
+    gather(tile, ROOT, rows.roots, order)
+    for direction in range(len(rows.sensitivities)):
+        gather(tile, BASIS + size, rows.sensitivities[direction], order)
+        multiply(tile, BASIS + size, BASIS + size, ROOT, width)
+        size += joins(tile, BASIS + size, width, NEW_DIRECTION)
+    set_leverages(tile, size, width)
+    scale = 1.0
+    for row in (MISS, SCORE):
+        gather(tile, row, rows.misses if row == MISS and len(rows.misses) else rows.scores, order)
+        scale = largest_magnitude(tile, row, width)
+        if not 0 < scale < math.inf:
+            return -1, distinct, scale
+        rescale(tile, row, 1 / scale, width)
+        if not project_out(tile, row, BASIS, BASIS + size, width) > NEW_DIRECTION:
+            return -1, distinct, scale
+    return size, distinct, scale
+
+
+@helper
+def _level(tile: Matrix, size: int, width: int, log_ratio: float) -> None:
+    """Weight the rows to an equal scatter, which the other tests take for granted."""
+    for at in strips(width):
+        tile[WAVE, at] = exp(-log_ratio / 2 * tile[SPREAD, at])
+    for row in range(BASIS, BASIS + size):
+        multiply(tile, row, row, WAVE, width)
+        joins(tile, row, width, 0.0)
+    multiply(tile, ROOT, ROOT, WAVE, width)
+    multiply(tile, SCORE, SCORE, WAVE, width)
+    project_out(tile, SCORE, BASIS, BASIS + size, width)
+    set_leverages(tile, size, width)
+
+
+@helper
+def _store_levelled(tile: Matrix, size: int, unit: float, order: Indices, sizes: Vector) -> None:
+    count = len(order)
+    trust = model_share(count)
+    pooled = dot(tile, SCORE, SCORE, padded(count)) / (count - size)
+    for place in range(count):
+        own = tile[SCORE, place] ** 2 / max(1 - tile[HAT, place], LEAST_SLACK)
+        sizes[order[place]] = (
+            unit * math.sqrt(trust * pooled + (1 - trust) * own) / tile[WAVE, place]
+        )
+
+
+@helper
+def _examine(
+    tile: Matrix, rows: Residuals, order: Indices, first: int, chances: Vector, found: Vector
+) -> None:
+    count, (size, distinct, unit) = len(order), _load(tile, rows, order, first)
+    if size < 0:
+        return
+    for place in range(count):
+        if tile[HAT, place] > found[LEVERAGE]:
+            found[LEVERAGE], found[LEVERAGE_ROW] = tile[HAT, place], order[place]
+    outlier_gain = test_rows(tile, count, size, found) if size else 0.0
+    gain = test_scatter(tile, size, rows.fitted, rows.x, order, found)
+    if not len(rows.misses):
+        # An outlier is one of `count` possible explanations, and pays for that.
+        if found[COOKS_CHANCE] < chances[0] and outlier_gain - math.log(count) > gain:
+            found[UNEQUAL_CHANCE] = 1.0
+        elif found[UNEQUAL_CHANCE] < chances[0]:
+            _level(tile, size, padded(count), found[LOG_VARIANCE_RATIO])
+            _store_levelled(tile, size, unit, order, rows.levelled)
+            if found[COOKS_CHANCE] < 1:
+                test_rows(tile, count, size, found)
+    found[COOKS_ROW] = order[int(found[COOKS_ROW])]
+    test_neighbours(tile, count, size, chances[1], found)
+    test_pattern(tile, count, size, distinct, found)
+
+
+@kernel
+def examine(rows: Residuals, order: Indices, ends: Indices, chances: Vector) -> Matrix:
+    """The findings for each group. `order` sorts the rows between consecutive `ends`.
+
+    Below the two `chances`, the scatter counts as unequal and the noise as serial.
+    """
+    found, size, longest = np.zeros((len(ends) - 1, FINDINGS)), len(rows.sensitivities), 0
+    for group in range(len(found)):
+        longest = max(longest, ends[group + 1] - ends[group])
+    tile = new_tile(BASIS + size + max(size + 1, MANY_PARAMETERS + MOST_WAVES), padded(longest))
+    for group in range(len(found)):
+        for chance in (PATTERN_CHANCE, UNEQUAL_CHANCE, SERIAL_CHANCE, COOKS_CHANCE):
+            found[group, chance] = 1.0
+        first, stop = ends[group], ends[group + 1]
+        if stop - first - size >= FEWEST_DF:
+            _examine(tile, rows, order[first:stop], first, chances, found[group])
+    return found
+
+
+@kernel
+def coloured(columns: Matrix, ends: Indices, correlations: Vector) -> None:
+    """Change each group's columns C to CL, where LL' is its AR(1) correlation matrix."""
+    for group in range(len(correlations)):
+        correlation = correlations[group]
+        innovation = math.sqrt(1 - correlation**2)
+        for row in range(len(columns)):
+            later = 0.0
+            for place in range(ends[group + 1] - 1, ends[group] - 1, -1):
+                later = columns[row, place] + correlation * later
+                columns[row, place] = later * (innovation if place > ends[group] else 1.0)
+
+
+@kernel
+def order_within(values: Column, ends: Indices) -> Indices:
+    """The order that sorts each group, by Shell's method, which is quick on few or sorted rows."""
+    order = np.arange(len(values))
+    for group in range(len(ends) - 1):
+        first, stop = ends[group], ends[group + 1]
+        gap = stop - first
+        while gap > 1:
+            gap = 1 if gap < 40 else gap // 3 | 1
+            for row in range(first + gap, stop):
+                moving, place = order[row], row
+                value = values[moving]
+                while place >= first + gap and values[order[place - gap]] > value:
+                    order[place] = order[place - gap]
+                    place -= gap
+                order[place] = moving
+    return order

@@ -1,0 +1,41 @@
+"""Results as Polars frames."""
+
+from typing import TYPE_CHECKING, Any
+
+from curvesmith.inference.estimate import Estimate
+from curvesmith.inference.intervals.bands import band, band_kinds
+from curvesmith.inference.summary import Summary
+from curvesmith.kernels.arrays import Columns
+
+if TYPE_CHECKING:
+    import polars
+
+
+def frame(columns: dict[str, Any]) -> "polars.DataFrame":
+    """A column with no values is one of numbers."""
+    import polars
+
+    return polars.DataFrame(columns, nan_to_null=True, strict=False).cast(
+        {polars.Null: polars.Float64}
+    )
+
+
+def parameters(summary: Summary) -> "polars.DataFrame":
+    quantities, p_values = summary.parameters, summary.estimate.p_values
+    return frame(
+        {
+            "parameter": [each.name for each in quantities],
+            "value": [each.value for each in quantities],
+            "stderr": [each.stderr for each in quantities],
+            "low": [each.interval and each.interval[0] for each in quantities],
+            "high": [each.interval and each.interval[1] for each in quantities],
+            "p": [p_values[each.name] for each in quantities],
+        }
+    )
+
+
+def forecast(estimate: Estimate, x: Columns, level: float) -> "polars.DataFrame":
+    """With the widest band that the fit has."""
+    low, high = band(estimate, x, ("confidence", *band_kinds(estimate))[-1], level)
+    later = [estimate.schema.predictors[0].decode(each) for each in x[0].tolist()]
+    return frame({"x": later, "y": estimate.predict(x), "low": low, "high": high})
