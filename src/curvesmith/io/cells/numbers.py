@@ -11,7 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curvesmith.errors import InputError
-from curvesmith.io.cells.durations import CLOCK, Midnights, counts_minutes, parse_duration
+from curvesmith.io.cells.durations import (
+    CLOCK,
+    Midnights,
+    counts_minutes,
+    holds_ratios,
+    parse_duration,
+    plain_durations,
+)
 from curvesmith.io.cells.raw import MISSING_VALUES, Texts, UndecidedError, Where, distinct
 from curvesmith.io.names import unescaped
 from curvesmith.io.options import ReadOptions
@@ -43,6 +50,8 @@ _DECORATED = re.compile(
 _QUANTITY = re.compile(
     r"(.*?[0-9]) ?((?![eEdD][-+]?[0-9])(?:[^\W\d_¹²³⁰-⁹]|[°‰/])[^\s,;]*(?: [CF])?)"
 )
+# Its mark cannot be one of thousands.
+_PLAIN_FRACTION = re.compile(r"-?[0-9]+([.,])(?:[0-9]{1,2}|[0-9]{4,})")
 # What Polars can convert once a decimal comma is made a point.
 _PLAIN_WITH_COMMA = r"^[+-]?[0-9]*,?[0-9]*([eE][+-]?[0-9]+)?$"
 _WITH_COMMA = r"^\D*(?:(?:\d{1,3}(?:[.'\s]\d{3})+|[\d:]*)(?:,\d+)?)(?:[eE][-+]?\d+)?[^\d.,]*$"
@@ -117,14 +126,13 @@ def stated_decimal(options: ReadOptions) -> str | None:
 
 def evident_decimals(texts: Iterable[str], thousands: str | None) -> list[str]:
     """The decimal marks that some cell demands, the most demanded first."""
-    numerals = (
-        parse_numeral(text, thousands) or parse_quantity(text, thousands)
-        for text in texts
-        if "." in text or "," in text
-    )
-    votes = Counter(
-        next(iter(numeral.values)) for numeral in numerals if numeral and len(numeral.values) == 1
-    )
+    votes: Counter[str] = Counter()
+    for text in texts:
+        if plain := _PLAIN_FRACTION.fullmatch(text):
+            votes[plain[1]] += 1
+        elif "." in text or "," in text:
+            numeral = parse_numeral(text, thousands) or parse_quantity(text, thousands)
+            votes.update(numeral.values.keys() if numeral and len(numeral.values) == 1 else ())
     return [mark for mark, _ in votes.most_common()]
 
 
@@ -165,9 +173,11 @@ class NumberReader:
             plain = strings.set(~strings.str.contains(pattern).fill_null(True), None)
             plain = plain.str.replace(",", ".", literal=True)
         parsed = plain.cast(pl.Float64, strict=False)
-        values = parsed.to_numpy(writable=True)
         if parsed.null_count() < len(parsed):
             self._symbols.add("")
+        elif self._symbols <= {CLOCK} and (parsed := plain_durations(strings)).count():
+            self._symbols.add(CLOCK)
+        values = parsed.to_numpy(writable=True)
         if parsed.null_count() > strings.null_count():
             rows = (parsed.is_null() & strings.is_not_null()).arg_true().to_numpy()
             spellings, codes = distinct(strings.gather(rows))
@@ -205,7 +215,7 @@ class NumberReader:
         # A lone value, as given to `predict`, has no column to show that its unit is the right one.
         if numeral is None and "" not in self._symbols and (where.source or len(where.places) > 1):
             numeral = parse_quantity(unescaped(text), self._thousands)
-        if numeral is None:
+        if numeral is None or (numeral.symbol == CLOCK and holds_ratios(where.column)):
             raise InputError(f"{where.describe(row, text)} is not a number. {REMEDY}")
         if self._decimal is None and numeral.is_ambiguous:
             readings = " or ".join(f"{value:.15g}" for value in numeral.values.values())
