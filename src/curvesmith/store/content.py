@@ -47,6 +47,7 @@ def content_of(estimate: Estimate) -> dict[str, Any]:
         "fixed": [name for name, _ in model.fixed],
         "bounds": dict(estimate.plan.parameters.bounds),
         "origin": model.origin,
+        "span": model.span,
         "predictors": [_variable(each) for each in schema.predictors],
         "response": _variable(schema.response),
         "size": schema.size and {"name": schema.size.name, "text": schema.size.text},
@@ -97,7 +98,8 @@ def estimate_from(content: dict[str, Any]) -> Estimate:
         loss.mean_link,
         tuple(schema.baselines.items()),
     )
-    curve = _read_curve(replace(model, origin=float(content["origin"])), params, content)
+    span = content["span"] and (float(content["span"][0]), float(content["span"][1]))
+    curve = _read_curve(replace(model, origin=float(content["origin"]), span=span), params, content)
 
     if weighting := content["weighting"]:
         weighting = Weighting(

@@ -33,6 +33,7 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
             "courses": [],
         },
         "alternatives": [],
+        "span": None,
         "backtest": None,
         "spacing": None,
         "profiles": {
