@@ -19,6 +19,8 @@ def effects_of(points: Matrix, units: Matrix, r_factors: Matrix) -> Matrix:
 
 def units_for(points: Matrix) -> Matrix:
     """1 for each parameter, unless it is so extreme that its derivative's square would overflow."""
+    if points.ndim == 1 and all(1 / SAFE_SIZE < abs(each) < SAFE_SIZE for each in points.tolist()):
+        return points / points  # as nearly always, and several times quicker
     sizes = np.abs(points)
     return np.where((sizes > SAFE_SIZE) | ((sizes < 1 / SAFE_SIZE) & (sizes > 0)), sizes, 1.0)
 
@@ -29,7 +31,7 @@ def uncorrelated(r_factors: Matrix, units: Matrix) -> tuple[Matrix, NDArray[np.b
     A direction in which the cost does not change is a row of zeros.
     """
     r_factors = np.where(np.isfinite(r_factors), r_factors, 0.0)
-    lengths = np.linalg.norm(r_factors, axis=-2, keepdims=True)
+    lengths = np.sqrt((r_factors * r_factors).sum(axis=-2, keepdims=True))
     lengths[lengths == 0] = 1
     _, strengths, axes = np.linalg.svd(r_factors / lengths, full_matrices=False)
     is_flat = (strengths <= RANK_TOLERANCE * strengths[..., :1])[..., np.newaxis]
@@ -37,6 +39,8 @@ def uncorrelated(r_factors: Matrix, units: Matrix) -> tuple[Matrix, NDArray[np.b
     with np.errstate(over="ignore", invalid="ignore"):
         directions = directions * (units[..., np.newaxis, :] / lengths)
     is_lost = ~np.isfinite(directions)
+    if not (is_flat.any() or is_lost.any()):
+        return directions, np.zeros(units.shape, bool)
     return np.where(is_lost, 0.0, directions), (
         is_lost | is_flat & (np.abs(axes) > LEAST_INVOLVEMENT)
     ).any(axis=-2)

@@ -36,6 +36,9 @@ class Problem:
 
     def limits(self) -> tuple[Vector, Vector]:
         """The lowest and the highest value of each free parameter."""
+        if not self.bounds:
+            high = np.array([np.inf] * len(self.model.free))
+            return -high, high
         pairs = [self.bounds.get(name, (-np.inf, np.inf)) for name in self.model.free]
         low, high = np.array(pairs, np.float64).reshape(-1, 2).T.copy()
         return low, high

@@ -40,5 +40,5 @@ def require_enough_rows(problem: Problem) -> None:
 
 
 def _few_distinct(needed: int, block: Block) -> Vector:
-    glance = np.unique(block.x[0, :: len(block) // (20 * needed + 1) + 1])
-    return (glance if len(glance) >= needed else np.unique(block.x[0]))[:needed]
+    glance = set(block.x[0, :: len(block) // (20 * needed + 1) + 1].tolist())
+    return np.array(sorted(glance)[:needed]) if len(glance) >= needed else np.unique(block.x[0])

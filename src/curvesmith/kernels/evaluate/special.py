@@ -33,10 +33,10 @@ ROOT_PI = math.sqrt(math.pi)
 # Beyond this many sigmas, a Voigt profile is a Lorentzian with corrections in (sigma/distance)^2.
 # That series needs no division by sigma, and its derivatives do not cancel as those of w do.
 FAR = 14.0
-_ODD_FACTORIALS = [float(math.prod(range(1, 2 * k, 2))) for k in range(12)]
-FAR_VALUE = tuple(_ODD_FACTORIALS[k] for k in range(10, -1, -1))
-FAR_SLOPE = tuple(_ODD_FACTORIALS[k + 1] for k in range(10, -1, -1))
-FAR_BEND = tuple(_ODD_FACTORIALS[k + 1] * (2 * k + 2) for k in range(10, -1, -1))
+_ODD_FACTORIALS = [float(math.prod(range(1, 2 * k, 2))) for k in range(11)]
+FAR_VALUE = tuple(_ODD_FACTORIALS[k] for k in range(9, -1, -1))
+FAR_SLOPE = tuple(_ODD_FACTORIALS[k + 1] for k in range(9, -1, -1))
+FAR_BEND = tuple(_ODD_FACTORIALS[k + 1] * (2 * k + 2) for k in range(9, -1, -1))
 PROFILE, BY_X, BY_SIGMA, BY_GAMMA = range(4)
 
 
@@ -62,12 +62,19 @@ def _times(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> tuple[Lanes, Lanes]:
 
 @inline
 def _polynomial(series: tuple[float, ...], real: Lanes, imag: Lanes) -> tuple[Lanes, Lanes]:
-    """Real coefficients at a complex number, by Goertzel's recurrence: half the work of Horner."""
-    twice, square = real + real, real * real + imag * imag
-    first, second = series[0] + 0.0 * square, series[1] + 0.0 * square
-    for index in range(2, len(series)):
-        first, second = second + twice * first, series[index] - square * first
-    return first * real + second, first * imag
+    """An even number of real coefficients at a complex number, by Goertzel's recurrence.
+
+    The odd and the even powers are summed apart, so that neither waits for the other.
+    """
+    u, v = _times(real, imag, real, imag)
+    twice, square = u + u, u * u + v * v
+    zero = 0.0 * square
+    a, b, c, d = series[0] + zero, series[2] + zero, series[1] + zero, series[3] + zero
+    for index in range(4, len(series), 2):
+        a, b = b + twice * a, series[index] - square * a
+        c, d = d + twice * c, series[index + 1] - square * c
+    e, f = _times(a * u + b, a * v, real, imag)
+    return e + (c * u + d), f + c * v
 
 
 @inline
@@ -113,8 +120,10 @@ def _voigt_near(part: int, x: Lanes, sigma: Lanes, gamma: Lanes) -> Lanes:
 def voigt(part: int, x: Lanes, sigma: Lanes, signed_gamma: Lanes) -> Lanes:
     """The profile of unit area, or one of its derivatives. The widths' signs do not count."""
     gamma = abs(signed_gamma)
-    result = _voigt_far(part, x, sigma, gamma)
     is_near = x * x + gamma * gamma < FAR * FAR * sigma * sigma
+    result = 0.0 * gamma
+    if largest(where(is_near, 0.0, 1.0)) > 0:
+        result = _voigt_far(part, x, sigma, gamma)
     if largest(where(is_near, 1.0, 0.0)) > 0:
         result = where(is_near, _voigt_near(part, x, sigma, gamma), result)
     if part == BY_GAMMA:

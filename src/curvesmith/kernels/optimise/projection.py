@@ -59,7 +59,7 @@ REPEATED = 1e-21
 IMPROVEMENT = 1e-6  # the share of its cost by which a point must be better, to count as another
 # A walk gives up a race if it is this many times further behind than it can expect to gain.
 HOPELESS, STEPS_WATCHED = 20.0, 4
-MOST_E_FOLDS = 1.5  # in one step
+MOST_E_FOLDS, MOST_GROWTH = 1.5, 5.0  # in one step
 NEARLY_THERE = 1e-3  # with this share of the cost left to gain, a walk can tell where it will end
 
 
@@ -74,6 +74,7 @@ class Subproblem(NamedTuple):
     first_moving: int
     offset_moves: bool
     by_ratio: Indices  # the rows of walked parameters that the formula divides by
+    rates: Indices  # and of those that a step should not multiply many times over
 
 
 class Workspace(NamedTuple):
@@ -254,12 +255,15 @@ def set_walked(sub: Subproblem, point: Vector, values: Vector) -> None:
 
 @inline
 def _step_by_ratio(sub: Subproblem, walk: Marquardt) -> None:
-    """Step a divisor by its logarithm, or it would jump across zero, or off where nothing matters."""
+    """Unchecked, a divisor would jump across zero, and a rate off to where nothing changes."""
     for row in sub.by_ratio:
         share = walk.step[row] * walk.units[row] / walk.point[row]
         if abs(share) < np.inf:
             value = walk.point[row] * exp(min(max(share, -MOST_E_FOLDS), MOST_E_FOLDS))
             walk.trial[row] = min(max(value, walk.low[row]), walk.high[row])
+    for row in sub.rates:
+        most = abs(walk.point[row]) * MOST_GROWTH or np.inf
+        walk.trial[row] = min(max(walk.trial[row], -most), most)
 
 
 @helper

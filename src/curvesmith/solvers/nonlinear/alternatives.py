@@ -123,9 +123,8 @@ def restrained(problem: Problem, plan: SearchPlan, sample: Block, point: Vector)
     )
     for places in symmetries.alike:
         values = point[[*places]]
-        # Two huge terms that cancel say nothing, unless by what is left of them.
-        votes = values * effects[[*places]] if places[0] in inner.linear else np.sign(values)
-        if votes.sum() >= 0:
+        net = values @ effects[[*places]] if places[0] in inner.linear else 0  # breaks a tie
+        if (np.sign(values).sum() or net) >= 0:
             low[[*places]] = np.maximum(low[[*places]], 0)
         else:
             high[[*places]] = np.minimum(high[[*places]], 0)

@@ -11,7 +11,7 @@ from curvesmith.models.catalogue import Values
 from curvesmith.models.formula_model import FormulaModel
 from curvesmith.solvers.nonlinear.multistart import LOCAL, SearchPlan, plan_search
 from curvesmith.solvers.nonlinear.symmetries import Family, Symmetries, symmetries_of
-from curvesmith.solvers.objective import Evaluation, Objective
+from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import Problem
 from curvesmith.tolerances import ROUNDING
 
@@ -125,13 +125,14 @@ def with_usual_signs(problem: Problem, point: Vector) -> Problem | None:
     return None if narrowed == problem.bounds else replace(problem, bounds=narrowed, start={})
 
 
-def tidied(problem: Problem, objective: Objective, sample: Block, evaluation: Evaluation) -> Vector:
+def tidied(
+    problem: Problem, objective: Objective, sample: Block, point: Vector, effects: Vector
+) -> Vector:
     """The point in conventional form, with zero for a linear parameter that is only rounding."""
-    point = evaluation.point.copy()
-    effects = evaluation.effects
-    named = problem.model.traits
-    for index in objective.linear:
-        if effects[index] < ROUNDING * effects[list(objective.linear)].sum():
+    point = point.copy()
+    named, linear = problem.model.traits, effects[[*objective.linear]].tolist()
+    for index, effect in zip(objective.linear, linear, strict=True):
+        if effect < ROUNDING * sum(linear):
             point[index] = np.clip(0, objective.low[index], objective.high[index])
     if named.on_even_steps and not problem.bounds and len(sample) >= len(problem.rows):
         x = np.unique(sample.x[0]) - problem.model.origin

@@ -13,11 +13,18 @@ from curvesmith.errors import FitError, InputError, Note
 from curvesmith.kernels.arrays import Vector
 from curvesmith.solvers.iterate import Optimum
 from curvesmith.solvers.measure import UNDEFINED, Measured, measure
-from curvesmith.solvers.nonlinear import alternatives, breaks, conventions, recentre, verdict
+from curvesmith.solvers.nonlinear import (
+    alternatives,
+    breaks,
+    conventions,
+    recentre,
+    second_look,
+    verdict,
+)
 from curvesmith.solvers.nonlinear.alternatives import CHEAPER, RESTRAINED, TWIN, alternative
 from curvesmith.solvers.nonlinear.multistart import LOCAL, Found, SearchPlan, plan_search
-from curvesmith.solvers.nonlinear.search import may_hide_more, search_rows
-from curvesmith.solvers.nonlinear.subsample import missed, sample_with_ends
+from curvesmith.solvers.nonlinear.subsample import sample_with_ends
+from curvesmith.solvers.nonlinear.symmetries import symmetries_of
 from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import NOT_CONVERGED, Problem, Solution
 from curvesmith.solvers.sample_size import require_enough_rows
@@ -28,7 +35,6 @@ Search = Callable[[Problem, SearchPlan, Block], Found]
 Polish = Callable[[Objective, Vector, Block], Optimum]
 
 METHOD = "global search"
-MOST_SECOND_LOOKS = 4
 ELSEWHERE = 1e-3  # how far apart two optima's parameters and costs must be for users to care
 
 START_OVERRULED = Note(
@@ -90,7 +96,11 @@ class _Run(NamedTuple):
         point, cost = self.search(self.problem, self.plan, self.sample)
         if not cost < np.inf:
             raise self.undefined(self.problem.starting_point(np.nan))
-        return self.look_again(self.polished(self.objective, point))
+        if self.problem.is_warm or len(self.sample) >= len(self.problem.rows):
+            return self.polished(self.objective, point)
+        return second_look.best_of_all_rows(
+            self.problem, self.plan, self.sample, point, self.polished
+        )
 
     def polished(self, objective: Objective, point: Vector) -> Optimum:
         with suppress(FitError):
@@ -104,42 +114,27 @@ class _Run(NamedTuple):
             why_undefined(problem.model, problem.rows, point, *problem.limits()) or UNDEFINED
         )
 
-    def look_again(self, best: Optimum) -> Optimum:
-        """What fell between the sampled rows, or was too weak for them, shows in the residuals."""
-        problem, plan, rows = self.problem, self.plan, len(self.problem.rows)
-        if len(self.sample) >= rows or problem.is_warm or not plan.nonlinear:
-            return best
-        for _ in range(MOST_SECOND_LOOKS + len(plan.structure.terms)):
-            before = best
-            if may_hide_more(plan, rows, *best.evaluation.spreads[:2]):
-                for block, cycles in missed(problem, plan, best.evaluation, self.sample):
-                    found = search_rows(plan, problem.limits(), block, before.point, cycles, True)
-                    with suppress(FitError):
-                        other = self.polished(self.objective, found.point)
-                        best = other if other.misfit < best.misfit else best
-            if not best.misfit < before.misfit * (1 - 1 / rows):  # by one row's share of it
-                break
-        return best
-
     def finished(self, best: Optimum) -> Solution:
         """An optimum in its conventional form, measured and judged."""
         problem, plan, sample, objective = self.problem, self.plan, self.sample, self.objective
-        if plan.structure.families:
-            # Notes will name parameters, so the terms must be in their final order first.
+        if plan.structure.families:  # notes name parameters, so put the terms in order first
             point = conventions.conventional(problem, best.point)
-            best = best._replace(evaluation=objective.under(best.evaluation.loss).evaluate(point))
+            if (point != best.point).any():
+                best = best._replace(
+                    evaluation=objective.under(best.evaluation.loss).evaluate(point)
+                )
         best, at_zero = verdict.at_zeros(plan, objective, best, self.polished)
         best, at_steps = breaks.settled(plan, objective, best, self.polished)
         objective = objective.under(best.evaluation.loss)
         measured = measure(objective, best.point, best.evaluation)
         evaluation = measured.information.evaluation
-        working = problem.loss.working_rows(sample)
+        effects, working = evaluation.effects, problem.loss.working_rows(sample)
         share = 1 if working is sample else working.weights.sum() / sample.weights.sum()
         y_length = np.abs(working.y).max() * math.sqrt(share * evaluation.spreads[2])
         converged = best.converged and bool(
-            verdict.is_finite_optimum(plan, best.point, evaluation.effects, y_length)
+            verdict.is_finite_optimum(plan, best.point, effects, y_length)
         )
-        point = conventions.tidied(problem, objective, sample, evaluation)
+        point = conventions.tidied(problem, objective, sample, best.point, effects)
         if (point != best.point).any():
             measured = measure(objective, point)
         if not measured.information.is_flat.any():
@@ -251,7 +246,7 @@ class _Run(NamedTuple):
 
     def with_twins(self, solution: Solution) -> Solution:
         problem, point = self.problem, solution.curve.params
-        if solution.unidentified or not solution.converged:
+        if solution.unidentified or not (solution.converged and symmetries_of(self.plan).twins):
             return solution
         first, *others = alternatives.twins_in_order(problem, self.plan, self.sample, point)
         if first is not point:

@@ -6,7 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from curvesmith.data.block import Block
 from curvesmith.kernels.arrays import Column, Indices, Vector
+from curvesmith.kernels.optimise.multistart import Hints
+from curvesmith.solvers.nonlinear import periodogram
+from curvesmith.solvers.nonlinear.multistart import SearchPlan
 
 # Of n windows of pure noise, the largest squared sum is about 2*log(n) variances. This much more
 # happens by chance about once in 200 times.
@@ -50,6 +54,18 @@ class Misses(NamedTuple):
         running = np.maximum(self.surprises - WORTH_A_LOOK * self.surprises.max(), 0).cumsum()
         picks = running.searchsorted((np.arange(ANCHORS) + 0.5) * (running[-1] / ANCHORS))
         return (self.firsts[picks] + self.stops[picks] - 1) // 2  # type: ignore[no-any-return]
+
+
+def hints_from(plan: SearchPlan, block: Block, cycles: Vector, residuals: Vector) -> Hints:
+    """Where the residuals of sorted rows say to look."""
+    anchors = Misses.of_rows(residuals, block.weights).anchors()
+    if plan.has_waves:
+        most = min(cycles[0], periodogram.CYCLES_PER_ROW * len(block))
+        x = block.x[plan.structure.wave_columns[0]]
+        likely = periodogram.likely_cycles(x, residuals, block.weights, most)
+        # The highest peaks count twice. The first hints came from more rows, if there are any.
+        cycles = np.concatenate([cycles[:1], likely, likely[:2], cycles[1:][cycles[1:] > most]])
+    return Hints(cycles, anchors)
 
 
 @lru_cache(maxsize=4)

@@ -61,12 +61,14 @@ class SearchPlan:
         self.expanded, self.names, self.columns, self.traits = expanded, names, columns, traits
         self.structure = structure = structure_of(expanded, names)
         self.linear, self.nonlinear = structure.linear, structure.nonlinear
+        self.amplitudes = np.array(structure.amplitudes, np.int64)
         self.has_waves = bool(structure.wave_columns)
         self.sample_rows = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_PARAMETER * len(self.nonlinear))
         linear = [names[index] for index in self.linear]
         self.heuristics = plan_draws(expanded, names, linear, columns, traits.positive)
         table = self.heuristics.table
         self._divisors = set(table[table[:, draws.DIVIDES] > 0, draws.PARAMETER].tolist())
+        self._rates = set(table[table[:, draws.KIND] == draws.RATE, draws.PARAMETER].tolist())
         self.switches: list[Switch] = switches_of(expanded, names, linear, columns)
 
         self.curve = stabilised(expanded)
@@ -148,6 +150,7 @@ class SearchPlan:
             len(walked) + sum(index >= 0 for index in steady),
             -1 in moving,
             np.array([row for row, at in enumerate(walked) if at in self._divisors], np.int64),
+            np.array([row for row, at in enumerate(walked) if at in self._rates], np.int64),
         )
 
     @cached_property
@@ -162,6 +165,9 @@ class SearchPlan:
     def slope_program(self) -> Program:
         """The derivative by each parameter, and then the part that no linear one multiplies."""
         return self._program._replace(cuts=np.append(0, self._program.cuts))
+
+    def divides_by(self, at: int) -> bool:
+        return at in self._divisors
 
     def values(self, point: Vector, x: Columns) -> Vector:
         return evaluate(self._value_program, point, x)[0]  # type: ignore[no-any-return]

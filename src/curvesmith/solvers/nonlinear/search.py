@@ -7,10 +7,10 @@ import numpy as np
 
 from curvesmith.data.block import Block
 from curvesmith.kernels.arrays import Vector
-from curvesmith.kernels.optimise.multistart import Effort, Hints
+from curvesmith.kernels.optimise.multistart import Effort
 from curvesmith.kernels.optimise.projection import IMPROVEMENT
 from curvesmith.solvers.nonlinear import breaks, periodogram
-from curvesmith.solvers.nonlinear.misses import Misses
+from curvesmith.solvers.nonlinear.misses import Misses, hints_from
 from curvesmith.solvers.nonlinear.multistart import LOCAL, NO_HINTS, Found, Limits, SearchPlan
 from curvesmith.solvers.nonlinear.terms import PROGRESS, TermSearch
 from curvesmith.solvers.problem import Problem
@@ -66,18 +66,6 @@ def _cycles(problem: Problem, plan: SearchPlan) -> list[Vector]:
     return [np.append(most, likely(most)) for most in periodogram.most_cycles(block, columns)]
 
 
-def _hints(plan: SearchPlan, block: Block, cycles: Vector, residuals: Vector) -> Hints:
-    """Where the residuals of sorted rows say to look."""
-    anchors = Misses.of_rows(residuals, block.weights).anchors()
-    if plan.has_waves:
-        most = min(cycles[0], periodogram.CYCLES_PER_ROW * len(block))
-        x = block.x[plan.structure.wave_columns[0]]
-        likely = periodogram.likely_cycles(x, residuals, block.weights, most)
-        # The highest peaks count twice. The first hints came from more rows, if there are any.
-        cycles = np.concatenate([cycles[:1], likely, likely[:2], cycles[1:][cycles[1:] > most]])
-    return Hints(cycles, anchors)
-
-
 def _sorted(plan: SearchPlan, block: Block) -> Block:
     return block.take(np.argsort(block.x[plan.heuristics.axis], kind="stable"))
 
@@ -93,7 +81,7 @@ def search_rows(
     """The search itself. For waves, `cycles` has the most turns across the rows, then hints."""
     if plan.is_by_terms:
         block = _sorted(plan, block)
-        return TermSearch(plan, limits, block, partial(_hints, plan, block, cycles)).best(start)
+        return TermSearch(plan, limits, block, cycles).best(start)
     effort, hints = plan.effort(is_constrained), NO_HINTS._replace(cycles=cycles)
     if plan.inside_log:
         start = _start_from_inside(plan, limits, block, start, cycles)
@@ -120,7 +108,7 @@ def _swept(
     wanted = 1 + len(plan.nonlinear) // 2
     for seed in range(1, MOST_SWEEPS * wanted + 1):
         level = np.median(block.y) if seed % 2 else plan.values(found.point, block.x)
-        hints = _hints(plan, block, cycles, np.nan_to_num(block.y - level))
+        hints = hints_from(plan, block, cycles, np.nan_to_num(block.y - level))
         if plan.has_waves:
             hints = hints._replace(anchors=NO_HINTS.anchors)
         before, found = found, plan.run(limits, block, found.point, effort, hints, seed)
@@ -142,7 +130,7 @@ def _second_look(
         return found
     block = _sorted(plan, block)
     residuals = block.y - plan.values(found.point, block.x)
-    hints = _hints(plan, block, cycles, residuals)
+    hints = hints_from(plan, block, cycles, residuals)
     if plan.has_waves:
         hints = hints._replace(anchors=NO_HINTS.anchors)
     elif 2 * found.cost < total and Misses.of_rows(residuals, block.weights).are_noise:

@@ -47,6 +47,7 @@ class Missed(NamedTuple):
 
     rows: Block
     cycles: Vector
+    least_gain: float = 0.0  # in their sum of squares, for another curve to be worth polishing
 
 
 class _Cells(NamedTuple):
@@ -104,7 +105,7 @@ def missed(problem: Problem, plan: SearchPlan, best: Evaluation, sample: Block) 
             raw = join(list(rows.map(partial(_in_cells, cells, wanted))))
             weights, left_over = misfits(raw)
             parts.append(_block(raw.x, plan.values(point, raw.x) + left_over, weights))
-        found.append(Missed(join(parts), np.array([COARSE_ROWS / 2])))
+        found.append(Missed(join(parts), np.array([COARSE_ROWS / 2]), variance))
     return found
 
 

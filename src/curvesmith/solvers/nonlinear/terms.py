@@ -5,8 +5,8 @@ walk downhill could make: take a term out and put it elsewhere, or spend it on s
 Chains start afresh until several have ended at the best cost, or one has left only noise.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 from itertools import combinations, count
 
 import numpy as np
@@ -17,7 +17,7 @@ from curvesmith.kernels.evaluate.machine import evaluate
 from curvesmith.kernels.optimise.multistart import Effort, Hints
 from curvesmith.progress import advance
 from curvesmith.solvers.nonlinear import breaks, multistart
-from curvesmith.solvers.nonlinear.misses import Misses
+from curvesmith.solvers.nonlinear.misses import Misses, hints_from
 from curvesmith.solvers.nonlinear.multistart import LOCAL, NO_HINTS, Found, Limits, SearchPlan
 from curvesmith.solvers.nonlinear.structure import Term
 from curvesmith.tolerances import EXACT_FIT
@@ -40,6 +40,8 @@ NEIGHBOURS = 6  # among many peaks, only this many are walked when one has moved
 # A term is beyond doubt if the fit without it is worse by this many variances of the noise.
 BEYOND_DOUBT = 200.0
 ROWS_PER_PARAMETER = 10  # fewer cannot show that residuals are noise
+FEWEST_ROWS = 400
+CONFIRMING_MOVES = 2  # for a fit that is beyond doubt
 SPLIT_BY = 0.4  # the share of its own length by which each half of a split term changes
 
 
@@ -102,11 +104,10 @@ class _State:
 
 
 class TermSearch:
-    def __init__(
-        self, plan: SearchPlan, limits: Limits, block: Block, hints: Callable[[Vector], Hints]
-    ) -> None:
-        """The rows are sorted, and `hints` says where to look, given their residuals."""
-        self.plan, self.limits, self.block, self.hints = plan, limits, block, hints
+    def __init__(self, plan: SearchPlan, limits: Limits, block: Block, cycles: Vector) -> None:
+        """The rows are sorted."""
+        self.plan, self.limits, self.block, self.cycles = plan, limits, block, cycles
+        self.hints = partial(hints_from, plan, block, cycles)
         self.terms, self.shared = plan.structure.terms, plan.structure.shared
         self.random, self.seeds = np.random.default_rng(multistart.SEED), count()
 
@@ -123,7 +124,9 @@ class TermSearch:
         for chain in range(3 * enough_stale):
             advance("Searching", max(agreeing / enough_agreeing, stale / enough_stale))
             if chain == 0 and is_given:
-                first = self._run(start, AT_ONCE)
+                first = self._started(start)
+            elif chain == 0:
+                first = self._built_on_fewer_rows()
             elif chain % 3 == 2 and len(self.terms) <= 2 * NEIGHBOURS:
                 first = self._run(start * np.nan, AT_ONCE, self.hints(self.block.y))
             else:
@@ -168,7 +171,11 @@ class TermSearch:
     ) -> Found:
         """Downhill with the terms that are present, of which some have just moved."""
         near = list(present)
-        if len(present) > 2 * NEIGHBOURS and all(term.centre for term in (*present, *moved)):
+        if (
+            moved
+            and len(present) > 2 * NEIGHBOURS
+            and all(term.centre for term in (*present, *moved))
+        ):
             centres = [
                 point[[term.centre[0] for term in each if term.centre]] for each in (present, moved)
             ]
@@ -222,6 +229,46 @@ class TermSearch:
         found = self._with(bare, [], order, np.inf, self._placing())
         return self._run(found.point, RACING) if found.cost < np.inf else found
 
+    def _started(self, start: Vector) -> Found:
+        """With what the start leaves open drawn a term at a time, about any centre that it gives."""
+        found = self._run(start, ANY_VALUES)
+        open_terms = [term for term in self.terms if np.isnan(start[[*term.nonlinear]]).any()]
+        if not (open_terms and found.cost < np.inf):
+            return self._run(start, AT_ONCE)
+        present = [term for term in self.terms if term not in open_terms]
+        found.point[[index for term in open_terms for index in term.linear]] = 0
+        for term in [each for each in open_terms if not np.isnan(start[[*each.nonlinear]]).all()]:
+            point, hints = found.point.copy(), self.hints(self.residuals(found.point))
+            point[[*term.nonlinear]] = start[[*term.nonlinear]]
+            if term.centre and not np.isnan(centre := start[term.centre[0]]):
+                hints = hints._replace(
+                    anchors=np.abs(self.block.x[term.centre[1]] - centre).argmin(keepdims=True)
+                )
+            present.append(term)
+            found = self._run(point, PLACING._replace(chains=0), hints, term.nonlinear, present)
+            if not found.cost < np.inf:
+                return found
+        found = self._with(
+            found, present, [term for term in self.terms if term not in present], np.inf, PLACING
+        )
+        return self._run(found.point, RACING) if found.cost < np.inf else found
+
+    def _built_on_fewer_rows(self) -> Found:
+        """Most features show on a fraction of the rows, where every move is that much quicker."""
+        stride = len(self.block) // max(FEWEST_ROWS, 2 * ROWS_PER_PARAMETER * len(self.plan.names))
+        if stride < 2 or self.plan.has_waves:
+            return self._built()
+        fewer = TermSearch(
+            self.plan,
+            self.limits,
+            self.block.take(np.arange(0, len(self.block), stride)),
+            self.cycles,
+        )
+        found = fewer._built()
+        if found.cost < np.inf:
+            found = self._run(fewer._rearranged(_State(fewer, found), np.inf).point, RACING)
+        return found
+
     def _placing(self) -> Effort:
         """Always taking the best of many draws would always lead to the same place."""
         return (
@@ -235,7 +282,7 @@ class TermSearch:
         for _ in range(MOST_MOVES_PER_TERM * size):
             is_known = abs(state.cost - record) < PROGRESS * state.cost
             if is_known or stale >= (
-                min(size, NEIGHBOURS) if state.is_beyond_doubt else MOVES_PER_TERM * size + 6
+                CONFIRMING_MOVES if state.is_beyond_doubt else MOVES_PER_TERM * size + 6
             ):
                 break
             other = self._moved(state)

@@ -1,5 +1,6 @@
 """Whether the point where a walk ended is a real optimum."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -25,8 +26,7 @@ FURTHER = 1e3
 
 
 def is_extreme(points: Matrix) -> NDArray[np.bool_]:
-    sizes = np.abs(points)
-    return (sizes > EXTREME) | ((sizes < 1 / EXTREME) & (sizes > 0))
+    return np.abs(np.frexp(points)[1]) > math.log2(EXTREME)  # zero's exponent is 0
 
 
 def is_finite_optimum(plan: SearchPlan, points: Matrix, effects: Matrix, y_lengths: Any) -> Any:
@@ -35,7 +35,7 @@ def is_finite_optimum(plan: SearchPlan, points: Matrix, effects: Matrix, y_lengt
     Huge terms then cancel, as when an ever taller, slower sine imitates a parabola. It takes one
     point, or one for each group.
     """
-    largest = effects[..., plan.structure.amplitudes].max(axis=-1, initial=0)
+    largest = effects[..., plan.amplitudes].max(axis=-1, initial=0)
     return ~((largest > MOST_CANCELLATION * y_lengths) | is_extreme(points).any(axis=-1))
 
 
@@ -74,11 +74,14 @@ def at_zeros(
     Its slope vanishes or jumps at zero, so a walk circles it without ever settling.
     """
     suspects = [flip.leader for flip in symmetries_of(plan).flips]
+    if suspects and best.evaluation.r_factor.size:  # each costs a pass
+        is_slight = best.evaluation.effects**2 <= NEAR_ZERO * best.evaluation.cost
+        suspects = [at for at in suspects if is_slight[at]]
     notes: dict[int, Note] = {}
     for at in suspects if best.converged else plan.nonlinear:
         point, cost = best.point.copy(), best.evaluation.cost
         point[at] = 0
-        if not objective.holds(point):
+        if plan.divides_by(at) or not objective.holds(point):
             continue
         if objective.under(best.evaluation.loss).cost(point) <= cost * (1 + NEAR_ZERO):
             low, high = objective.low.copy(), objective.high.copy()

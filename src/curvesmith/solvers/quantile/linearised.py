@@ -8,9 +8,9 @@ import numpy as np
 
 from curvesmith.data.block import Block
 from curvesmith.data.rows import MemoryRows
-from curvesmith.kernels.arrays import Vector
+from curvesmith.kernels.arrays import Matrix, Vector
 from curvesmith.kernels.evaluate.loss import VALUE
-from curvesmith.kernels.evaluate.machine import evaluate
+from curvesmith.kernels.evaluate.machine import evaluate, evaluate_groups
 from curvesmith.kernels.evaluate.objective import COST
 from curvesmith.losses import ABSOLUTE, Quantile
 from curvesmith.models.model import Model
@@ -26,7 +26,9 @@ from curvesmith.solvers.quantile import screening
 NEIGHBOURS = 3  # on each side, in a running median
 SETTLED_COST, SETTLED_STEP = 1e-11, 1e-13  # relative
 NEAR_TIE = 1e-4
-FEW_ROWS, SUBSETS, SUBSETS_FROM_START, IMPROVED = 100, 256, 32, 4
+FEW_ROWS, ROUNDS_OF_SUBSETS, SUBSETS, IMPROVED = 100, 16, 32, 6
+DRAWN = multistart.LOCAL._replace(steps=0, final_steps=0)
+REWEIGHTINGS = 12
 THROUGH = multistart.LOCAL._replace(draws=6, steps=15, final_steps=0)
 # A walk on a rounded corner needs no more accuracy than the rounding leaves.
 ROUGHEST_TOLERANCE, TOLERANCE_PER_ROUNDING = 1e-4, 1e-3
@@ -71,15 +73,56 @@ def _through_few_rows(
     On few rows a robust loss has many local minima, and each is such a curve.
     """
     start, generator = problem.starting_point(np.nan), np.random.default_rng(multistart.SEED)
-    picks = generator.random((SUBSETS, len(sample))).argsort(axis=1)[:, : len(start)]
-    ends, starts = np.arange(SUBSETS + 1) * len(start), np.tile(start, (SUBSETS, 1))
-    starts[SUBSETS_FROM_START:] = np.nan
-    points = plan.run_groups(problem.limits(), sample.take(picks.ravel()), ends, starts, THROUGH)[0]
+    found = []
+    for seed in range(ROUNDS_OF_SUBSETS):
+        picks = generator.random((SUBSETS, len(sample))).argsort(axis=1)[:, : len(start)]
+        starts = np.tile(start * np.nan if seed else start, (SUBSETS, 1))
+        subsets, ends = sample.take(picks.ravel()), np.arange(SUBSETS + 1) * len(start)
+        found.append(
+            plan.run_groups(problem.limits(), subsets, ends, starts, THROUGH, seed=seed)[0]
+        )
+        found.append(plan.run_groups(problem.limits(), subsets, ends, starts, DRAWN, seed=seed)[0])
+    through, drawn = np.concatenate(found[::2]), np.concatenate(found[1::2])
+    points = np.concatenate(
+        [through, problem.clipped(_with_best_linear(plan, objective, sample, drawn))]
+    )
     costs = objective.sums_at(points)[:, COST]
     order = np.argsort(costs)[: np.isfinite(costs).sum()]
     distinct = order[np.diff(costs[order], prepend=-np.inf) > NEAR_TIE * costs[order]]
-    improved = (_linear_programs(objective, points[index], 6)[0] for index in distinct[:IMPROVED])
+    # The best curve may pass through fewer rows, and then only a smooth walk gets near it.
+    improved = [
+        min(
+            _linear_programs(objective, point, 4).point,
+            _rounded_corners(objective, point, sample, (0.1,)).point,
+            key=objective.cost,
+        )
+        for point in points[distinct[:IMPROVED]]
+    ]
     return [Found(point, objective.cost(point)) for point in improved]
+
+
+def _with_best_linear(
+    plan: SearchPlan, objective: Objective, sample: Block, points: Matrix
+) -> Matrix:
+    """Each point with nearly the best linear parameters for the loss, by reweighted least squares."""
+    loss, linear, rows = objective.loss, [*plan.linear], len(sample)
+    assert isinstance(loss, Quantile)
+    ends, x = np.arange(len(points) + 1) * rows, np.tile(sample.x, len(points))
+    parts = evaluate_groups(plan.slope_program, points, ends, x)[[*linear, -1]]
+    parts = np.nan_to_num(parts, posinf=0, neginf=0).reshape(-1, len(points), rows).swapaxes(0, 1)
+    sizes = np.abs(parts[:, :-1]).max(axis=2) + np.finfo(float).tiny
+    columns, target = parts[:, :-1] / sizes[..., np.newaxis], sample.y - parts[:, -1]
+    weights, floor = sample.weights * np.ones_like(target), NEAR_TIE * (np.ptp(sample.y) or 1)
+    for _ in range(REWEIGHTINGS):
+        weighed = columns * (weights / weights.max(axis=1, keepdims=True))[:, np.newaxis]
+        normal = weighed @ columns.swapaxes(1, 2) + 1e-12 * np.eye(len(linear))  # never singular
+        solved = np.linalg.solve(normal, weighed @ target[..., np.newaxis])
+        misses = target - (solved * columns).sum(axis=1)
+        weights = (
+            sample.weights * np.where(misses > 0, loss.above, loss.below) / (np.abs(misses) + floor)
+        )
+    points[:, linear] = solved[..., 0] / sizes
+    return points
 
 
 def _from_neighbours(block: Block) -> Vector:
