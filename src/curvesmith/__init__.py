@@ -9,7 +9,7 @@ TYPE_CHECKING = False  # `typing` is slow to import, and the command cannot yet 
 if TYPE_CHECKING:
     from curvesmith.api.comparison import Comparison, compare
     from curvesmith.api.groups import GroupFits, fit_groups
-    from curvesmith.api.single import fit, load, plot
+    from curvesmith.api.single import fit, load, plot, test
     from curvesmith.errors import FitError, FitWarning, InputError, Note
     from curvesmith.io import ReadOptions
     from curvesmith.result import Fit
@@ -33,13 +33,14 @@ __all__ = [
     "fit_groups",
     "load",
     "plot",
+    "test",
 ]
 
 # Each name is imported on first use, so that a command, a worker or the build loads only its part.
 _MODULES = {
     "api.comparison": ("Comparison", "compare"),
     "api.groups": ("GroupFits", "fit_groups"),
-    "api.single": ("fit", "load", "plot"),
+    "api.single": ("fit", "load", "plot", "test"),
     "errors": ("FitError", "FitWarning", "InputError", "Note"),
     "io": ("ReadOptions",),
     "result": ("Fit",),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar, Unpack
 from curvesmith.data.inputs import encode_inputs, encode_questions
 from curvesmith.errors import InputError, Note
 from curvesmith.files import PathLike
-from curvesmith.inference import measures
+from curvesmith.inference import hypotheses, measures, scoring
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.intervals import bands, inverse, parameters
 from curvesmith.inference.intervals.inverse import Crossing
@@ -39,7 +39,16 @@ class ByName(dict[str, Value]):
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ByName, (dict(self),)
+        return type(self), (dict(self),)
+
+
+class Scores(ByName[Any]):
+    """Each is a key and an attribute alike."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"There is no score {name!r}, only {', '.join(self)}.")
+        return self[name]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -167,6 +176,19 @@ class Fit:
     def table(self, level: float = 0.95) -> "polars.DataFrame":
         """A row for each parameter, with its error, interval and p-value."""
         return frames.parameters(summarise(self.estimate, level=level))
+
+    def anova(self) -> "polars.DataFrame":
+        """Type II tests: `term`, `df`, `statistic` (F, or a chi-square) and `p`."""
+        return frames.tests(hypotheses.anova(self.estimate))
+
+    def residuals(self, data: Any = None) -> Vector:
+        """y less the curve, for the rows that were used or for each row of a table."""
+        return scoring.residuals(self.estimate, data)
+
+    def score(self, data: Any) -> "Scores":
+        """On other rows: `rmse`, `mae` and `r_squared`, or `accuracy`, `auc` and `log_loss`."""
+        _, measured, confusion = scoring.score(self.estimate, data)
+        return Scores(measured | ({"confusion": confusion} if confusion else {}))
 
     def invert(self, y: float, level: float = 0.95, replicates: int | None = 1) -> list[Crossing]:
         """Each x at which the curve reaches y, a mean of `replicates`; None takes y as exact."""

@@ -92,7 +92,7 @@ def test_a_mistake_is_pointed_at():
     [
         ("a*expo(x)", "no function 'expo'"),
         ("a*t + b", "no data column"),
-        ("y ~ a + b", "R's notation"),
+        ("y ~ a + b", "every name is a column"),
         ("a*(x + b", "closing bracket"),
         ("a*x +", "formula ends"),
         ("a*x²", "power with"),

@@ -18,7 +18,7 @@ from curvesmith.inference import many_rows
 RNG = np.random.default_rng(0)
 X = np.linspace(1, 10, 120)
 CLEAN, UNEQUAL = X + RNG.normal(size=120), X + X * RNG.normal(size=120)
-SERIAL = X + lfilter([1], [1, -0.7], RNG.normal(size=120))
+SERIAL = X + lfilter([1], [1, -0.7], np.random.default_rng(1).normal(size=120))
 DESIGN = sm.add_constant(X, prepend=False)
 
 
@@ -225,8 +225,13 @@ def test_profiles_pass_kinks_and_infinity(reference):
     assert mixed.interval("Kiu") == pytest.approx((58.4476, 83.5718), rel=2e-3)
     onset = "VO2 = rest + (peak - rest)*(1 - exp(-max(t - t0, 0)/mu))"
     oxygen = cs.fit(model=onset, data=reference / "lab" / "o2k.csv", errors="classical")
-    assert oxygen.interval("t0") == pytest.approx((5.7997, 6.0914), rel=2e-3)
-    assert oxygen.interval("mu") == pytest.approx((0.9889, 1.3660), rel=2e-2)
+    # R interpolates the upper end to 6.09. SciPy's refits with t0 held reach it at 6.1109.
+    assert oxygen.interval("t0") == pytest.approx((5.7997, 6.1109), rel=1e-4)
+    t, uptake = pl.read_csv(reference / "lab" / "o2k.csv").select("t", "VO2").to_numpy().T
+    for mu in oxygen.interval("mu"):
+        rises = (np.exp(-np.maximum(t - t0, 0) / mu) for t0 in np.linspace(5.5, 6.5, 501))
+        least = min(np.polyfit(rise, uptake, 1, full=True)[1][0] for rise in rises)
+        assert (least / oxygen.cost - 1) * 32 == pytest.approx(stats.f.ppf(0.95, 1, 32), rel=1e-2)
 
 
 def test_a_profile_follows_another_parameter_through_infinity():

@@ -13,7 +13,7 @@ import curvesmith as cs
 from curvesmith.api.single import points
 from curvesmith.api.spec import FitSpec
 from curvesmith.inference.summary import summarise
-from curvesmith.models.catalogue import CURVES, POLYNOMIAL, REGRESSIONS
+from curvesmith.models.catalogue import CURVES, FLEXIBLE, POLYNOMIAL, REGRESSIONS
 from curvesmith.report import spelling
 from curvesmith.report.render import text
 from curvesmith.report.render.terminal_plot import fit_sketch, points_sketch
@@ -71,7 +71,7 @@ def test_predictions_come_without_the_summary(assay):
 
 def test_the_catalogue_lists_every_model():
     listed = text.models_text()
-    for name, curve in {**CURVES, **POLYNOMIAL, **REGRESSIONS}.items():
+    for name, curve in {**CURVES, **POLYNOMIAL, **FLEXIBLE, **REGRESSIONS}.items():
         assert f"{name:18}{curve.formula}\n{'':20}{curve.purpose}" in listed
 
 

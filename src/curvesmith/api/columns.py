@@ -3,27 +3,27 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from curvesmith.api.sieve import make_sieve
 from curvesmith.api.spec import FitSpec
 from curvesmith.api.wide import as_list, find_columns, is_wide, responses_of, with_table
+from curvesmith.api.wishes import Wishes
 from curvesmith.data.discover import discover
 from curvesmith.data.inputs import find_if_there, is_table
 from curvesmith.data.schema import Provenance, Role, Schema, Variable
 from curvesmith.data.source import Chunks, HeldChunks, StreamedChunks
 from curvesmith.data.stacked import StackedTable
 from curvesmith.errors import InputError
-from curvesmith.formula.parse import parse
 from curvesmith.formula.tree import leaves
-from curvesmith.io import Chunk, Column, Kind, Table, as_column, kind_of, open_table
+from curvesmith.formula.wilkinson import has_tilde, parse_design, sides
+from curvesmith.io import Chunk, Column, Table, as_column, kind_of, open_table
 from curvesmith.io.sieve import require_met, unmet_among
 from curvesmith.io.table import take
 from curvesmith.models.build import model_name
-from curvesmith.models.catalogue import REGRESSIONS, traits_of
-from curvesmith.models.indicators import column_of, is_label_of
+from curvesmith.models.indicators import column_of
 
 
 @dataclass(slots=True)
@@ -97,46 +97,19 @@ def with_column(chunk: Chunk, schema: Schema, column: Column, what: str, at: int
     return replace(chunk, columns=(*chunk.columns[:at], column, *chunk.columns[at:]))
 
 
-class _Wishes(NamedTuple):
-    """What the models and the loss can take."""
-
-    formulas: list[str]
-    names: list[str | None]  # in the catalogue
-    takes_labels: bool  # as y
-
-    @property
-    def are_regressions(self) -> bool:
-        return bool(self.names) and all(name in REGRESSIONS for name in self.names)
-
-    def predictor_kind(self, found: Kind, count: int, name: str = "") -> Kind:
-        used = [each for text in self.formulas for each in leaves(parse(text).right, "name")]
-        if any(is_label_of(each, name) for each in used) or (found == "text" and name in used):
-            return "text"
-        takes_text = self.are_regressions if self.names else count > 1
-        return found if found == "date" or (found == "text" and takes_text) else "number"
-
-    def response_kind(self, found: Kind) -> Kind:
-        if found == "text" and self.takes_labels:
-            return "text"
-        for name in self.names if found == "text" else ():
-            if refusal := traits_of(name).refuses_yes_or_no:
-                raise InputError(refusal)
-        return "number"
-
-
 def select(
     spec: FitSpec, models: Sequence[str], takes_labels: bool, reserved: Sequence[Any]
 ) -> Selection:
     """The columns for the given models. Those `reserved` for other roles are never a default."""
     x, y, names = spec.x, spec.y, [model_name(model) for model in models]
     formulas = [model for model, name in zip(models, names, strict=True) if name is None]
-    wishes = _Wishes(formulas, names, takes_labels)
+    wishes = Wishes(formulas, names, takes_labels)
     if spec.data is None:
         if x is None or y is None or isinstance(x, str) or isinstance(y, str):
             raise InputError(
                 "Give x and y as lists or arrays, or give data= with the names of its columns."
             )
-        if spec.where is None and not is_wide(y):
+        if spec.where is None and not spec.categories and not is_wide(y):
             sieve = make_sieve(None, spec.exclude, None, {})
             return replace(_from_arrays(x, y, wishes), provenance=Provenance(sieve=sieve))
         spec = with_table(spec)
@@ -150,16 +123,35 @@ def select(
             raise InputError(f"{shared.pop()!r} is both x and y. Choose different columns.")
         table = StackedTable(wide, responses)
         stack, taken, responses = table.stack, {*taken, *responses}, [table.stack.response]
+    labelled = find_columns(table, as_list(spec.categories), ())
+    wishes = wishes._replace(categories=labelled)
     selection = _from_table(table, predictors, responses[0] if responses else None, wishes, taken)
+    chosen = [each.name for each in selection.predictors]
+    if idle := [name for name in labelled if name not in chosen]:
+        raise InputError(
+            f"{idle[0]!r} is given as a category, but is no predictor. Name it as an x."
+        )
+    is_automatic = (
+        not predictors and selection.response.name in responses and wishes.are_regressions
+    )
+    others = (
+        name for name in table.names if name not in {*chosen, *taken, selection.response.name}
+    )
+    left_out = tuple(name for name in others if table.kind(name) == "text") if is_automatic else ()
     roles = {"x": selection.predictors[0].name} | ({} if stack else {"y": selection.response.name})
     sieve = make_sieve(spec.where, spec.exclude, wide, roles)
-    return replace(selection, provenance=Provenance(table.paths, sieve, stack))
+    return replace(selection, provenance=Provenance(table.paths, sieve, stack, left_out))
 
 
-def _from_arrays(x: Any, y: Any, wishes: _Wishes) -> Selection:
+def _from_arrays(x: Any, y: Any, wishes: Wishes) -> Selection:
     columns, variables = _predictor_arrays(x, wishes)
     # A series' name is only a label, and takes no name from a parameter.
-    used = {name for text in wishes.formulas for name in leaves(parse(text).right, "name")}
+    used = {
+        name
+        for text in wishes.formulas
+        if not has_tilde(text)
+        for name in leaves(sides(text).right, "name")
+    }
     label = "y" if _label(y, "y") in used else _label(y, "y")
     if "x" in used and len(variables) == 1 and variables[0].name in used:
         variables = (variables[0]._replace(name="x"),)
@@ -181,7 +173,7 @@ def _from_arrays(x: Any, y: Any, wishes: _Wishes) -> Selection:
     return Selection(variables, Variable(label, kind_of(response)), None, (*columns, response))
 
 
-def _predictor_arrays(x: Any, wishes: _Wishes) -> tuple[tuple[Column, ...], tuple[Variable, ...]]:
+def _predictor_arrays(x: Any, wishes: Wishes) -> tuple[tuple[Column, ...], tuple[Variable, ...]]:
     if is_table(x):
         table = open_table(x)
         if not table.fits_in_memory:
@@ -189,8 +181,7 @@ def _predictor_arrays(x: Any, wishes: _Wishes) -> tuple[tuple[Column, ...], tupl
                 "Pass a table this large as data=, with the names of its columns as x and y."
             )
         variables = tuple(
-            Variable(name, wishes.predictor_kind(table.kind(name), len(table.names), name))
-            for name in table.names
+            Variable(name, wishes.predictor_kind(table.kind(name), name)) for name in table.names
         )
         return next(table.chunks([variable[:2] for variable in variables])).columns, variables
     if isinstance(x, list | tuple) and x and isinstance(x[0], list | tuple | np.ndarray):
@@ -215,7 +206,7 @@ def _predictor_arrays(x: Any, wishes: _Wishes) -> tuple[tuple[Column, ...], tupl
     for name, values in named:
         column = as_column(values, name)
         if kind_of(column) == "text":
-            column = as_column(values, name, wishes.predictor_kind("text", len(named), name))
+            column = as_column(values, name, wishes.predictor_kind("text", name))
         columns.append(column)
     return tuple(columns), tuple(
         Variable(name, kind_of(column)) for (name, _), column in zip(named, columns, strict=True)
@@ -231,12 +222,12 @@ def _from_table(
     table: Table,
     predictors: list[str],
     response: str | None,
-    wishes: _Wishes,
+    wishes: Wishes,
     taken: set[str | None],
 ) -> Selection:
     is_y_given = response is not None
     named_by_formula: list[str] = []
-    for left, right in map(parse, wishes.formulas):
+    for left, right in map(sides, wishes.formulas):
         for name in leaves(left, "name") if left else ():
             if name in table.names and response not in (None, name):
                 raise InputError(
@@ -247,6 +238,16 @@ def _from_table(
                 response = table.find(name)
         named_by_formula += [column_of(name, table.names) for name in leaves(right, "name")]
     response = response or find_if_there(table, "y")
+    if any(design.has_others for design in wishes.designs):
+        spare = tuple(
+            name
+            for name in table.names
+            if name not in {*taken, response} and table.kind(name) != "empty"
+        )
+        terms = (term for text in wishes.formulas for term in parse_design(text, spare).terms)
+        named_by_formula += [
+            name for term in terms for each in term for name in leaves(each.parts[0][1], "name")
+        ]
     if not predictors:
         predictors = [
             name
@@ -260,14 +261,16 @@ def _from_table(
             and find_if_there(table, "x")
         ):
             predictors.insert(0, table.find("x"))
+    if wishes.designs and not predictors:
+        wishes.check_names(table, [])
     if not predictors or response is None:
         takes_all = is_y_given and wishes.are_regressions
         predictors, response = _defaults(table, predictors, response, taken, takes_all)
     if response in predictors:
         raise InputError(f"{response!r} is both x and y. Choose different columns.")
+    wishes.check_names(table, [*predictors, response])
     variables = tuple(
-        Variable(name, wishes.predictor_kind(table.kind(name), len(predictors), name))
-        for name in predictors
+        Variable(name, wishes.predictor_kind(table.kind(name), name)) for name in predictors
     )
     return Selection(
         variables, Variable(response, wishes.response_kind(table.kind(response))), table

@@ -113,6 +113,7 @@ def compare(
     trials: Any = None,
     exposure: Any = None,
     errors: str = "auto",
+    categories: Sequence[str] | str | None = None,
     rank: str | None = None,
     where: str | None = None,
     exclude: Iterable[int] | int | None = None,
@@ -188,7 +189,7 @@ def _usual_plans(spec: FitSpec, prepared: Prepared, rows: Source) -> Mapping[str
     predictors, loss = prepared.schema.predictors, spec.settled()[1]
     is_unspecified = spec.loss is None and spec.roles.keys() <= {"weights"}
     name = "logit" if is_unspecified and single.is_yes_or_no(rows) else "linear"
-    if len(predictors) == 1 and name == "linear" and not loss.takes_labels:
+    if prepared.schema.has_one_axis and name == "linear" and not loss.takes_labels:
         return {name: _plan(spec, prepared, name) for name in CURVES}
     plans = {name: _plan(spec, prepared, name)}
     for predictor in predictors if len(predictors) <= MOST_COLUMNS_TRIED_WITHOUT else ():

@@ -1,6 +1,6 @@
 """The same model, fitted to each group of rows."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -155,6 +155,7 @@ def fit_groups(
     trials: Any = None,
     exposure: Any = None,
     errors: str = "auto",
+    categories: Sequence[str] | str | None = None,
     solver: GradientDescent | Grid | str | None = None,
     start: Numbers | None = None,
     fix: Numbers | None = None,
@@ -217,7 +218,7 @@ def _groupings(by: Any, spec: FitSpec) -> list[Any]:
 
 
 def _grouped(data: Prepared, groupings: list[Any], is_each: bool) -> GroupedRows:
-    table, schema, (_, sieve, stack) = data.table, data.schema, data.schema.provenance
+    table, schema, (_, sieve, stack, _) = data.table, data.schema, data.schema.provenance
     groupings = [*groupings, stack.label] if stack and is_each else groupings
     if not groupings:
         raise InputError("Give by, or several y columns, for there to be groups. Or use fit.")

@@ -1,17 +1,18 @@
 """One fit: make it, load it, or look at its points first."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from curvesmith import store
 from curvesmith.api.prepare import prepare
 from curvesmith.api.spec import FitSpec
 from curvesmith.data.source import Source
-from curvesmith.errors import warn
+from curvesmith.errors import InputError, warn
 from curvesmith.files import PathLike
 from curvesmith.fitting import single
 from curvesmith.inference import many_rows
 from curvesmith.inference.estimate import Estimate
+from curvesmith.inference.hypotheses import Test, nested_test
 from curvesmith.io import ReadOptions
 from curvesmith.losses import SQUARES
 from curvesmith.models.parameters import Bounds, Numbers
@@ -38,6 +39,7 @@ def fit(
     trials: Any = None,
     exposure: Any = None,
     errors: str = "auto",
+    categories: Sequence[str] | str | None = None,
     solver: GradientDescent | Grid | str | None = None,
     start: Numbers | None = None,
     fix: Numbers | None = None,
@@ -52,8 +54,8 @@ def fit(
     Args:
         x: Values, or rows of several. With `data`, one or more column names.
         y: Values. With `data`, a column name; with `pool`, several, or a pattern such as "rep*".
-        model: A name such as "quadratic" or "4pl", or a formula such as "a*exp(b*x) + c".
-            The default is "line" for one x and "linear" for several.
+        model: A name such as "quadratic" or "4pl", or a formula such as "a*exp(b*x) + c" or
+            "log(price) ~ size*type". The default is "line" for one x and "linear" for several.
         data: A path, a dict of columns, or a pandas, Polars, Arrow or Dask table.
         loss: "squared" (the default), "absolute", "quantile:0.9", "huber", "poisson" for counts,
             or "binomial" for yes or no.
@@ -64,6 +66,7 @@ def fit(
         exposure: What a Poisson mean is proportional to, given in the same ways.
         errors: "auto" gives the textbook's standard errors unless the residuals contradict it.
             The others are "classical", "robust", "serial" and "cluster:COLUMN".
+        categories: Columns whose numbers are labels.
         solver: `GradientDescent(...)` or `Grid(...)` in place of the exact solver.
         start: Starting values by parameter name. None are needed.
         fix: Values at which to hold parameters.
@@ -117,6 +120,16 @@ def points(spec: FitSpec) -> Points:
     prepared = prepare(spec, SQUARES)
     rows = Source(prepared.chunks, prepared.schema, many_passes=False)
     return Points(prepared.schema, rows.census, rows.kept_rows(), prepared.source)
+
+
+def test(smaller: Fit, larger: Fit) -> Test:
+    """Whether the larger of two nested fits of the same rows is better by more than chance."""
+    if not (isinstance(smaller, Fit) and isinstance(larger, Fit)):
+        raise InputError("test takes two fits, as in test(fit(x, y), fit(x, y, 'quadratic')).")
+    return nested_test(smaller.estimate, larger.estimate)
+
+
+test.__test__ = False  # type: ignore[attr-defined]  # pytest would collect it from a user's tests
 
 
 def load(path: PathLike) -> Fit:

@@ -1,6 +1,7 @@
 """What the user asks for. Every front end makes one `FitSpec`, and it is checked here."""
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from curvesmith.data.schema import Schema
@@ -9,7 +10,8 @@ from curvesmith.fitting.plan import Plan, Solver
 from curvesmith.io import ReadOptions, Table, open_table
 from curvesmith.losses import Loss, loss_with_size, named_loss
 from curvesmith.models.build import build_model, model_name
-from curvesmith.models.catalogue import REGRESSIONS, traits_of
+from curvesmith.models.catalogue import traits_of
+from curvesmith.models.formula_model import is_regression
 from curvesmith.models.parameters import Bounds, Numbers, Parameters, check_names
 from curvesmith.models.weighting import Weighting
 from curvesmith.solvers.teaching.descent import GradientDescent
@@ -41,6 +43,7 @@ class FitSpec(NamedTuple):
     where: str | None = None
     exclude: Any = None
     pool: bool = False
+    categories: Any = None
     errors: str | None = "auto"
     each: bool | None = False  # whether y's columns are groups; None for "if there are several"
 
@@ -77,7 +80,11 @@ class FitSpec(NamedTuple):
         if not isinstance(self.model, str | None):
             raise InputError(
                 f"The model must be a name or a formula, as text, not {type(self.model).__name__}. "
-                "Try 'line' or 'a*exp(b*x)'."
+                + (
+                    f"For a polynomial of that degree, give 'poly:{self.model}'."
+                    if isinstance(self.model, Integral)
+                    else "Try 'line' or 'a*exp(b*x)'."
+                )
             )
         loss = self._named_loss()
         spec = self if self.model or not loss.usual_model else self._replace(model=loss.usual_model)
@@ -89,7 +96,7 @@ class FitSpec(NamedTuple):
                 f"A {name} model is fitted by maximum likelihood, with its own loss and link. "
                 "Leave those out, or use the model 'linear'."
             )
-        loss = loss.linked(self.link or implied.link, name in REGRESSIONS)
+        loss = loss.linked(self.link or implied.link, is_regression(spec.model or ""))
         for role in SIZE_ROLES:
             if getattr(self, role) is not None and loss.size_role != role:
                 raise InputError(
@@ -109,13 +116,18 @@ class FitSpec(NamedTuple):
     def plan(self, loss: Loss, weighting: Weighting | None, schema: Schema) -> Plan:
         parameters = Parameters.of(self.start, self.fix, self.bounds)
         model = build_model(
-            self.model or ("line" if len(schema.predictors) == 1 else "linear"),
+            self.model or ("line" if schema.has_one_axis else "linear"),
             schema.encoded_names,
             schema.response.name,
             tuple(parameters.fixed.items()),
             loss.mean_link,
             tuple(schema.baselines.items()),
         )
+        if model.traits.needs_dates and not schema.is_dated:
+            raise InputError(
+                f"The model {model.name!r} needs dates as x. For numbers, use sine, or a category "
+                "for the season, as in y ~ t + C(month)."
+            )
         check_names(parameters.start, model.free, "start")
         check_names(parameters.bounds, model.free, "bounds")
         return Plan(

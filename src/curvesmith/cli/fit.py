@@ -13,7 +13,7 @@ from curvesmith.data.schema import Schema
 from curvesmith.errors import FitError, InputError
 from curvesmith.files import replacing
 from curvesmith.inference.summary import summarise
-from curvesmith.io import ReadOptions
+from curvesmith.io import ReadOptions, open_table
 from curvesmith.report.render import text
 from curvesmith.report.render.as_dict import as_dict, groups_as_dict, trace_as_list
 from curvesmith.result import Fit
@@ -27,6 +27,8 @@ class Wishes(NamedTuple):
     level: float
     forecast: int | None
     derive: Sequence[str]
+    anova: bool
+    test: str | None
     plot: str | None
     report: str | None
     residuals: str | None
@@ -55,6 +57,7 @@ class Wishes(NamedTuple):
 @click.option("--each", is_flag=True, help="Fit each of several y columns apart.")
 @options.solver
 @options.questions("--predict")
+@options.tests
 @options.files
 @options.as_json
 @options.reading
@@ -69,6 +72,14 @@ def fit(file: str, read: ReadOptions, by: Sequence[str], **given: Any) -> None:
     arguments.check_outputs(
         file, plot=wishes.plot, report=wishes.report, residuals=wishes.residuals, save=wishes.save
     )
+    if wishes.test:
+        arguments.check_outputs(
+            wishes.test,
+            plot=wishes.plot,
+            report=wishes.report,
+            residuals=wishes.residuals,
+            save=wishes.save,
+        )
     request: dict[str, Any] = {name: given[name] for name in FitSpec._fields if name in given} | {
         "solver": arguments.choose_solver(
             given["solver"], given["rate"], given["epochs"], given["grid"]
@@ -93,6 +104,9 @@ def _fit_all_rows(spec: FitSpec, wishes: Wishes) -> None:
         table = spec.table()
         result = Fit(single.estimate_of(spec._replace(data=table)))
         questions = wishes.questions(result.estimate.schema)
+        if wishes.test:
+            questions["test"] = open_table(wishes.test, spec.read or ReadOptions())
+        questions["anova"] = wishes.anova
         summary = summarise(result.estimate, **questions)
         if wishes.save:
             result.save(wishes.save)
@@ -115,10 +129,10 @@ def _fit_all_rows(spec: FitSpec, wishes: Wishes) -> None:
 
 
 def _fit_groups(spec: FitSpec, by: list[str], wishes: Wishes) -> None:
-    if wishes.save or wishes.trace or wishes.forecast is not None:
+    if wishes.save or wishes.trace or wishes.anova or wishes.test or wishes.forecast is not None:
         raise InputError(
-            "--save, --trace and --forecast are about one fit, and --by or --each makes many. In "
-            "Python, each group's Fit has them."
+            "--save, --trace, --forecast, --anova and --test are about one fit, and --by or "
+            "--each makes many. In Python, each group's Fit has them."
         )
     with progress_bar():
         table = spec.table(by)

@@ -17,13 +17,13 @@ Decorator = Callable[[Command], Command]
 MOST_EXCLUDED = 10**6
 
 
-def option(name: str, metavar: str, text: str, **more: Any) -> Decorator:
+def option(name: str, metavar: str, text: str, *passed_as: str, **more: Any) -> Decorator:
     """A metavar that ends in ... may be repeated. Any other option refuses a second value."""
     if not metavar.endswith("..."):
         more["callback"] = _only_value
         if "default" in more:
             more["default"] = [more["default"]]
-    return click.option(name, metavar=metavar, help=text, multiple=True, **more)
+    return click.option(name, *passed_as, metavar=metavar, help=text, multiple=True, **more)
 
 
 def _only_value(context: click.Context, option: click.Parameter, values: tuple[Any, ...]) -> Any:
@@ -85,6 +85,7 @@ loss = together(
     option("--sigma", "S", "Standard deviations: a column, a formula or a number."),
     option("--trials", "N", "What y counts successes out of, given in the same ways."),
     option("--exposure", "E", "What a count's mean is proportional to, likewise."),
+    option("--category", "COL...", "A column whose numbers are labels.", "categories"),
     option("--errors", "KIND", "auto (default), classical, robust, serial or cluster:COLUMN."),
 )
 solver = together(
@@ -98,6 +99,10 @@ solver = together(
     option("--bound", "NAME=LOW:HIGH...", "Limit a parameter. Either end may be empty."),
 )
 plot = option("--plot", "FILE", "Draw a PNG, SVG or PDF.")
+tests = together(
+    click.option("--anova", is_flag=True, help="Test each term, given the others."),
+    option("--test", "FILE", "Score the fit on other rows."),
+)
 files = together(
     plot,
     option("--report", "FILE", "Write a self-contained HTML page."),

@@ -45,7 +45,7 @@ def _with_misses(
     table: Table, schema: Schema, by: Wanted, predict: Callable[[Columns, Sequence[Column]], Vector]
 ) -> Iterator[str]:
     """In y's own units, so counts where it has trials or an exposure. Each y gets its own pair."""
-    _, sieve, stack = schema.provenance
+    _, sieve, stack, _ = schema.provenance
     wanted, count = [*schema.wanted, *by], len(schema.wanted)
     prefixes = [f"{name}_" for name in stack.columns] if stack else [""]
 

@@ -14,7 +14,7 @@ def cluster_keys(column: Column) -> Vector:
         # Six bytes fit a float64, and two of a million labels share them once in 500 tables.
         hashes = (blake2b(level.encode(), digest_size=6).digest() for level in column.levels)
         keys: Vector = np.array([*map(int.from_bytes, hashes), np.nan])
-        return keys[column.codes]
+        return keys.take(column.codes)
     if column.dtype.kind == "M":
         return np.where(np.isnat(column), np.nan, column.astype(np.int64))
     return np.asarray(column, np.float64)

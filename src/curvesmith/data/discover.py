@@ -1,5 +1,6 @@
 """Learn what dates count from and which labels there are, from the rows that will be used."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -68,7 +69,10 @@ def _informed(variable: Variable, found: set[Any]) -> Variable:
     if variable.kind == "date":
         origins, zones = zip(*found, strict=True)
         return variable._replace(origin=min(origins).astype(MOMENT), zone=common_zone(zones))
-    return variable.with_levels(sorted(found, key=lambda level: (level.casefold(), level)))
+    levels = sorted(found, key=lambda level: (level.casefold(), level))
+    with suppress(ValueError):
+        levels = sorted(levels, key=float)
+    return variable.with_levels(levels)
 
 
 def _as_outcome(response: Variable) -> Variable:

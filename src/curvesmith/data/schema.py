@@ -133,6 +133,7 @@ class Provenance(NamedTuple):
     files: tuple[Path, ...] = ()
     sieve: Sieve | None = None
     stack: Stack | None = None  # where y is several columns
+    left_out: tuple[str, ...] = ()  # columns of text that an automatic choice passed over
 
     def spare(self, output: PathLike | None) -> None:
         """Refuse an output that would replace the data."""

@@ -15,6 +15,7 @@ from curvesmith.kernels.arrays import Column
 from curvesmith.kernels.evaluate.loss import VALUE
 from curvesmith.losses import Loss
 from curvesmith.models.curves import Curve
+from curvesmith.models.flexible import SHAPED_BY_ROWS
 from curvesmith.models.formula_model import RESPONSE, FormulaModel
 from curvesmith.models.parameters import Parameters
 from curvesmith.models.weighting import Weighting
@@ -48,7 +49,8 @@ class Plan:
     @property
     def is_plain(self) -> bool:
         """Whether one call of the exact solver, with no bounds, is all that it takes."""
-        return not (self.solver or self.reweights or self.parameters.bounds)
+        is_shaped = self.model.name in SHAPED_BY_ROWS
+        return not (self.solver or self.reweights or self.parameters.bounds or is_shaped)
 
     @property
     def needs_one_pass(self) -> bool:
@@ -73,6 +75,8 @@ class Plan:
     def solve(self, problem: Problem) -> Solution:
         """By the chosen solver."""
         if self.solver is not None:
+            if self.model.name in SHAPED_BY_ROWS:
+                raise InputError(f"Only the default solver can shape a {self.model.name} curve.")
             if not self.model.free:
                 raise InputError(
                     "The model has no free parameter, so there is nothing to search for. Use the "

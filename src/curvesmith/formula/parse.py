@@ -35,8 +35,7 @@ _AS_TYPESET = {"**": "^", "−": "-", "–": "-", "×": "*", "·": "*", "≤": "
 _TURNED_ROUND = {">": "<", ">=": "<="}
 _ARGUMENTS = {1: "one argument", 2: "two arguments", 3: "three arguments"}
 _ADVICE = {
-    "~": "This is R's notation. Write the parameters out, as in y = b0 + b1*a + b2*b, or use "
-    "the model 'linear' and name the columns",
+    "~": "A formula has either one ~, as in R, or one =",
     "[": "Use round brackets, or backticks around a column's name or a label, as in `site[east]`",
     "&": "Multiply tests that must all hold, as in (x > 1)*(t < 2)",
     "|": "Write abs(x) for a size, and max(x < 1, x > 2) for either of two tests",

@@ -99,6 +99,15 @@ def sum_of(terms: Sequence[Node]) -> Node:
     return call("+", sum_of(terms[:middle]), sum_of(terms[middle:]))
 
 
+def addends(node: Node) -> Iterator[Node]:
+    """The terms of a sum, whatever their signs."""
+    if node.op in ("+", "-", "neg"):
+        for argument in node.args:
+            yield from addends(argument)
+    else:
+        yield node
+
+
 def walk(node: Node) -> Iterator[Node]:
     """Every node, in the order in which it is written."""
     waiting = [node]

@@ -127,6 +127,11 @@ class Estimate(ABC):
         return origin_of(self.schema, self.model)
 
     @property
+    def held(self) -> Block:
+        """As many of the rows as it has."""
+        return self.kept
+
+    @property
     def keeps_all_rows(self) -> bool:
         return len(self.kept) == self.census.used
 

@@ -96,7 +96,7 @@ def tabulate(estimates: GroupEstimates) -> FitColumns:
     picked, fixed = np.array(order), dict(model.fixed)
     keys = zip(*(parts_of(rows.keys[group], len(rows.by)) for group in order), strict=True)
     columns: list[NamedColumn] = list(zip(rows.by, map(list, keys), strict=True))
-    for name in model.parameters:
+    for name in model.parameters if model.traits.has_plain_parameters else ():
         if name in fixed:
             columns.append((name, np.where(np.isnan(cells.cost), np.nan, fixed[name])[picked]))
         else:

@@ -26,6 +26,10 @@ class LiveEstimate(Estimate):
     at_hand: Block  # a copy of all the rows, unless they are too many
     passable: Rows | None = None  # all of too many, for as long as they can still be passed over
 
+    @property
+    def held(self) -> Block:
+        return self.at_hand
+
     @cached_property
     def witness(self) -> Witness:
         rows = MemoryRows([self.at_hand]) if self.passable is None else self.passable

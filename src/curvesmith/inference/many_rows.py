@@ -27,6 +27,7 @@ from curvesmith.solvers.problem import Solution
 from curvesmith.tolerances import EXACT_FIT
 
 MOST_HELD_ROWS, MOST_HELD_CELLS = 2**17, 2**21
+LAST_DIGITS = 1e-15
 GLANCE = 7  # at every so many of the sampled rows
 FARTHEST = 12  # standard deviations: rows further out along a column are too rare to be sampled
 LIKE_ALL = 1.15  # how far the sample's mean square, or its mean weight, may be from that of all
@@ -61,6 +62,7 @@ def estimate_of(
     held: Block | None = None,
 ) -> Estimate:
     """`held` saves a pass where several models share the rows."""
+    solution = _without_rounding(solution, census)
     held = held_rows(rows, census, kept) if held is None else held
     live = LiveEstimate(plan, solution, schema, census, kept, source, held)
     if len(held) == census.used:
@@ -76,6 +78,15 @@ def estimate_of(
     profiled = lopsided(live.witness, live.uncertainty) if live.has_profiles else ()
     remembered = Remembered.of(live, profiled, PROFILED_LEVELS)
     return SavedEstimate(plan, solution, schema, census, kept, source, remembered)
+
+
+def _without_rounding(solution: Solution, census: Census) -> Solution:
+    """Residuals no larger than y's own last digits are not scatter, and the fit is exact."""
+    if solution.squares > EXACT_FIT * solution.total_squares or solution.loss.known_dispersion:
+        return solution
+    last_digit = LAST_DIGITS * np.abs(census.bounds[:, -1]).max()
+    is_exact = solution.squares <= solution.total_weight * last_digit**2
+    return replace(solution, cost=0.0, squares=0.0) if is_exact else solution
 
 
 @np.errstate(all="ignore")

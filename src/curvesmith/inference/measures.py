@@ -48,7 +48,7 @@ def _offered(estimate: Estimate) -> dict[str, float | None]:
     solution, form = estimate.solution, estimate.model.linear
     totals = Totals(
         estimate.census.used - solution.empty_rows,
-        len(estimate.curve.directions),
+        solution.rank,
         solution.cost,
         solution.squares,
         1 - solution.squares / solution.total_squares if solution.total_squares else None,
@@ -72,8 +72,8 @@ def measures(estimate: Estimate) -> dict[str, Measure]:
     return found | {"aic": _aic(estimate)}
 
 
-def counted_parameters(estimate: Estimate) -> int:
-    return len(estimate.curve.directions) + estimate.loss.nuisance_parameters
+def counted_parameters(estimate: Estimate) -> float:
+    return estimate.solution.rank + estimate.loss.nuisance_parameters
 
 
 def log_likelihood(estimate: Estimate, cost: float) -> float | None:

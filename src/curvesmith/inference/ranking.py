@@ -86,7 +86,7 @@ def _standing(name: str, estimate: Estimate) -> Standing:
         reason = "The data do not reach its top and come back, so its peak is a guess."
         return Standing(name, estimate, cross_validated_error=error, reason=reason)
     if rows <= counted + 1:
-        reason = f"AICc needs at least {counted + 2} rows for this model, and there are {rows}."
+        reason = f"AICc needs at least {counted + 2:.0f} rows for this model, and there are {rows}."
         return Standing(name, estimate, cross_validated_error=error, reason=reason)
     # Below y's own rounding all fits are equally exact, and the simplest should win.
     rounding = ROUNDING * (np.abs(estimate.evidence.block.y).max() or 1)

@@ -12,13 +12,16 @@ import numpy as np
 
 from curvesmith.data.inputs import encode_inputs, encode_questions
 from curvesmith.errors import InputError, Note
+from curvesmith.inference import hypotheses
 from curvesmith.inference.covariance.uncertainty import check_level
 from curvesmith.inference.estimate import Estimate
+from curvesmith.inference.hypotheses import Test
 from curvesmith.inference.intervals import inverse
 from curvesmith.inference.intervals.bands import band, band_kinds, extrapolation_note
 from curvesmith.inference.intervals.inverse import Crossing, ends_of
 from curvesmith.inference.intervals.parameters import derive, interval, interval_method
 from curvesmith.inference.measures import Measure, measures
+from curvesmith.inference.scoring import Score, score
 from curvesmith.kernels.arrays import Columns
 
 DAYS_PER_YEAR = 365.25
@@ -58,6 +61,8 @@ class Questions(TypedDict, total=False):
     level: float
     forecast: int | None  # so many steps past the last x
     derive: Mapping[str, str] | Sequence[str] | str | None  # as in {"half_life": "log(2)/rate"}
+    anova: bool
+    test: Any  # a table of other rows, to score the fit on
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,8 @@ class Summary:
     notes: tuple[Note, ...]  # the fit's own, and those about the questions
     forecast: tuple[Prediction, ...] = ()
     derived: tuple[Quantity, ...] = ()
+    terms: Mapping[str, Test] | None = None
+    score: Score | None = None
 
     @cached_property
     def parameters(self) -> list[Quantity]:
@@ -84,6 +91,10 @@ class Summary:
     @cached_property
     def measures(self) -> dict[str, Measure]:
         return measures(self.estimate)
+
+    @property
+    def overall_test(self) -> Test | None:
+        return hypotheses.overall_test(self.estimate)
 
     @property
     def interval_method(self) -> str:
@@ -149,6 +160,8 @@ def summarise(
     level: float = 0.95,
     forecast: int | None = None,
     derive: Mapping[str, str] | Sequence[str] | str | None = None,
+    anova: bool = False,
+    test: Any = None,
 ) -> Summary:
     """With the answers to the `Questions`."""
     check_level(level)
@@ -167,6 +180,8 @@ def summarise(
         estimate.notes + notes,
         () if forecast is None else predictions(estimate, next_rows(estimate, forecast), level),
         tuple(derived_quantities(estimate, derive, level)),
+        hypotheses.anova(estimate) if anova else None,
+        None if test is None else score(estimate, test),
     )
 
 

@@ -35,7 +35,7 @@ class Witness:
 
     @property
     def df(self) -> float:
-        return float(self.count - self.solution.empty_rows - len(self.solution.curve.directions))
+        return float(self.count - self.solution.empty_rows - self.solution.rank)
 
     @property
     def share(self) -> float:

@@ -179,6 +179,9 @@ class Family(Loss):
         damping = np.sqrt(expected / (expected + LEAST_EXPECTED * min(expected.mean(), 1)))
         return slope / roots * damping, roots
 
+    def cost_of_mean(self, total_squares: float) -> float:
+        return self.null_cost
+
     def log_likelihood(self, cost: float, rows: int) -> float:
         return self.saturated - cost
 

@@ -46,7 +46,7 @@ class Totals(NamedTuple):
     """What a loss is told of a fit, in order to judge it."""
 
     rows: int
-    rank: int
+    rank: float
     cost: float
     squares: float  # the weighted sum of squared residuals
     r_squared: float | None
@@ -200,6 +200,10 @@ class Loss:
         """Where a new row lies, given the curve's standard error and the row's own scatter."""
         half_width = critical_value * lengths(np.array([error, scatter]))
         return fitted - half_width, fitted + half_width
+
+    def cost_of_mean(self, total_squares: float) -> float | None:
+        """That of one value for all rows, if differences in cost can be tested."""
+        return None
 
     def log_likelihood(self, cost: float, rows: int) -> float | None:
         """None if there is none. It leaves out `log_weight_factor` times the weights' logs."""

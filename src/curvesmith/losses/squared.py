@@ -42,6 +42,9 @@ class Squared(Loss):
     def interval_method(self, is_linear: bool) -> IntervalMethod:
         return "exact" if is_linear else "profile"
 
+    def cost_of_mean(self, total_squares: float) -> float:
+        return total_squares
+
     def log_likelihood(self, cost: float, rows: int) -> float:
         if self.has_sigma:
             return -(cost + rows * math.log(2 * math.pi)) / 2

@@ -4,20 +4,23 @@ import re
 from collections.abc import Collection
 from dataclasses import replace as changed
 from functools import lru_cache
+from itertools import product
 
 from curvesmith.errors import InputError
 from curvesmith.formula.calculus import bind
 from curvesmith.formula.functions import CONSTANTS, FUNCTIONS
 from curvesmith.formula.links import IDENTITY
 from curvesmith.formula.parse import parse, quoted
-from curvesmith.formula.tree import call, data, leaves, number, parameter, power, sum_of
-from curvesmith.models.catalogue import CURVES, POLYNOMIAL, REGRESSIONS
+from curvesmith.formula.tree import addends, call, data, leaves, number, parameter, power, sum_of
+from curvesmith.formula.wilkinson import has_tilde
+from curvesmith.models.catalogue import CURVES, FLEXIBLE, POLYNOMIAL, REGRESSIONS
+from curvesmith.models.design import MOST_COLUMNS, design_model
+from curvesmith.models.flexible import MOST_BREAKS, SHAPED_BY_ROWS, Layout, piecewise
 from curvesmith.models.formula_model import RESPONSE, FormulaModel
 from curvesmith.models.indicators import with_indicators
 from curvesmith.models.linear_form import HIGHEST_DEGREE
 from curvesmith.models.parameters import check_names
 
-MOST_COLUMNS = 1000
 MOST_NONLINEAR_PARAMETERS = 50
 
 
@@ -25,7 +28,7 @@ MOST_NONLINEAR_PARAMETERS = 50
 def model_name(text: str) -> str | None:
     """The catalogue's name for a model, or None if the text is a formula."""
     name = text.strip().lower()
-    if name in CURVES or name in REGRESSIONS:
+    if name in CURVES or name in REGRESSIONS or name in SHAPED_BY_ROWS:
         return name
     if match := re.fullmatch(r"poly\s*:\s*(.*)", name):
         if not re.fullmatch("[0-9]{1,9}", match[1]) or int(match[1]) > HIGHEST_DEGREE:
@@ -33,9 +36,15 @@ def model_name(text: str) -> str | None:
                 f"In {text!r}, give a whole degree of at most {HIGHEST_DEGREE}, as in poly:4."
             )
         return f"poly:{int(match[1])}"
+    if match := re.fullmatch(r"piecewise\s*(?::\s*(.*))?", name):
+        if not re.fullmatch("[0-9]{1,9}", match[1] or "") or not 0 < int(match[1]) <= MOST_BREAKS:
+            raise InputError(f"In {text!r}, give 1 to {MOST_BREAKS} breaks, as in piecewise:2.")
+        return f"piecewise:{int(match[1])}"
+    if has_tilde(name):
+        return None
     import difflib
 
-    names = [*CURVES, *POLYNOMIAL, *REGRESSIONS]
+    names = [*CURVES, *POLYNOMIAL, *FLEXIBLE, *REGRESSIONS]
     close = difflib.get_close_matches(name, names, n=1, cutoff=0.75) if len(name) < 30 else []
     if re.fullmatch(r"\w{2,}|" + (r"[\w -]+" if close else ""), name) and not re.fullmatch(
         r"x\d*", name
@@ -55,6 +64,7 @@ def build_model(
     fixed: tuple[tuple[str, float], ...] = (),
     link: str = IDENTITY,
     baselines: tuple[tuple[str, str], ...] = (),
+    layout: Layout = (),
 ) -> FormulaModel:
     """The model for the given predictors and response, with some parameters held at values.
 
@@ -64,9 +74,11 @@ def build_model(
         raise InputError(f"There are {len(columns):,} predictors; the limit is {MOST_COLUMNS:,}.")
     name = model_name(text)
     if name is None:
-        model = _typed(text.strip(), columns, response, dict(baselines))
+        make = design_model if has_tilde(text) else _typed
+        model = make(text.strip(), columns, response, dict(baselines))
+        _check_left_side(model)
     else:
-        model = _named(name, columns, response)
+        model = _named(name, columns, response, layout)
     check_names(dict(fixed), model.parameters, "fix")
     if link != IDENTITY and model.left != RESPONSE:
         raise InputError("The link already transforms the mean, so the left side must be plain y.")
@@ -79,7 +91,7 @@ def build_model(
     return model
 
 
-def _named(name: str, columns: tuple[str, ...], response: str) -> FormulaModel:
+def _named(name: str, columns: tuple[str, ...], response: str, layout: Layout) -> FormulaModel:
     if name in REGRESSIONS:
         if len({"intercept", *columns}) <= len(columns):
             raise InputError(
@@ -95,6 +107,10 @@ def _named(name: str, columns: tuple[str, ...], response: str) -> FormulaModel:
         )
     if name in CURVES:
         return FormulaModel(name, bind(parse(CURVES[name].formula).right, {"x": 0}), ("x",))
+    if name in SHAPED_BY_ROWS:
+        return FormulaModel(name, SHAPED_BY_ROWS[name](layout), ("x",), layout=layout)
+    if name.startswith("piecewise:"):
+        return FormulaModel(name, piecewise(int(name.partition(":")[2])), ("x",))
     degree = int(name.removeprefix("poly:"))
     terms = [call("*", parameter(f"c{k}"), power(data(0), number(k))) for k in range(1, degree + 1)]
     return FormulaModel(name, sum_of([parameter("c0"), *terms]), ("x",))
@@ -153,6 +169,7 @@ def _typed(
         left_names[0],
         bind(left, {left_names[0]: 0}) if left else RESPONSE,
     )
+    _refuse_run_together(model, columns)
     if model.parameters and not leaves(model.right, "data"):
         raise InputError(
             f"The formula uses no data column: {_listed(model.parameters)} would all be "
@@ -160,12 +177,30 @@ def _typed(
             f"{_listed(dict.fromkeys(('x', *columns) if len(columns) == 1 else columns))}; names "
             "match with their case."
         )
+    return model
+
+
+def _check_left_side(model: FormulaModel) -> None:
     if model.undone_left is None:
         raise InputError(
             "The left side cannot be solved for the response. Use a transform such as log(y), "
             "sqrt(y) or 1/y."
         )
-    return model
+
+
+def _refuse_run_together(model: FormulaModel, columns: tuple[str, ...]) -> None:
+    """In y = mx + b, the mx is a product, though it reads as a name."""
+    has_data = bool(leaves(model.right, "data"))
+    alone = {each.value for each in addends(model.right) if each.op == "parameter"}
+    for name, symbol in product(
+        model.parameters, ("x", *columns) if len(columns) == 1 else columns
+    ):
+        is_suspect = not has_data or (name in alone and len(alone) > 1)
+        if is_suspect and name[1:] == symbol and name[0].isalpha():
+            raise InputError(
+                f"{name} is read as one parameter's name. To multiply, write "
+                f"{name[0]}*{quoted(symbol)}."
+            )
 
 
 def _listed(names: Collection[str]) -> str:

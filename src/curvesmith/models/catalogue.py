@@ -29,6 +29,8 @@ class NamedCurve:
     plateaus: tuple[str, ...] = ()
     # For a curve that turns: whether data from a low to a high x reach over its top.
     shows_top: Callable[[Values, float, float], bool] | None = None
+    has_plain_parameters: bool = True  # whether each means something by itself
+    needs_dates: bool = False
     slopes: tuple[str, ...] = ()  # the parameters that are a change in y for each unit of x
     half_dose: str = ""  # the parameter that is the dose of half the effect, if x is a dose
     is_scaling_law: bool = False  # whether it looks right only with both axes by ratio, or neither
@@ -172,8 +174,26 @@ REGRESSIONS: Mapping[str, NamedCurve] = {
     ),
 }
 POLYNOMIAL = {"poly:N": NamedCurve("c0 + c1*x + ... + cN*x^N", "a polynomial of any degree")}
+FLEXIBLE = {
+    "piecewise:N": NamedCurve(
+        "intercept + slope*x + change1*max(x - break1, 0) + ...", "connected lines with N breaks"
+    ),
+    "smooth": NamedCurve(
+        "intercept + slope*x + knot1*abs(x - ...)^3 + ...",
+        "a spline, as smooth as the data call for",
+        has_plain_parameters=False,
+    ),
+    "seasonal": NamedCurve(
+        "intercept + slope*x + year_cos1*cos(...) + ...",
+        "a trend with the seasons that the dates show",
+        slopes=("slope",),
+        needs_dates=True,
+    ),
+}
 
 
 def traits_of(name: str | None) -> NamedCurve:
     """What the catalogue knows of a model, which for a typed formula is nothing."""
-    return CURVES.get(name or "") or REGRESSIONS.get(name or "") or TYPED
+    return (
+        CURVES.get(name or "") or REGRESSIONS.get(name or "") or FLEXIBLE.get(name or "") or TYPED
+    )

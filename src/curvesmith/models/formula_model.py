@@ -12,6 +12,7 @@ from curvesmith.formula.links import IDENTITY, LINKS
 from curvesmith.formula.parse import parse
 from curvesmith.formula.stable import stabilised
 from curvesmith.formula.tree import Node, call, data, leaves, number, parameter, replace
+from curvesmith.formula.wilkinson import has_tilde
 from curvesmith.kernels.arrays import Column, Columns, Matrix, Vector
 from curvesmith.kernels.evaluate.machine import LESS, OPERATION, SIGN, Program, evaluate
 from curvesmith.models.catalogue import REGRESSIONS, NamedCurve, traits_of
@@ -19,6 +20,11 @@ from curvesmith.models.linear_form import LinearForm, anchored, is_polynomial, l
 
 # On the left side of a formula, the response is the only data.
 RESPONSE = data(0)
+
+
+def is_regression(text: str) -> bool:
+    """Whether a model names each parameter after the column, or the term, that it multiplies."""
+    return text.strip().lower() in REGRESSIONS or has_tilde(text)
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,7 @@ class FormulaModel:
     fixed: tuple[tuple[str, float], ...] = ()
     origin: float = 0.0  # what x is measured from
     link: str = IDENTITY  # between the mean and the right side
+    layout: tuple[float, ...] = ()  # what the rows decided of its formula, such as knots
     span: tuple[float, float] | None = None  # of x, for a polynomial that needs an anchor there
 
     @property
@@ -84,8 +91,8 @@ class FormulaModel:
     @property
     def slopes(self) -> dict[str, str]:
         """The parameters that are a change for each unit of a column, and the column of each."""
-        if self.name in REGRESSIONS:
-            return dict(zip(self.predictors, self.predictors, strict=True))
+        if is_regression(self.name):
+            return {name: name for name in self.parameters if name != "intercept"}
         return dict.fromkeys(self.traits.slopes, self.predictors[0])
 
     @cached_property

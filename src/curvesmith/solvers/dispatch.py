@@ -8,6 +8,7 @@ import numpy as np
 from curvesmith.errors import FitError, InputError, Note
 from curvesmith.kernels.arrays import Indices
 from curvesmith.losses import Huber, Loss, Quantile, Squared
+from curvesmith.models.flexible import SHAPED_BY_ROWS
 from curvesmith.solvers.batch import Batch
 from curvesmith.solvers.linear import bounded, least_squares
 from curvesmith.solvers.linear.least_squares import NoValue
@@ -49,6 +50,12 @@ METHODS: dict[type[Loss], Method] = {
 
 
 def solve(problem: Problem) -> Solution:
+    if problem.model.name in SHAPED_BY_ROWS:
+        from curvesmith.solvers.flexible import seasons, spline
+
+        if problem.model.name == "smooth":
+            return spline.solve(problem)
+        problem = problem if problem.is_warm else seasons.with_seasons(problem)
     method = problem.loss.choose(METHODS)
     if problem.model.linear is None:
         solution = global_search.solve(problem, method.search, method.polish)

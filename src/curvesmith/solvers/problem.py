@@ -89,8 +89,14 @@ class Solution:
     # both y and the curve, and so show nothing of the scatter.
     equivalent: Family | None = None
     empty_rows: int = 0
+    effective_parameters: float | None = None  # where a penalty makes them fewer than they are
     trace: Trace | None = None
     exact: "Solution | None" = None  # what descent or a grid is measured against
+
+    @property
+    def rank(self) -> float:
+        """The degrees of freedom that the curve has used."""
+        return self.effective_parameters or len(self.curve.directions)
 
 
 def unidentified_note(names: tuple[str, ...], advice: str) -> tuple[Note, ...]:

@@ -56,7 +56,14 @@ def load(path: PathLike) -> Estimate:
         for migrate in MIGRATIONS[version - 1 :]:
             document = migrate(document)
         return estimate_from(document)
-    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+        StopIteration,
+    ) as error:
         raise InputError(
             f"{name} is damaged or was edited ({error}). Restore it, or fit and save the model "
             "again."

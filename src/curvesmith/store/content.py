@@ -47,6 +47,8 @@ def content_of(estimate: Estimate) -> dict[str, Any]:
         "fixed": [name for name, _ in model.fixed],
         "bounds": dict(estimate.plan.parameters.bounds),
         "origin": model.origin,
+        "layout": model.layout,
+        "effective_parameters": solution.effective_parameters,
         "span": model.span,
         "predictors": [_variable(each) for each in schema.predictors],
         "response": _variable(schema.response),
@@ -97,6 +99,7 @@ def estimate_from(content: dict[str, Any]) -> Estimate:
         tuple((name, params[name]) for name in content["fixed"]),
         loss.mean_link,
         tuple(schema.baselines.items()),
+        tuple(map(float, content["layout"])),
     )
     span = content["span"] and (float(content["span"][0]), float(content["span"][1]))
     curve = _read_curve(replace(model, origin=float(content["origin"]), span=span), params, content)
@@ -115,6 +118,7 @@ def estimate_from(content: dict[str, Any]) -> Estimate:
         converged=bool(content["converged"]),
         unidentified=tuple(content["unidentified"]),
         alternatives=tuple(map(_read_alternative, content["alternatives"])),
+        effective_parameters=_optional(content["effective_parameters"]),
         empty_rows=int(content["empty_rows"]),
     )
     bounds = np.column_stack(

@@ -34,6 +34,8 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
         },
         "alternatives": [],
         "span": None,
+        "layout": [],
+        "effective_parameters": None,
         "backtest": None,
         "spacing": None,
         "profiles": {

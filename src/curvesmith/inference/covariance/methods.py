@@ -129,7 +129,12 @@ def _principal(mixing: Matrix) -> tuple[Matrix, Matrix]:
 def _for_unequal_scatter(witness: Witness, scatter: Scatter) -> Uncertainty:
     loss, evidence = witness.loss, witness.evidence
     if loss.information and len(witness.rows) == len(witness.at_hand):
-        mixing = levelled_mixing(loss, evidence, witness.assumptions.levelled)[0]
+        mixing = levelled_mixing(
+            loss,
+            evidence,
+            witness.assumptions.levelled,
+            bool(witness.solution.effective_parameters),
+        )[0]
         found = Uncertainty("sandwich, for unequal scatter", mixing / witness.share**0.5)
     else:
         found = sandwich(witness)

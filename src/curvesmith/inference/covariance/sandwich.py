@@ -48,11 +48,17 @@ def hc3(loss: Loss, evidence: Evidence) -> Sandwich:
     return Sandwich(evidence.grams(columns * curvatures, columns), evidence.grams(scores, scores))
 
 
-def levelled_mixing(loss: Loss, evidence: Evidence, levelled: Vector) -> MatrixStack:
+def levelled_mixing(
+    loss: Loss, evidence: Evidence, levelled: Vector, is_penalised: bool = False
+) -> MatrixStack:
     """A sandwich of the scores' likely sizes, which few rows give more surely than HC3 does."""
     block, fitted, sensitivities, *_ = evidence
-    scores = sensitivities * (loss.scores(block.y, fitted, block.weights)[1] * levelled)
-    return root(evidence.grams(scores, scores))
+    columns = sensitivities * loss.scores(block.y, fitted, block.weights)[1]
+    meat = evidence.grams(columns * levelled**2, columns)
+    if is_penalised:  # the penalty's part of the information stands for the curve's own bias
+        unseen = np.eye(len(columns)) * len(block) / evidence.all_rows - columns @ columns.T
+        meat += unseen * np.mean(levelled**2)
+    return root(meat)
 
 
 def serial_inflation(
@@ -65,7 +71,7 @@ def serial_inflation(
     if evidence.is_whole:
         whitening = np.linalg.pinv(root(evidence.grams(columns, columns)), hermitian=True)
         coloured(columns, ends, correlation)
-        return whitening @ evidence.grams(columns, columns) @ whitening
+        return whitening @ evidence.grams(columns, columns) @ whitening  # type: ignore[no-any-return]
     # Runs of a long series: a direction gains as far as it too is alike from row to row.
     alike = correlation * (
         1 - np.mean(np.diff(columns) ** 2, axis=1) / np.mean(2 * columns**2, axis=1)

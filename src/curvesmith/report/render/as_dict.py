@@ -54,6 +54,15 @@ def as_dict(summary: Summary) -> dict[str, Any]:
         result["sigma" if weighting.is_sigma else "weights"] = weighting.text
     if schema.size:
         result[schema.size.name] = schema.size.text
+    if test := summary.overall_test:
+        result["overall_test"] = test._asdict()
+    if summary.terms is not None:
+        result["anova"] = [{"term": term, **each._asdict()} for term, each in summary.terms.items()]
+    if score := summary.score:
+        confusion = {"confusion": score.confusion} if score.confusion else {}
+        result["score"] = {"rows": score.rows, **score.measures, **confusion}
+    if solution.effective_parameters:
+        result["effective_parameters"] = solution.effective_parameters
     if schema.baselines:
         result["baselines"] = schema.baselines
     result |= estimate.loss.details(schema)

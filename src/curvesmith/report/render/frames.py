@@ -1,8 +1,10 @@
 """Results as Polars frames."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from curvesmith.inference.estimate import Estimate
+from curvesmith.inference.hypotheses import Test
 from curvesmith.inference.intervals.bands import band, band_kinds
 from curvesmith.inference.summary import Summary
 from curvesmith.kernels.arrays import Columns
@@ -39,3 +41,11 @@ def forecast(estimate: Estimate, x: Columns, level: float) -> "polars.DataFrame"
     low, high = band(estimate, x, ("confidence", *band_kinds(estimate))[-1], level)
     later = [estimate.schema.predictors[0].decode(each) for each in x[0].tolist()]
     return frame({"x": later, "y": estimate.predict(x), "low": low, "high": high})
+
+
+def tests(by_term: Mapping[str, Test]) -> "polars.DataFrame":
+    columns = {
+        name: [getattr(each, name) for each in by_term.values()]
+        for name in ("df", "statistic", "p")
+    }
+    return frame({"term": list(by_term), **columns})

@@ -8,6 +8,7 @@ from curvesmith.inference.ranking import Standing
 from curvesmith.inference.summary import Summary
 from curvesmith.report.equations.equation import equation
 from curvesmith.report.spelling import columns_taken, printable
+from curvesmith.report.summary.evidence_tables import slope_sentence
 from curvesmith.report.summary.fit_tables import (
     NOT_CONVERGED,
     derived_table,
@@ -40,6 +41,8 @@ def fit_text(summary: Summary, *, trace: bool = False, width: int | None = None)
         tables.append(trace_table(steps, thinned_steps(steps, STEPS_SHOWN)))
     # The equation is never wrapped, so that it can be copied as one line.
     opening = [printable(equation(estimate, "text"))]
+    if sentence := slope_sentence(estimate):
+        opening += _wrapped(sentence, width)
     if not estimate.solution.converged:
         opening += _wrapped(NOT_CONVERGED, width)
     return _paragraphs(["\n".join(opening), _tables(tables, width), _notes(summary.notes, width)])

@@ -10,7 +10,7 @@ from curvesmith.inference.estimate import Estimate
 from curvesmith.losses import Loss
 from curvesmith.models.build import model_name
 from curvesmith.models.catalogue import CURVES
-from curvesmith.models.formula_model import FormulaModel
+from curvesmith.models.formula_model import FormulaModel, is_regression
 from curvesmith.models.weighting import Weighting
 from curvesmith.report.spelling import MOST_DIGITS_SHOWN, figure
 from curvesmith.report.summary.tables import Row
@@ -40,6 +40,8 @@ def is_typed(model: FormulaModel) -> bool:
 def data_facts(source: str, schema: Schema, census: Census | None = None) -> list[Row]:
     facts: list[Row] = [("Read", source)] if source else []
     facts.append(("Columns", columns_used(schema)))
+    if left_out := schema.provenance.left_out:
+        facts.append(("Left out", f"{_some(left_out)} (text; name it as an x to use it)"))
     if census:
         skipped = f", {census.skipped:,} skipped" if census.skipped else ""
         excluded = f", {census.excluded:,} excluded" if census.excluded else ""
@@ -78,10 +80,12 @@ def fit_facts(estimate: Estimate) -> list[Row]:
     )
     if model.origin:
         facts.append(("Origin", f"x is measured from {figure(model.origin, MOST_DIGITS_SHOWN)}"))
-    if is_typed(model):
+    if is_typed(model) and not is_regression(model.name):
         data = ", ".join(quoted(model.predictors[at]) for at in leaves(model.right, "data"))
         parameters = ", ".join(map(quoted, model.parameters))
         facts.append(("Names", f"data: {data or 'none'}; parameters: {parameters or 'none'}"))
+    if effective := estimate.solution.effective_parameters:
+        facts.append(("Flexibility", f"{effective:.1f} effective parameters"))
     return [
         *facts,
         *loss_facts(estimate.loss, estimate.plan.weighting, schema),

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from curvesmith.data.schema import Schema
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.intervals.inverse import ends_of
@@ -9,8 +11,10 @@ from curvesmith.inference.summary import Prediction, Summary
 from curvesmith.models.formula_model import RESPONSE
 from curvesmith.report.render.as_dict import decoded
 from curvesmith.report.spelling import figure, interval, p_value, percent, position
+from curvesmith.report.summary.evidence_tables import score_tables, spelled_test, terms_table
 from curvesmith.report.summary.facts import fit_facts, response_label
 from curvesmith.report.summary.tables import TextTable
+from curvesmith.tolerances import ROUNDING
 
 NOT_CONVERGED = "NOT CONVERGED: these values are not the best fit. See the notes."
 
@@ -20,11 +24,13 @@ def fit_tables(summary: Summary) -> list[TextTable]:
     estimate = summary.estimate
     tables = [
         TextTable("Fit", (), fit_facts(estimate)),
-        _parameters(summary),
+        *([_parameters(summary)] if estimate.model.traits.has_plain_parameters else []),
         derived_table(summary),
         _ratios(summary),
         _landmarks(summary),
+        terms_table(summary),
         _measures(summary),
+        *score_tables(summary),
         _gap(estimate),
         predictions_table(summary),
         forecast_table(summary),
@@ -40,7 +46,8 @@ def _parameters(summary: Summary) -> TextTable:
         quantity for each in summary.parameters for quantity in (each, yearly.get(each.name))
     ]
     # Whether a curve's parameter is zero is seldom the question; for a term of a sum it is.
-    p_values = summary.estimate.p_values if summary.estimate.model.linear else {}
+    has_tests = summary.estimate.model.linear and summary.estimate.solution.cost
+    p_values = summary.estimate.p_values if has_tests else {}
     rows = [
         (
             name,
@@ -113,6 +120,8 @@ def _measures(summary: Summary) -> TextTable:
     ]
     weighted = "weighted " if estimate.plan.weighting else ""
     rows.append((f"cost ({weighted}{loss.total_name})", figure(estimate.solution.cost)))
+    if test := summary.overall_test:
+        rows.append(("against the mean alone", spelled_test(test)))
     is_transformed = estimate.model.left != RESPONSE
     remarks = ["These are on the scale of the equation's left side."] * is_transformed
     return TextTable("Measures", (), rows, remarks=remarks)
@@ -131,10 +140,20 @@ def _gap(estimate: Estimate) -> TextTable:
     solution, exact, rows = estimate.solution, estimate.solution.exact, []
     if exact is not None:
         found = (*solution.curve.params, solution.cost)
+        # A change in a parameter is rounding if it moves the curve by no more than that.
+        lengths = np.hypot.reduce(exact.curve.directions, initial=0) * exact.total_squares**0.5
+        rounding = (*100 * ROUNDING * lengths, ROUNDING * exact.total_squares)
         best = (*exact.curve.params, exact.cost)
         rows = [
-            (name, figure(ours), figure(theirs), figure(ours - theirs, 3))
-            for name, ours, theirs in zip((*estimate.model.free, "cost"), found, best, strict=True)
+            (
+                name,
+                figure(ours),
+                figure(theirs),
+                figure((ours - theirs) * (abs(ours - theirs) > least), 3),
+            )
+            for name, ours, theirs, least in zip(
+                (*estimate.model.free, "cost"), found, best, rounding, strict=True
+            )
         ]
     return TextTable(
         "Against the exact optimum", ("", "Found", "Exact optimum", "Gap"), rows, "<>>>"

@@ -1,0 +1,1 @@
+"""Solvers that first let the rows decide their model's formula."""

@@ -1,0 +1,248 @@
+"""A natural cubic spline with a penalty on its curvature, whose weight is chosen by REML.
+
+The spline is solved for in its values at the knots, on the means of fine bins of x, so that any
+number of rows costs one pass. Other losses are reweighted least squares, at a pass for each round.
+"""
+
+import math
+import operator
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from curvesmith.data.block import Block
+from curvesmith.data.census import census_of
+from curvesmith.errors import InputError
+from curvesmith.kernels.arrays import Matrix, Vector
+from curvesmith.kernels.evaluate.loss import VALUE
+from curvesmith.losses import Huber, Loss
+from curvesmith.models.curves import FormulaCurve
+from curvesmith.models.flexible import smooth
+from curvesmith.solvers.newton.huber import DELTA_IN_SCALES, MEDIAN_OF_NORMAL_SIZE
+from curvesmith.solvers.objective import Objective
+from curvesmith.solvers.problem import NOT_CONVERGED, Problem, Solution
+
+BINS = 4096
+FIRST_KNOTS, MOST_KNOTS = 20, 160
+CROWDED = 0.8  # of the knots: a curve that uses more degrees of freedom may need more knots
+WORTH_MORE_KNOTS = 4.0  # in deviance
+CLOSEST_KNOTS = 1e-3  # of the range. Closer, the equation's terms would cancel in too many digits
+MOST_ROUNDS, SETTLED = 100, 1e-8
+SAMPLE_ROWS = 20_000
+
+
+class _Bins(NamedTuple):
+    """Weighted means of x, as a share of its range, and of y."""
+
+    x: Vector
+    y: Vector
+    weight: Vector
+    within: float  # the squares of y about those means
+    rows: int
+
+
+class _Spline(NamedTuple):
+    knots: Vector
+    values: Matrix  # at the knots: the directions and, last, the curve
+    effective_parameters: float
+    deviance: float
+
+    def at(self, x: Vector) -> Vector:
+        return self.values[-1] @ _basis(self.knots, x)  # type: ignore[no-any-return]
+
+
+def solve(problem: Problem) -> Solution:
+    loss, rows = problem.loss, problem.rows
+    if not loss.is_smooth or problem.bounds or problem.model.fixed:
+        raise InputError(
+            "A smooth curve takes no bounds, fixed values or quantile loss. Use the huber loss "
+            "against outliers, or the model piecewise:N."
+        )
+    low, high = census_of(rows).bounds[:, 0].tolist()
+    sample = rows.sample(SAMPLE_ROWS)
+    places = np.unique((sample.x[0] - low) / (high - low or 1))
+    if len(places) < 4:
+        raise InputError("A smooth curve needs at least 4 distinct x values. Fit a line instead.")
+    binned = partial(_sums, low, high - low, float(loss.working_rows(sample).y[0]))
+    working, converged, before = rows.through(loss.working_rows), False, None
+    for _ in range(MOST_ROUNDS):
+        bins = _means(working.fold(binned, operator.add), binned.args[2], len(rows))
+        spline = _with_enough_knots(bins, places, low, high, loss.known_dispersion)
+        curve, fitted = _as_curve(problem, spline, low, high - low), spline.at(places)
+        converged = loss.interval_method(True) == "exact" or (
+            before is not None and np.abs(fitted - before).max() <= SETTLED * np.abs(fitted).max()
+        )
+        if converged:
+            break
+        before, loss = fitted, _rescaled(loss, sample, curve)
+        working = rows.through(partial(_reweighted, loss, curve))
+    objective = Objective.of(replace(problem, model=curve.model, loss=loss), float(sample.y[0]))
+    evaluation = objective.evaluate(curve.params, VALUE)
+    return Solution(
+        curve,
+        loss,
+        "penalised spline, by REML",
+        evaluation.cost,
+        *evaluation.spreads,
+        converged=bool(converged),
+        notes=() if converged else (NOT_CONVERGED,),
+        effective_parameters=spline.effective_parameters,
+    )
+
+
+def _rescaled(loss: Loss, sample: Block, curve: FormulaCurve) -> Loss:
+    if not isinstance(loss, Huber):
+        return loss
+    misses = (sample.y - curve.values(sample.x)) * (
+        np.sqrt(sample.weights) if loss.has_sigma else 1
+    )
+    size = np.median(np.abs(misses)) or np.abs(misses).max() or 1
+    return loss.with_delta(DELTA_IN_SCALES * size / MEDIAN_OF_NORMAL_SIZE)
+
+
+def _reweighted(loss: Loss, curve: FormulaCurve, block: Block) -> Block:
+    fitted = curve.values(block.x)
+    _, misses, slopes, curvatures = loss.parts(block.y, fitted, block.weights)
+    if loss.information:
+        return block.having(y=fitted - slopes / curvatures, weight=curvatures)
+    return block.having(weight=np.divide(-slopes, misses, where=misses != 0, out=curvatures))
+
+
+def _sums(low: float, span: float, centre: float, block: Block) -> Matrix:
+    x, y = (block.x[0] - low) / span, block.y - centre
+    bins = (x * (BINS - 1) + 0.5).astype(np.intp)
+    weight = block.weight if len(block.weight) else None
+    weighted = y if weight is None else y * weight
+    parts = weight, x if weight is None else x * weight, weighted, weighted * y
+    return np.array([np.bincount(bins, each, BINS) for each in parts], np.float64)
+
+
+def _means(sums: Matrix, centre: float, count: int) -> _Bins:
+    weight, x, y, squares = sums[:, sums[0] > 0]
+    within = max(float((squares - y * y / weight).sum()), 0.0)
+    return _Bins(x / weight, y / weight + centre, weight, within, count)
+
+
+def _with_enough_knots(
+    bins: _Bins, places: Vector, low: float, high: float, dispersion: float | None
+) -> _Spline:
+    count = FIRST_KNOTS
+    best = _penalised(bins, _knots(places, count, low, high), dispersion)
+    # A fast wave can look like mere noise to too few knots, so many rows always try more.
+    while count < min(MOST_KNOTS, len(places)) and (
+        best.effective_parameters > CROWDED * len(best.knots) or len(places) >= 8 * count
+    ):
+        count *= 2
+        other = _penalised(bins, _knots(places, count, low, high), dispersion)
+        if other.deviance < best.deviance - WORTH_MORE_KNOTS:
+            best = other
+    return best
+
+
+def _knots(places: Vector, count: int, low: float, high: float) -> Vector:
+    """At quantiles of the distinct x, each moved to a round number. The ends hold all the rows."""
+    span, wanted = high - low, np.quantile(places, np.linspace(0, 1, min(count, len(places))))
+    step = 10.0 ** math.floor(math.log10(span * max(np.diff(wanted).min() / 4, CLOSEST_KNOTS)))
+    spaced = np.unique(np.rint(wanted[1:-1] / CLOSEST_KNOTS)) * CLOSEST_KNOTS
+    whole = np.rint((low + spaced * span) / step)
+    whole = np.unique([math.floor(low / step), *whole, math.ceil(high / step)])
+    return (np.array([float(f"{each * step:.15g}") for each in whole]) - low) / span  # type: ignore[no-any-return]
+
+
+def _curvatures(knots: Vector) -> tuple[Matrix, Matrix]:
+    """From the values at the knots: the second derivatives there, and the penalty's matrix."""
+    gaps, inner = np.diff(knots), np.arange(len(knots) - 2)
+    differences, overlaps = np.zeros((len(inner), len(knots))), np.diag((gaps[:-1] + gaps[1:]) / 3)
+    differences[inner, inner], differences[inner, inner + 2] = 1 / gaps[:-1], 1 / gaps[1:]
+    differences[inner, inner + 1] = -1 / gaps[:-1] - 1 / gaps[1:]
+    overlaps += np.diag(gaps[1:-1] / 6, 1) + np.diag(gaps[1:-1] / 6, -1)
+    second = np.linalg.solve(overlaps, differences)
+    return np.pad(second, ((1, 1), (0, 0))), differences.T @ second
+
+
+def _pieces(knots: Vector, x: Vector) -> tuple[np.ndarray, Matrix]:
+    """Each x's interval, and the multiples of the values and second derivatives at its ends."""
+    piece = np.clip(np.searchsorted(knots, x) - 1, 0, len(knots) - 2)
+    gap = np.diff(knots)[piece]
+    after = (x - knots[piece]) / gap
+    shares = np.array([1 - after, after])
+    return piece, np.vstack([shares, (shares**3 - shares) * gap**2 / 6])
+
+
+def _basis(knots: Vector, x: Vector) -> Matrix:
+    (piece, multiples), second, identity = (
+        _pieces(knots, x),
+        _curvatures(knots)[0],
+        np.eye(len(knots)),
+    )
+    rows = identity[piece], identity[piece + 1], second[piece], second[piece + 1]
+    return np.einsum("pr,prk->kr", multiples, rows)  # type: ignore[no-any-return]
+
+
+def _normal_equations(
+    bins: _Bins, knots: Vector, y: Vector, second: Matrix
+) -> tuple[Matrix, Vector]:
+    """Each bin touches only four unknowns, so these take a few sums and no wide matrix."""
+    size, (piece, multiples) = len(knots), _pieces(knots, bins.x)
+    cells = piece + np.array([[0], [1], [size], [size + 1]])
+    products = multiples[:, np.newaxis] * (multiples * bins.weight)
+    gram = np.bincount(
+        (cells[:, np.newaxis] * 2 * size + cells).ravel(), products.ravel(), 4 * size**2
+    )
+    moments = np.bincount(cells.ravel(), (multiples * bins.weight * y).ravel(), 2 * size)
+    both = np.vstack([np.eye(size), second])
+    return both.T @ gram.reshape(2 * size, -1) @ both, moments @ both
+
+
+def _penalised(bins: _Bins, knots: Vector, dispersion: float | None) -> _Spline:
+    """In a basis where both the sum of squares and the penalty are diagonal (Demmler-Reinsch)."""
+    (second, penalty), mean = _curvatures(knots), np.average(bins.y, weights=bins.weight)
+    y = bins.y - mean
+    gram, moments = _normal_equations(bins, knots, y, second)
+    balance = np.trace(gram) / np.median(np.diag(penalty)) / len(knots)
+    whitening = np.linalg.inv(np.linalg.cholesky(gram + balance * penalty))
+    seen, axes = np.linalg.eigh(whitening @ gram @ whitening.T)
+    basis, seen = axes.T @ whitening, np.clip(seen, 0, 1)
+    rough, overlaps = np.append(1 - seen[:-2], [0, 0]), basis @ moments  # a line is free
+
+    squares = bins.weight @ y**2 + bins.within
+    weights = np.geomspace(1e-10, 1e12, 500)[:, np.newaxis]
+    information = seen + weights * rough
+    left = np.maximum(squares - (overlaps**2 / information).sum(axis=1), 1e-15 * squares + 1e-300)
+    deviances = left / dispersion if dispersion else (bins.rows - 2) * np.log(left)
+    deviances += np.log(information[:, :-2] / (weights * np.maximum(rough[:-2], 1e-300))).sum(
+        axis=1
+    )
+    best = _least(deviances)
+    chosen = seen + np.exp(np.interp(best, np.arange(len(weights)), np.log(weights[:, 0]))) * rough
+    values = np.vstack([basis / np.sqrt(chosen)[:, np.newaxis], overlaps / chosen @ basis + mean])
+    return _Spline(knots, values, float((seen / chosen).sum()), float(deviances.min()))
+
+
+def _least(values: Vector) -> float:
+    """The place of the least, between the points, so that it moves smoothly with the data."""
+    at = int(np.clip(values.argmin(), 1, len(values) - 2))
+    before, here, after = values[at - 1 : at + 2]
+    bend = before - 2 * here + after
+    return at + float(np.clip((before - after) / (2 * bend), -1, 1)) if bend > 0 else at
+
+
+def _as_curve(problem: Problem, spline: _Spline, low: float, span: float) -> FormulaCurve:
+    """As a line and a cube about each knot, which has a twelfth of the third derivative's jump."""
+    knots = np.array(
+        [
+            round(each, 11 - math.ceil(math.log10(span)))
+            for each in (low + spline.knots * span).tolist()
+        ]
+    )
+    third = np.diff(spline.values @ _curvatures(spline.knots)[0].T) / np.diff(spline.knots)
+    cubes = np.diff(third, prepend=0, append=0) / 12
+    ends = spline.knots[[0, -1]]
+    line = spline.values[:, [0, -1]] - cubes @ np.abs(ends - spline.knots[:, np.newaxis]) ** 3
+    slope = (line[:, 1] - line[:, 0]) / (ends[1] - ends[0]) / span
+    raw = np.column_stack([line[:, 0] - slope * knots[0], slope, cubes / span**3])
+    layout = tuple(knots.tolist())
+    model = replace(problem.model, right=smooth(layout), layout=layout)
+    return FormulaCurve(model, raw[-1].copy(), raw[:-1].copy())
