@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from scipy.optimize import least_squares
+from scipy.special import voigt_profile
 
 import curvesmith as cs
 from curvesmith.models.build import build_model
@@ -70,6 +71,41 @@ def row(problem, seeds):
     return *reached, spread, meaningful, verdict, f"{np.median(seconds):.3f}"
 
 
+def timings():
+    """Many peaks with sign bounds, and breaks, beside the cost of the curve that made the data."""
+    rng = np.random.default_rng(0)
+    x = np.linspace(0, 100, 2000)
+    centres, widths = (np.arange(6) + rng.uniform(0.1, 0.9, 6)) * 100 / 6, rng.uniform(0.7, 2.5, 6)
+    peaks = sum(
+        20 * w * voigt_profile(x - m, w, 0.6 * w) for m, w in zip(centres, widths, strict=True)
+    )
+    voigts = "a + b*x" + "".join(f" + h{i}*voigt(x - m{i}, s{i}, g{i})" for i in range(6))
+    bends = np.maximum(x[::2] - 30, 0) / 5 - np.maximum(x[::2] - 70, 0) / 3
+    print("\n| Fit | Cost over the true curve's | CPU milliseconds |\n| --- | ---: | ---: |")
+    for name, at, curve, formula, bounds in (
+        (
+            "6 Voigt peaks, 2,000 rows",
+            x,
+            2 + x / 50 + peaks,
+            voigts,
+            {f"h{i}": (0, None) for i in range(6)},
+        ),
+        (
+            "2 breaks, 1,000 rows",
+            x[::2],
+            bends,
+            "a + b*x + c*max(x - k, 0) + d*max(x - l, 0)",
+            None,
+        ),
+    ):
+        ratios, seconds = [], []
+        for noise in rng.normal(0, 0.1, (9, len(at))):
+            started = time.process_time()
+            ratios.append(cs.fit(at, curve + noise, formula, bounds=bounds).cost / (noise @ noise))
+            seconds.append(time.process_time() - started)
+        print(f"| {name} | at most {max(ratios):.4f} | {1e3 * np.median(seconds):.1f} |")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="only problems whose name holds one of these")
@@ -85,6 +121,7 @@ def main():
         if any(part in name for part in arguments.names or [""]):
             cells = map(str, row(problem, range(arguments.seeds)))
             print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    timings()
 
 
 if __name__ == "__main__":

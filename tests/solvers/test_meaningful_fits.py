@@ -266,3 +266,17 @@ def test_fixing_powers_of_timestamps_at_their_optimum_keeps_the_fit(names, loss,
     np.testing.assert_allclose(
         cs.load(tmp_path / "fit.json").predict(x), free.predict(x), atol=1e-5
     )
+
+
+def test_hints_at_some_centres_name_those_peaks():
+    y = PEAKS + 2 * np.exp(-((X - 18) ** 2) / 0.5) + NOISE
+    fit = cs.fit(X, y, TWO_PEAKS + " + c*exp(-(x - o)^2/(2*u^2))", start={"m": 17.5, "o": 5.5})
+    assert fit.params == near(a=2, m=18, s=0.5, b=5, n=13, t=2, c=3, o=5, u=1)
+
+
+def test_hard_real_curves_reach_their_best_known_cost(reference):
+    folder = reference / "hard"
+    for name, problem in json.loads((folder / "problems.json").read_text()).items():
+        data, formula, sigma = folder / problem["file"], problem["formula"], problem["sigma"]
+        fit = cs.fit(problem["x"], "y", formula, data=data, sigma=sigma)
+        assert fit.cost <= 1.001 * problem["best_cost"], name

@@ -30,8 +30,8 @@ _REASONS = {
     TWIN: "Other values give exactly the same curve, so the data cannot choose between them",
     RESTRAINED: "This fit has like terms of opposite sign, or a centre outside the data. The best "
     "fit without that costs {cost:.6g} in place of {own:.6g}",
-    CHEAPER: "A fit that changes a sign or puts a centre outside the data costs {cost:.6g} in place "
-    "of {own:.6g}",
+    CHEAPER: "A fit that changes a sign or puts a centre outside the data costs {cost:.6g} in "
+    "place of {own:.6g}",
 }
 _REMEDIES = {
     TWIN: "To get them, give them as start.",

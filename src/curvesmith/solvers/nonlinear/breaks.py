@@ -112,7 +112,7 @@ def settled(
     best: Optimum,
     polish: Callable[[Objective, Vector], Optimum],
 ) -> tuple[Optimum, dict[int, Note]]:
-    """By any loss and on all rows, the optimum in the best gaps nearby, and what to say of steps."""
+    """By any loss and on all rows: the optimum in the best gaps nearby, and notes on steps."""
     if not plan.switches or (len(objective.rows) > plan.sample_rows and not _has_jumps(plan)):
         return best, {}  # among so many rows, a break's bends are too slight to matter
     limits, is_first = (objective.low, objective.high), True

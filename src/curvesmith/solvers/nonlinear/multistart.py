@@ -90,7 +90,7 @@ class SearchPlan:
 
     @cached_property
     def has_one_feature(self) -> bool:
-        """Whether it is at most one smooth bend, peak or wave on a constant, as named curves are."""
+        """Whether it is at most one smooth bend, peak or wave on a constant."""
         terms, base = self.structure.terms, self.structure.base
         return (
             len(self.nonlinear) <= 2
@@ -116,6 +116,8 @@ class SearchPlan:
         if size == len(self.switches):  # exact scans will follow
             return Effort(8, 6, patience=0, chains=3 * size, final_steps=0)
         count, patience = 64 if self.has_waves else 16, min(3 * size, 24) * (size > 1)
+        if size == 2 and not self.has_one_feature:  # two terms mostly need to change places
+            return Effort(count, 40, patience=2, chains=24, final_steps=FINAL_STEPS)
         return Effort(count, 40, patience, chains=8 if size > 1 else 20, final_steps=FINAL_STEPS)
 
     def subproblem(self, walked: Sequence[int], solved: Sequence[int]) -> Subproblem:

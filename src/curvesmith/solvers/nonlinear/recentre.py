@@ -30,7 +30,7 @@ def is_far(low: Any, high: Any, spans: float = 3) -> Any:
 
 
 def anchored(problem: Problem) -> Problem:
-    """A polynomial with fixed coefficients on a far x, told where that is. Else the same problem."""
+    """For a polynomial with fixed coefficients on a far x, with the model told where that is."""
     if problem.model.unfixed_polynomial is None:
         return problem
     bounds = np.array(list(problem.rows.map(attrgetter("bounds"))))

@@ -30,6 +30,8 @@ CLIPPED_AT = 3.0  # median sizes of a residual, for losses that doubt outliers
 RIVAL = 0.3  # of what the curve explains: a miss this large may be the better feature
 WEIGHT, RESIDUAL, FIRST_X = range(3)
 
+Misfits = Callable[[Block], tuple[Column, Vector]]
+
 
 def sample_with_ends(rows: Rows, size: int) -> Block:
     """A curve that is undefined for some rows is nearly always so at an end, so include those."""
@@ -61,57 +63,86 @@ class _Cells(NamedTuple):
             place = np.interp(x, knots, np.linspace(0, self.size - 1, len(knots)))
         else:
             place = (x - knots[0]) * ((self.size - 1) / (knots[1] - knots[0] or 1))
-        return (place + 0.5).astype(np.int64)
+        return np.asarray(place + 0.5, np.int64)
+
+
+class _Sums(NamedTuple):
+    """What a pass finds of the residuals of a curve."""
+
+    cells: _Cells
+    table: Matrix  # for each cell: the WEIGHT, and the weighted sums of the RESIDUAL and of each x
+    variance: float  # of a row of unit weight
+    rival: float  # a surprise that could be a better feature than the curve has, even if by chance
 
 
 def missed(problem: Problem, plan: SearchPlan, best: Evaluation, sample: Block) -> list[Missed]:
     """What all the rows show that a curve leaves out. It takes a pass, or two."""
-    point, rows, axis = best.point, problem.rows, plan.heuristics.axis
-    most = MOST_WAVE_CELLS if plan.has_waves else MOST_CELLS
+    rows, axis = problem.rows, plan.heuristics.axis
     knots = np.quantile(sample.x[axis], np.linspace(0, 1, KNOTS + 1))
     if plan.has_waves or np.diff(knots).min() * KNOTS * UNEVEN > np.ptp(knots):
         knots = knots[[0, -1]]
+    most = MOST_WAVE_CELLS if plan.has_waves else MOST_CELLS
     cells = _Cells(axis, knots, min(most, 2 ** len(rows).bit_length()))
-    misfits = _misfits(problem, point, sample)
-    sums, squares = np.zeros((FIRST_X + len(sample.x), cells.size)), 0.0
+    misfits = _misfits(problem, best.point, sample)
+    table, squares = np.zeros((FIRST_X + len(sample.x), cells.size)), 0.0
     for places, parts, more in rows.map(partial(_by_cell, misfits, cells)):
         squares += more
-        for total, part in zip(sums, parts, strict=True):
-            total += part if places is None else np.bincount(places, part, cells.size)
-    variance, found = squares / len(rows), []
-    if not 0 < variance < np.inf:
-        return []
+        for row, part in zip(table, parts, strict=True):
+            row += part if places is None else np.bincount(places, part, cells.size)
     left, total, _ = best.spreads
-    rival = RIVAL * max(total - left, 0) / (left / len(rows))
-    if plan.has_waves and (wave := _wave(sums, variance, min(len(rows), cells.size) / 2, rival)):
-        cycles, amplitude = wave
-        position = (sample.x[axis] - knots[0]) / np.ptp(knots) * (1 - 1 / cells.size)
-        y = plan.values(point, sample.x) + (amplitude * np.exp(2j * np.pi * cycles * position)).real
-        hints = np.array([max(1.01 * cycles, 1.0), cycles * (1 - 1 / cells.size)])
-        found.append(Missed(sample.having(y=y, weight=misfits(sample)[0]), hints))
-    if plan.has_waves and all(term.has_waves for term in plan.structure.terms):
-        return found
-    occupied = np.flatnonzero(sums[WEIGHT])
-    sums = sums[:, occupied]
-    misses = Misses.of(sums[RESIDUAL], sums[WEIGHT], variance)
-    if misses.surprises.max() > min(misses.chance, rival) or plan.switches:
-        windows = _most_surprising(misses)
-        narrow = [each for each in windows if len(each) <= NARROW]
-        is_raw = _raw_cells(narrow, len(occupied), len(rows) / len(occupied))
-        parts = [_means(plan, point, sums * ~is_raw, windows)]
-        if is_raw.any():
-            wanted = np.zeros(cells.size, bool)
-            wanted[occupied[is_raw]] = True
-            raw = join(list(rows.map(partial(_in_cells, cells, wanted))))
-            weights, left_over = misfits(raw)
-            parts.append(_block(raw.x, plan.values(point, raw.x) + left_over, weights))
-        found.append(Missed(join(parts), np.array([COARSE_ROWS / 2]), variance))
-    return found
+    if not (0 < squares < np.inf and left):
+        return []
+    sums = _Sums(cells, table, squares / len(rows), RIVAL * max(total - left, 0) / left * len(rows))
+    found = []
+    if plan.has_waves:
+        weighted = sample.having(weight=misfits(sample)[0])
+        found.append(_missed_wave(plan, best.point, weighted, sums, len(rows)))
+    if not (plan.has_waves and all(term.has_waves for term in plan.structure.terms)):
+        found.append(_missed_stretches(plan, best.point, rows, sums, misfits))
+    return [each for each in found if each]
 
 
-def _misfits(
-    problem: Problem, point: Vector, sample: Block
-) -> Callable[[Block], tuple[Column, Vector]]:
+def _missed_wave(
+    plan: SearchPlan, point: Vector, sample: Block, sums: _Sums, rows: int
+) -> Missed | None:
+    """The sample with its noise replaced by the wave that stands out most in all the rows."""
+    (axis, knots, size), weight = sums.cells, sums.table[WEIGHT].sum()
+    spectrum = np.fft.rfft(sums.table[RESIDUAL], 2 * size)[: min(rows, size)]
+    peak = 1 + int(np.abs(spectrum[1:]).argmax())
+    surprise = 2 * abs(spectrum[peak]) ** 2 / (weight * sums.variance)
+    if surprise <= min(2 * math.log(len(spectrum)) + 2 * BEYOND_CHANCE, sums.rival):
+        return None
+    cycles = peak / 2 * (1 - 1 / size)  # the last cell's middle is the end of the data
+    turns = cycles * (sample.x[axis] - knots[0]) / np.ptp(knots)
+    wave = (2 * spectrum[peak] / weight * np.exp(2j * np.pi * turns)).real
+    return Missed(
+        sample.having(y=plan.values(point, sample.x) + wave), np.array([cycles + 1, cycles])
+    )
+
+
+def _missed_stretches(
+    plan: SearchPlan, point: Vector, rows: Rows, sums: _Sums, misfits: Misfits
+) -> Missed | None:
+    """Means of cells, with the rows themselves where a miss is only a few cells wide."""
+    occupied = np.flatnonzero(sums.table[WEIGHT])
+    table = sums.table[:, occupied]
+    misses = Misses.of(table[RESIDUAL], table[WEIGHT], sums.variance)
+    if misses.surprises.max() <= min(misses.chance, sums.rival) and not plan.switches:
+        return None
+    windows = _most_surprising(misses)
+    narrow = [each for each in windows if len(each) <= NARROW]
+    is_raw = _raw_cells(narrow, len(occupied), len(rows) / len(occupied))
+    blocks = [_means(plan, point, table * ~is_raw, windows)]
+    if is_raw.any():
+        is_wanted = np.zeros(sums.cells.size, bool)
+        is_wanted[occupied[is_raw]] = True
+        raw = join(list(rows.map(partial(_in_cells, sums.cells, is_wanted))))
+        weights, left_over = misfits(raw)
+        blocks.append(_block(raw.x, plan.values(point, raw.x) + left_over, weights))
+    return Missed(join(blocks), np.array([COARSE_ROWS / 2]), sums.variance)
+
+
+def _misfits(problem: Problem, point: Vector, sample: Block) -> Misfits:
     """What gives each row the weight and the residual of one least-squares step under the loss."""
     model, loss = problem.model, problem.loss
     if loss.information is not None:
@@ -135,29 +166,19 @@ def _clipped(
 
 
 def _by_cell(
-    misfits: Callable[[Block], tuple[Column, Vector]], cells: _Cells, block: Block
-) -> tuple[Indices | None, list[Vector], float]:
+    misfits: Misfits, cells: _Cells, block: Block
+) -> tuple[Indices | None, list[Vector] | Matrix, float]:
     """Weighted sums for each cell or, if that is less, each row's cell and its part of those."""
     weights, misses = misfits(block)
     places, parts = cells.of(block), [weights, weights * misses, *(weights * block.x)]
     squares = float(np.einsum("i,i", parts[RESIDUAL], misses))
     if len(block) < cells.size:
         return places, parts, squares
-    return None, [np.bincount(places, part, cells.size) for part in parts], squares
+    return None, np.array([np.bincount(places, part, cells.size) for part in parts]), squares
 
 
 def _in_cells(cells: _Cells, is_wanted: np.ndarray, block: Block) -> Block:
     return block.take(np.flatnonzero(is_wanted[cells.of(block)]))
-
-
-def _wave(sums: Matrix, variance: float, most: float, rival: float) -> tuple[float, complex] | None:
-    """The turns across the cells, and the complex amplitude, of a wave that stands out."""
-    spectrum = np.fft.rfft(sums[RESIDUAL], 2 * sums.shape[1])[: int(2 * most)]
-    peak, weight = 1 + int(np.abs(spectrum[1:]).argmax()), sums[WEIGHT].sum()
-    surprise = 2 * abs(spectrum[peak]) ** 2 / (weight * variance)
-    if surprise <= min(2 * math.log(most) + 2 * BEYOND_CHANCE, rival):
-        return None
-    return peak / 2, 2 * spectrum[peak] / weight
 
 
 def _most_surprising(misses: Misses) -> list[range]:

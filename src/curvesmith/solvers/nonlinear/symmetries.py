@@ -107,7 +107,7 @@ class _Probe:
     def linear_signs(self, columns: Matrix) -> Vector | None:
         """The signs that make these columns give the same curve, if any do."""
         same, opposite = (
-            (np.abs(columns - sign * self.columns) <= SAME * np.abs(self.columns)).all(axis=1)
+            (np.abs(columns - sign * self.columns) - SAME * np.abs(self.columns)).max(axis=1) <= 0
             for sign in (1, -1)
         )
         if not (same[-1] and (same | opposite).all()):
@@ -169,7 +169,7 @@ class _Probe:
         return tuple(twin for twin, columns in pairs if _spans(columns, curve))
 
     def is_local(self, term: Term) -> bool:
-        """Whether a term is a peak or an edge: finite all along, and no larger far from its centre."""
+        """Whether a term is a peak or an edge: finite all along, and no larger far away."""
         assert term.centre is not None
         at, column = term.centre
         x = np.repeat(self.x[:, :1], 7, axis=1)
@@ -227,15 +227,16 @@ def _unordered(node: Node) -> str:
 
 
 def _alike(plan: SearchPlan) -> tuple[tuple[int, ...], ...]:
-    """The heights of like peaks, and the sizes and rates of like decays. Not waves' or steps'."""
+    """The sizes, widths and rates of like peaks and decays. Waves and steps take either sign."""
     switches, alike = {switch.place for switch in plan.switches}, []
     for terms in plan.structure.families:
         first = terms[0]
         if first.has_waves or not switches.isdisjoint(first.nonlinear):
             continue
         alike.append(tuple(term.linear[0] for term in terms))
-        if not first.centre and len(first.nonlinear) == 1:
-            alike.append(tuple(term.nonlinear[0] for term in terms))
+        is_decay = not first.centre and len(first.nonlinear) == 1
+        for places in zip(*(term.nonlinear for term in terms), strict=True):
+            alike += [places] * (is_decay or plan.divides_by(places[0]))
     taken = {at for terms in plan.structure.families for term in terms for at in term.nonlinear}
     by_role: dict[Node, dict[int, None]] = {}
     for name, role in _roles(plan.expanded):

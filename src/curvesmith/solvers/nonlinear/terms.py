@@ -66,7 +66,7 @@ class _State:
         return np.where(np.isfinite(slopes), slopes, 0.0)
 
     def contribution(self, term: Term) -> Vector:
-        return self.point[[*term.linear]] @ self.slopes[[*term.linear]]  # type: ignore[no-any-return]
+        return self.point[[*term.linear]] @ self.slopes[[*term.linear]]
 
     @cached_property
     def worths(self) -> Vector:
@@ -230,7 +230,7 @@ class TermSearch:
         return self._run(found.point, RACING) if found.cost < np.inf else found
 
     def _started(self, start: Vector) -> Found:
-        """With what the start leaves open drawn a term at a time, about any centre that it gives."""
+        """With what the start leaves open drawn a term at a time, about any centre it gives."""
         found = self._run(start, ANY_VALUES)
         open_terms = [term for term in self.terms if np.isnan(start[[*term.nonlinear]]).any()]
         if not (open_terms and found.cost < np.inf):
@@ -348,11 +348,11 @@ class TermSearch:
         return self._with(found, present, taken, state.cost, self._placing())
 
     def _split(self, state: _State, term: Term, spare: Term) -> Found:
-        """The spare becomes a copy of the term, and the two move apart in one of their parameters."""
+        """The spare becomes a copy of the term, and the two move apart in one parameter."""
         point, weights = state.point.copy(), self.block.weights
         own, copied = [*term.nonlinear, *term.linear], [*spare.nonlinear, *spare.linear]
         point[copied] = point[own]
-        index = self.random.integers(len(term.nonlinear))
+        index = int(self.random.integers(len(term.nonlinear)))
         if term.centre and self.random.random() < 0.5:
             index = own.index(term.centre[0])
         step = SPLIT_BY * np.sqrt(

@@ -104,7 +104,7 @@ def _through_few_rows(
 def _with_best_linear(
     plan: SearchPlan, objective: Objective, sample: Block, points: Matrix
 ) -> Matrix:
-    """Each point with nearly the best linear parameters for the loss, by reweighted least squares."""
+    """Each point with nearly the best linear parameters, by reweighted least squares."""
     loss, linear, rows = objective.loss, [*plan.linear], len(sample)
     assert isinstance(loss, Quantile)
     ends, x = np.arange(len(points) + 1) * rows, np.tile(sample.x, len(points))
