@@ -202,6 +202,12 @@ def test_an_optimum_on_a_kink_is_converged():
     assert fit.params["k"] == pytest.approx(5)
 
 
+def test_a_redundant_parameter_has_not_run_off():
+    fit = cs.fit(X, 3 * X + NOISE, "a*b^2*x")
+    assert fit.converged
+    assert "not-identifiable" in codes(fit)
+
+
 def test_an_optimum_at_infinity_inside_a_half_open_bound_is_not():
     x = np.linspace(0.1, 1, 10)
     fit = cs.fit(x, 3 * x / (1 + 0.2 * x), "b*x/(a - x)", bounds={"a": (5, None), "b": (5, None)})

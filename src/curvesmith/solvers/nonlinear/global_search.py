@@ -167,7 +167,7 @@ class _Run(NamedTuple):
             best = lowest
         cheapest = self.finished(best)
         worse = [each for each in started if _is_worse_elsewhere(each, best)]
-        if not self.honours_start(self.with_twins(replace(cheapest)).curve.params):
+        if not self.honours_start(self.with_twins(cheapest).curve.params):
             for each in sorted(worse, key=lambda each: each.misfit):
                 own = self.finished(each)
                 is_sound = _is_sound(own) and alternatives.is_comparable(own, cheapest)
@@ -246,16 +246,21 @@ class _Run(NamedTuple):
 
     def with_twins(self, solution: Solution) -> Solution:
         problem, point = self.problem, solution.curve.params
-        if solution.unidentified or not (solution.converged and symmetries_of(self.plan).twins):
+        if not symmetries_of(self.plan).twins:
             return solution
         first, *others = alternatives.twins_in_order(problem, self.plan, self.sample, point)
         if first is not point:
-            twin = measure(self.objective.under(solution.loss), first)
-            solution.curve = twin.of_formula(problem.model, METHOD, True).curve
-        solution.alternatives += tuple(
-            alternative(problem, each, solution.cost, TWIN) for each in others
-        )
-        return solution
+            twin = self.finished(self.polished(self.objective, first))
+            if twin.cost > solution.cost * (1 + ELSEWHERE):
+                return solution
+            overruled = tuple(note for note in solution.notes if note == START_OVERRULED)
+            solution = replace(
+                twin, notes=twin.notes + overruled, alternatives=solution.alternatives
+            )
+        if solution.unidentified or not solution.converged:
+            return solution  # it has others without number
+        twins = tuple(alternative(problem, each, solution.cost, TWIN) for each in others)
+        return replace(solution, alternatives=solution.alternatives + twins)
 
 
 def _is_sound(solution: Solution) -> bool:

@@ -11,7 +11,7 @@ from curvesmith.data.block import Block
 from curvesmith.formula.assemble import Assembler, assemble
 from curvesmith.formula.calculus import derivative
 from curvesmith.formula.stable import stabilised
-from curvesmith.formula.tree import Node, parameter, variables
+from curvesmith.formula.tree import Node, factors, parameter, variables, walk
 from curvesmith.kernels.arrays import Columns, Indices, Matrix, Vector
 from curvesmith.kernels.evaluate.machine import (
     FIRST,
@@ -169,7 +169,13 @@ class SearchPlan:
         return self._program._replace(cuts=np.append(0, self._program.cuts))
 
     def divides_by(self, at: int) -> bool:
-        return at in self._divisors
+        return parameter(self.names[at]) in self._denominators
+
+    @cached_property
+    def _denominators(self) -> set[Node]:
+        quotients = (node for node in walk(self.expanded) if node.op == "/")
+        parts = (part for node in quotients for part in factors(node.args[1]))
+        return {part.args[0] if part.op == "^" else part for part in parts}
 
     def values(self, point: Vector, x: Columns) -> Vector:
         return evaluate(self._value_program, point, x)[0]  # type: ignore[no-any-return]

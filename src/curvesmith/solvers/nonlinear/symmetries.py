@@ -158,11 +158,20 @@ class _Probe:
         candidates = [
             Twin(usual, self.negating((at,)), scale) for at in shaping if at not in explained
         ]
+        # A mirror image negates everything but the places along x, and may exchange two sides.
+        centres = [term.centre[0] for term in plan.structure.terms if term.centre]
+        mirrored = tuple(at for at in shaping if at not in (*centres, *explained))
+        mirrors = [self.negating(mirrored)] * (
+            len(mirrored) > 1 and not (families or plan.has_waves)
+        )
+        candidates += [Twin(usual, signs, scale) for signs in mirrors]
         for a, b in combinations(shaping, 2):
             if not any(a in family.places and b in family.places for family in families):
                 order = usual.copy()
                 order[[a, b]] = b, a
-                candidates.append(Twin(order, np.ones(self.size), scale))
+                candidates += [
+                    Twin(order, signs, scale) for signs in (np.ones(self.size), *mirrors)
+                ]
         changed = self.columns_at([self.point[each.order] * each.signs for each in candidates])
         curve = np.append(self.point[[*plan.linear]], 1) @ self.columns
         pairs = zip(candidates, changed, strict=True)

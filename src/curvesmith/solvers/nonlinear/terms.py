@@ -136,7 +136,8 @@ class TermSearch:
                 state = self._rearranged(_State(self, first), best.cost)
                 if state.cost < best.cost * (1 - PROGRESS):
                     best, agreeing, stale = state.found, 0, 0
-                    if state.is_beyond_doubt:
+                    # Unlike terms can share the same features out in several ways.
+                    if state.is_beyond_doubt and len({term.shape for term in self.terms}) == 1:
                         break
                 # Many roads lead to a fit that wastes a term, so their meeting proves little.
                 agreeing += state.cost < best.cost * (1 + PROGRESS) and not state.wastes_a_term

@@ -23,6 +23,8 @@ NEAR_ZERO = 1e-6  # the share of the cost that a value may be worth, for zero to
 # Sums of squared changes in a curve, over its own: one that is rounding, and one that is not.
 UNCHANGED, CHANGED = 1e-18, 1e-10
 FURTHER = 1e3
+OVERFLOWING, SMALLEST_TRIED = 1e100, 1e-30  # beyond these, a power of a value may leave float64
+AS_GOOD_AS_ZERO = 1e-12  # of its present value, for a parameter that the formula divides by
 
 
 def is_extreme(points: Matrix) -> NDArray[np.bool_]:
@@ -56,9 +58,11 @@ def has_run_off(plan: SearchPlan, sample: Block, point: Vector, flat: list[int])
 
     nonlinear = [at for at in flat if at in plan.nonlinear]
     for places in [*([at] for at in nonlinear), *[nonlinear] * (len(nonlinear) > 1)]:
-        if change(places, FURTHER) <= UNCHANGED * size:
-            nearer = (change(places, 10.0 ** -(2**power)) for power in range(9))
-            if any(CHANGED * size < each < np.inf for each in nearer):
+        largest = np.abs(point[places]).max()
+        if largest > OVERFLOWING or change(places, FURTHER) <= UNCHANGED * size:
+            values = (*(largest * 10.0 ** -(2**power) for power in range(8)), 1.0, SMALLEST_TRIED)
+            nearer = (value / largest for value in values if SMALLEST_TRIED <= value < largest)
+            if any(CHANGED * size < change(places, factor) < np.inf for factor in nearer):
                 return True
     return False
 
@@ -80,12 +84,12 @@ def at_zeros(
     notes: dict[int, Note] = {}
     for at in suspects if best.converged else plan.nonlinear:
         point, cost = best.point.copy(), best.evaluation.cost
-        point[at] = 0
-        if plan.divides_by(at) or not objective.holds(point):
+        point[at] = AS_GOOD_AS_ZERO * point[at] if plan.divides_by(at) else 0.0
+        if not objective.holds(point) or (plan.divides_by(at) and best.converged):
             continue
         if objective.under(best.evaluation.loss).cost(point) <= cost * (1 + NEAR_ZERO):
             low, high = objective.low.copy(), objective.high.copy()
-            low[at] = high[at] = 0
+            low[at] = high[at] = point[at]
             held = replace(objective, low=low, high=high)
             other = polish(held, point)
             if other.converged and other.misfit <= best.misfit * (1 + SAME_COST):
