@@ -129,3 +129,15 @@ def test_a_bound_loses_no_digits_on_timestamps_and_limits_the_interval():
     fit = cs.fit(t + 1.7e9, y, "quadratic", bounds={"a": (0, 0.009)})
     assert fit.cost == pytest.approx(np.polyfit(t, y - 0.009 * t * t, 1, full=True)[1][0])
     assert fit.interval("a")[1] == fit.params["a"] == 0.009
+
+
+@pytest.mark.parametrize("likeness", [0, 0.9, 1 - 1e-6])
+def test_many_columns_keep_their_digits_however_alike_they_are(likeness):
+    rng = np.random.default_rng(0)
+    x = np.round(
+        2**30 * (likeness * rng.random((9001, 1)) + (1 - likeness) * rng.random((9001, 13)))
+    )
+    x, weights, slopes = x.repeat(2, axis=0), rng.integers(1, 4, 9001).repeat(2), np.arange(1.0, 14)
+    # Each pair of rows misses by opposite amounts, so the slopes are known exactly.
+    fit = cs.fit(x, x @ slopes + np.tile([2**31, -(2**31)], 9001), weights=weights)
+    np.testing.assert_allclose(values(fit.params)[1:], slopes, rtol=1e-11)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,7 @@ class Selection:
     response: Variable
     table: Table | None
     arrays: tuple[Column, ...] = ()
-    provenance: Provenance = field(default_factory=Provenance)
+    provenance: Provenance = Provenance()  # noqa: RUF009  (it is immutable)
 
     def read(
         self, weights: Role | None, size: Role | None, arrays: Mapping[str, Column], cluster: str
@@ -67,7 +67,7 @@ class Selection:
         else:
             wanted = [each for each in schema.wanted if each[0] not in arrays]
             whole = next(table.chunks(wanted, sieve))
-        for after, name in enumerate(reversed(schema.role_columns)):
+        for after, name in enumerate(reversed(schema.role_columns) if arrays else ()):
             if name in arrays:
                 whole = with_column(
                     whole, schema, arrays[name], name, len(whole.columns) - after - bool(cluster)
@@ -110,8 +110,10 @@ def select(
                 "Give x and y as lists or arrays, or give data= with the names of its columns."
             )
         if spec.where is None and not spec.categories and not is_wide(y):
-            sieve = make_sieve(None, spec.exclude, None, {})
-            return replace(_from_arrays(x, y, wishes), provenance=Provenance(sieve=sieve))
+            selection = _from_arrays(x, y, wishes)
+            if spec.exclude is not None:
+                selection.provenance = Provenance(sieve=make_sieve(None, spec.exclude, None, {}))
+            return selection
         spec = with_table(spec)
     table = wide = spec.table()
     taken = {find_if_there(table, name) for name in reserved if isinstance(name, str)}

@@ -42,6 +42,8 @@ def make_sieve(
     where: Any, exclude: Any, table: Table | None, roles: Mapping[str, str]
 ) -> Sieve | None:
     """`roles` gives the columns that the names x and y stand for, where none is called so."""
+    if where is None and exclude is None:
+        return None
     rows = _row_numbers(exclude)
     if where is None or table is None:
         return Sieve(rows) if len(rows) else None

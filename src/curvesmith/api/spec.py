@@ -1,6 +1,7 @@
 """What the user asks for. Every front end makes one `FitSpec`, and it is checked here."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -50,12 +51,16 @@ class FitSpec(NamedTuple):
     @property
     def roles(self) -> dict[str, Any]:
         """The options given that have a number for each row."""
+        if self.weights is self.sigma is self.trials is self.exposure is None:
+            return {}
         options = {name: getattr(self, name) for name in ("weights", "sigma", *SIZE_ROLES)}
         return {name: given for name, given in options.items() if given is not None}
 
     @property
     def cluster(self) -> str:
         """The column that clustered errors name, if any."""
+        if self.errors == "auto":
+            return ""
         kind, _, column = (
             (self.errors or "auto").partition(":")
             if isinstance(self.errors, str | None)
@@ -86,32 +91,18 @@ class FitSpec(NamedTuple):
                     else "Try 'line' or 'a*exp(b*x)'."
                 )
             )
-        loss = self._named_loss()
-        spec = self if self.model or not loss.usual_model else self._replace(model=loss.usual_model)
-        name = spec.model and model_name(spec.model)
-        implied = traits_of(name)
-        is_contradicted = implied.loss and not isinstance(loss, type(named_loss(implied.loss)))
-        if is_contradicted or (implied.link and self.link not in (None, implied.link)):
-            raise InputError(
-                f"A {name} model is fitted by maximum likelihood, with its own loss and link. "
-                "Leave those out, or use the model 'linear'."
-            )
-        loss = loss.linked(self.link or implied.link, is_regression(spec.model or ""))
-        for role in SIZE_ROLES:
-            if getattr(self, role) is not None and loss.size_role != role:
-                raise InputError(
-                    f"The {loss.name} loss takes no {role}. Use the loss {loss_with_size(role)}."
-                )
-        return spec, loss if self.sigma is None else loss.with_sigma()
-
-    def _named_loss(self) -> Loss:
         if not isinstance(self.loss, str | None):
             raise InputError(
                 f"The loss must be text, such as 'absolute' or 'quantile:0.9', not {self.loss!r}."
             )
-        sized = [loss_with_size(role) for role in SIZE_ROLES if getattr(self, role) is not None]
-        implied = traits_of(self.model and model_name(self.model)).loss
-        return named_loss(implied or (*sized, "squared")[0] if self.loss is None else self.loss)
+        if not isinstance(self.link, str | None):
+            raise InputError(f"The link must be text, such as 'log', not {self.link!r}.")
+        sizes = ("trials",) * (self.trials is not None) + ("exposure",) * (
+            self.exposure is not None
+        )
+        model, loss = _model_and_loss(self.model, self.loss, self.link, sizes)
+        spec = self if model == self.model else self._replace(model=model)
+        return spec, loss if self.sigma is None else loss.with_sigma()
 
     def plan(self, loss: Loss, weighting: Weighting | None, schema: Schema) -> Plan:
         parameters = Parameters.of(self.start, self.fix, self.bounds)
@@ -149,3 +140,26 @@ class FitSpec(NamedTuple):
             f"There is no solver {self.solver!r}. Use 'auto', 'descent', 'grid', "
             "GradientDescent(...) or Grid(...)."
         )
+
+
+@lru_cache(maxsize=256)
+def _model_and_loss(
+    model: str | None, loss_name: str | None, link: str | None, sizes: tuple[str, ...]
+) -> tuple[str | None, Loss]:
+    name = model and model_name(model)
+    implied = traits_of(name)
+    usual = implied.loss or (loss_with_size(sizes[0]) if sizes else "squared")
+    loss = named_loss(usual if loss_name is None else loss_name)
+    is_contradicted = implied.loss and not isinstance(loss, type(named_loss(implied.loss)))
+    if is_contradicted or (implied.link and link not in (None, implied.link)):
+        raise InputError(
+            f"A {name} model is fitted by maximum likelihood, with its own loss and link. "
+            "Leave those out, or use the model 'linear'."
+        )
+    for role in sizes:
+        if loss.size_role != role:
+            raise InputError(
+                f"The {loss.name} loss takes no {role}. Use the loss {loss_with_size(role)}."
+            )
+    model = model or loss.usual_model or None
+    return model, loss.linked(link or implied.link, is_regression(model or ""))

@@ -30,10 +30,17 @@ def parts_of(key: Hashable, count: int) -> tuple[Any, ...]:
     return key if isinstance(key, tuple) else (key,) * count
 
 
+def columns_of(keys: Sequence[Hashable], count: int) -> list[list[Any]]:
+    """The keys' values in each of their `count` columns."""
+    if count == 1:
+        return [list(keys)]
+    return list(map(list, zip(*(parts_of(key, count) for key in keys), strict=True)))
+
+
 def with_numbers(keys: Sequence[Hashable], count: int) -> list[Hashable]:
     """A column's labels become numbers only if that loses nothing: 007 and 1.10 stay."""
     columns = []
-    for values in zip(*(parts_of(key, count) for key in keys), strict=True):
+    for values in columns_of(keys, count):
         numbers = [as_number(each) if isinstance(each, str) else each for each in values]
         columns.append(numbers if numbers.count(None) == values.count(None) else values)
     rows = zip(*columns, strict=True)
@@ -48,7 +55,7 @@ def spelled(key: Hashable) -> tuple[str, ...]:
 def in_order(keys: Sequence[Hashable], count: int) -> list[int]:
     """Numbers and dates ascend, labels stay as they were met, and None comes last."""
     named = [group for group, key in enumerate(keys) if key is not None]
-    columns = list(zip(*(parts_of(keys[group], count) for group in named), strict=True))
+    columns = columns_of([keys[group] for group in named], count) if named else []
     order = list(range(len(named)))
     for values in reversed(columns):
         met: dict[str, int] = {}

@@ -174,8 +174,10 @@ class Schema:
     @property
     def role_columns(self) -> list[str]:
         """The columns that only roles use."""
+        if not (self.weights or self.size):
+            return []
         names = dict.fromkeys(name for role in self.roles for name in role.columns)
-        own = {each.name for each in (*self.predictors, self.response)} if names else ()
+        own = {each.name for each in (*self.predictors, self.response)}
         return [name for name in names if name not in own]
 
     @property

@@ -4,6 +4,7 @@ A departure must be both unlikely by chance and large enough to change an answer
 """
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ LEAST_CORRELATION = 0.05
 LEAST_DISPERSION = 1.1
 LEAST_EXPECTED = 0.02  # counts
 WINSOR = 6.0  # in median sizes, where a robust fit's residuals stop counting as scatter
-FEW_ROWS = 64  # NumPy sorts more than this quicker, but takes one group at a time
+FEW_ROWS = 150  # NumPy sorts more than this quicker, but takes one group at a time
 
 Mask = NDArray[np.bool_]
 
@@ -60,8 +61,10 @@ def series_column(schema: Schema) -> int | None:
 
 
 def sorting(along: Vector, ends: Indices) -> Indices:
-    if len(ends) == 2 and len(along) > FEW_ROWS:
-        return np.argsort(along)
+    if len(along) > FEW_ROWS and np.diff(ends).max() > FEW_ROWS:
+        return np.concatenate(
+            [first + np.argsort(along[first:stop]) for first, stop in pairwise(ends)]
+        )
     return residuals.order_within(along, ends)
 
 
@@ -94,9 +97,10 @@ def examine(
 
     has_scatter = spreads[:, 0] > EXACT_FIT * spreads[:, 1]
     is_unequal = has_scatter & (found[tile.UNEQUAL_CHANCE] < FALSE_SWITCHES)
-    is_unequal &= np.abs(found[tile.LOG_VARIANCE_RATIO]) > LEAST_LOG_RATIO
     is_serial = has_scatter & (found[tile.SERIAL_CHANCE] < FALSE_SWITCHES)
-    is_serial &= found[tile.CORRELATION] > LEAST_CORRELATION
+    if np.count_nonzero(is_unequal | is_serial):
+        is_unequal &= np.abs(found[tile.LOG_VARIANCE_RATIO]) > LEAST_LOG_RATIO
+        is_serial &= found[tile.CORRELATION] > LEAST_CORRELATION
     dispersion = np.ones(len(has_scatter))
     if loss.known_dispersion is not None:
         if loss.may_be_overdispersed:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from curvesmith.data.keys import parts_of
+from curvesmith.data.keys import columns_of
 from curvesmith.data.recode import recoded
 from curvesmith.data.schema import Schema
 from curvesmith.errors import FitError
@@ -94,8 +94,8 @@ def tabulate(estimates: GroupEstimates) -> FitColumns:
         cells.add_single(group)
     order, model = estimates.order, estimates.plan.model
     picked, fixed = np.array(order), dict(model.fixed)
-    keys = zip(*(parts_of(rows.keys[group], len(rows.by)) for group in order), strict=True)
-    columns: list[NamedColumn] = list(zip(rows.by, map(list, keys), strict=True))
+    keys = columns_of([rows.keys[group] for group in order], len(rows.by))
+    columns: list[NamedColumn] = list(zip(rows.by, keys, strict=True))
     for name in model.parameters if model.traits.has_plain_parameters else ():
         if name in fixed:
             columns.append((name, np.where(np.isnan(cells.cost), np.nan, fixed[name])[picked]))

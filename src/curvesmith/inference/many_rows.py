@@ -40,8 +40,7 @@ PROFILED_LEVELS = (0.95, 0.999)
 
 def held_rows(rows: Rows, census: Census, kept: Block) -> Block:
     """A copy of all the rows if they are few enough, and else those that are kept."""
-    is_few = census.used <= min(MOST_HELD_ROWS, MOST_HELD_CELLS // (len(kept.x) + 1))
-    if len(kept) == census.used or not is_few:
+    if not len(kept) < census.used <= min(MOST_HELD_ROWS, MOST_HELD_CELLS // (len(kept.x) + 1)):
         return kept
     blocks = list(rows.map(_itself))
     return join(blocks) if len(blocks) > 1 else blocks[0].copy()
@@ -68,15 +67,17 @@ def estimate_of(
     if len(held) == census.used:
         return live
     windows = _windows(live)
-    if windows is None and not _needs_all_rows(live):
+    may_mislead = windows is not None or _needs_all_rows(live)
+    if not may_mislead and plan.errors not in ("robust", "cluster"):
         return live
     if windows is not None:
         held = _numbered_along(join(list(rows.map(partial(_within, *windows)))), *windows)
     elif plan.errors == "auto":
         held = _with_rare_rows(live, rows)
+    notes = None if may_mislead else live.notes
     live = replace(live, at_hand=held, passable=rows)
     profiled = lopsided(live.witness, live.uncertainty) if live.has_profiles else ()
-    remembered = Remembered.of(live, profiled, PROFILED_LEVELS)
+    remembered = Remembered.of(live, profiled, PROFILED_LEVELS, notes)
     return SavedEstimate(plan, solution, schema, census, kept, source, remembered)
 
 
@@ -91,8 +92,6 @@ def _without_rounding(solution: Solution, census: Census) -> Solution:
 
 @np.errstate(all="ignore")
 def _needs_all_rows(live: LiveEstimate) -> bool:
-    if live.plan.errors in ("robust", "cluster"):
-        return True
     solution, census, curve = live.solution, live.census, live.curve
     x = live.kept.x[:, ::GLANCE]
     if (np.abs(census.bounds[:, :-1] - x.mean(axis=1)) > FARTHEST * x.std(axis=1)).any():

@@ -28,7 +28,11 @@ class Remembered(NamedTuple):
 
     @classmethod
     def of(
-        cls, estimate: Estimate, profiled: Iterable[str], levels: Sequence[float] = SAVED_LEVELS
+        cls,
+        estimate: Estimate,
+        profiled: Iterable[str],
+        levels: Sequence[float] = SAVED_LEVELS,
+        notes: tuple[Note, ...] | None = None,
     ) -> "Remembered":
         if isinstance(estimate, SavedEstimate):
             return estimate.remembered
@@ -38,7 +42,7 @@ class Remembered(NamedTuple):
             estimate.scatter,
             estimate.backtest,
             estimate.spacing,
-            estimate.notes,
+            estimate.notes if notes is None else notes,
             estimate.log_weights,
             {
                 name: np.column_stack([levels, np.array(own)]).T

@@ -15,6 +15,7 @@ from curvesmith.inference.assumptions import Assumptions, examine
 from curvesmith.inference.evidence import Evidence
 from curvesmith.losses import Loss
 from curvesmith.models.curves import Curve
+from curvesmith.models.formula_model import RESPONSE
 from curvesmith.solvers.problem import Problem, Solution
 
 
@@ -48,7 +49,8 @@ class Witness:
         return plan.problem(rows, fitted_mean(self.solution))
 
     def evidence_of(self, block: Block) -> Evidence:
-        seen = self.problem_of(MemoryRows([block])).rows.whole()
+        is_as_given = self.plan.weighting is None and self.plan.model.left == RESPONSE
+        seen = block if is_as_given else self.problem_of(MemoryRows([block])).rows.whole()
         return Evidence.of(self.solution.curve, self.count, seen)
 
     @cached_property

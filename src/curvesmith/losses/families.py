@@ -91,7 +91,7 @@ class Family(Loss):
     def linked(self, link: str | None, is_regression: bool) -> Loss:
         if link is None:
             link = next(iter(self.links)) if is_regression else IDENTITY
-        if not isinstance(link, str) or link not in self.links:
+        if link not in self.links:
             raise InputError(
                 f"The {self.name} loss has no link {link!r}. Use {', '.join(self.links)}."
             )
@@ -230,14 +230,13 @@ class Poisson(Family):
                 f"A count cannot be negative, but {response} holds {counts.min():g}. Fit the raw "
                 "counts, with any background as a term of the model, or use the squared loss."
             )
-        at_best = _x_log_x(counts) - counts - _log_factorial(counts)
-        sums = (
-            weights.sum(),
-            _total(weights, y),
-            _total(weights, _x_log_x(y)),
-            _total(weights / size, at_best),
-        )
-        return _Tally(*sums), float(y.min(where=y > 0, initial=np.inf))
+        values, cases = _tabulated(counts, weights / size if block.roles else weights)
+        entropy = _total(cases, _x_log_x(values))
+        saturated = entropy - _total(cases, values + _log_factorial(values))
+        if SIZE in block.roles:  # the entropy is that of the rates
+            values, entropy = y, _total(weights, _x_log_x(y))
+        sums = _Tally(weights.sum(), _total(weights, y), entropy, saturated)
+        return sums, float(np.where(values > 0, values, np.inf).min())
 
     def _entropy(self, y: Column) -> Vector:
         return _x_log_x(y)
@@ -357,6 +356,14 @@ class Binomial(Family):
 def _outcome(schema: Schema) -> str:
     """The outcome whose probability is modelled."""
     return "success" if schema.size else (schema.response.levels or ("0", "1"))[1]
+
+
+def _tabulated(counts: Column, weights: Column) -> tuple[Column, Column]:
+    """Whole counts as their few distinct values, with the weight of each."""
+    if counts.max() > len(counts) or not ((whole := counts.astype(np.intp)) == counts).all():
+        return counts, weights
+    totals = np.bincount(whole, weights)
+    return np.flatnonzero(totals).astype(np.float64), totals[totals > 0].astype(np.float64)
 
 
 def _total(weights: Column, values: Column) -> float:

@@ -80,7 +80,9 @@ class Loss:
 
     def choose(self, table: Mapping[type["Loss"], Choice]) -> Choice:
         """A table's entry for this kind of loss, or else for the nearest more general kind."""
-        return next(table[kind] for kind in type(self).__mro__ if kind in table)
+        return table.get(type(self)) or next(
+            table[kind] for kind in type(self).__mro__ if kind in table
+        )
 
     # The cost and its derivatives.
 

@@ -20,6 +20,8 @@ class Parameters(NamedTuple):
 
     @classmethod
     def of(cls, start: Any, fix: Any, bounds: Any) -> "Parameters":
+        if start is fix is bounds is None:
+            return cls()
         given = cls(_numbers(start, "start"), _numbers(fix, "fix"), _bounds(bounds))
         for name, (low, high) in given.bounds.items():
             if not low < high:

@@ -42,12 +42,11 @@ class Remedies(NamedTuple):
 
     @classmethod
     def of(cls, errors: str, assumptions: Assumptions, among: Any = True) -> "Remedies":
-        is_auto = errors == "auto"
+        if errors == "auto":
+            return cls(assumptions.is_unequal & among, assumptions.is_serial & among)
         is_ordered = assumptions.found[SERIAL_CHANCE] < 1
-        return cls(
-            among & ((assumptions.is_unequal & is_auto) | (errors == "robust")),
-            among & ((assumptions.is_serial & is_auto) | (is_ordered & (errors == "serial"))),
-        )
+        everyone = np.full(len(is_ordered), True) & among
+        return cls(everyone & (errors == "robust"), everyone & is_ordered & (errors == "serial"))
 
 
 def uncertainty_of(witness: Witness, scatter: Callable[[], Scatter]) -> Uncertainty:

@@ -39,7 +39,16 @@ from curvesmith.kernels.examine.tile import (
 )
 from curvesmith.kernels.runtime import helper, kernel
 from curvesmith.kernels.simd.elementary import exp
-from curvesmith.kernels.simd.lanes import dot, largest_magnitude, new_tile, padded, strips
+from curvesmith.kernels.simd.lanes import (
+    dot,
+    larger,
+    largest_magnitude,
+    new_tile,
+    padded,
+    read,
+    strips,
+    where,
+)
 
 FEWEST_DF = 3
 TRUSTING_ROWS = 80
@@ -183,18 +192,21 @@ def coloured(columns: Matrix, ends: Indices, correlations: Vector) -> None:
 
 @kernel
 def order_within(values: Column, ends: Indices) -> Indices:
-    """The order that sorts each group, by Shell's method, which is quick on few or sorted rows."""
-    order = np.arange(len(values))
+    """The order that sorts each small group. Counting the smaller rows needs no branch."""
+    order, longest = np.full(len(values), -1), 0
     for group in range(len(ends) - 1):
-        first, stop = ends[group], ends[group + 1]
-        gap = stop - first
-        while gap > 1:
-            gap = 1 if gap < 40 else gap // 3 | 1
-            for row in range(first + gap, stop):
-                moving, place = order[row], row
-                value = values[moving]
-                while place >= first + gap and values[order[place - gap]] > value:
-                    order[place] = order[place - gap]
-                    place -= gap
-                order[place] = moving
+        longest = max(longest, ends[group + 1] - ends[group])
+    tile = new_tile(1, padded(longest))
+    for group in range(len(ends) - 1):
+        first, count = ends[group], ends[group + 1] - ends[group]
+        for at in strips(padded(count)):
+            own, smaller = larger(read(values, first, at), -math.inf), 0.0
+            for row in range(first, first + count):
+                smaller = smaller + where(larger(values[row], -math.inf) < own, 1.0, 0.0)
+            tile[0, at] = smaller
+        for row in range(count):
+            place = first + int(tile[0, row])
+            while order[place] >= 0:  # ties keep their order
+                place += 1
+            order[place] = first + row
     return order

@@ -70,7 +70,10 @@ def solve(problem: Problem) -> Solution:
     for _ in range(MOST_ROUNDS):
         bins = _means(working.fold(binned, operator.add), binned.args[2], len(rows))
         spline = _with_enough_knots(bins, places, low, high, loss.known_dispersion)
-        curve, fitted = _as_curve(problem, spline, low, high - low), spline.at(places)
+        curve, fitted = (
+            _as_curve(problem, spline, low, high - low),
+            spline.at(places[:: len(places) // 500 + 1]),
+        )
         converged = loss.interval_method(True) == "exact" or (
             before is not None and np.abs(fitted - before).max() <= SETTLED * np.abs(fitted).max()
         )

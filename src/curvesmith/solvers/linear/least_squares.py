@@ -14,6 +14,7 @@ from curvesmith.kernels.linalg import normal_equations
 from curvesmith.kernels.linalg.double_double import matrix_sum
 from curvesmith.kernels.linalg.moments import combined_moments, merge_moments, moments
 from curvesmith.kernels.linalg.normal_equations import IN_DOUBT, RANK, TOTAL_SQUARES, Shape
+from curvesmith.kernels.linalg.rounded_moments import rounded_moments
 from curvesmith.kernels.linalg.terms import combine_groups
 from curvesmith.models.curves import LinearCurve
 from curvesmith.models.formula_model import FormulaModel
@@ -23,6 +24,8 @@ from curvesmith.solvers.problem import Problem, Solution, unidentified_note
 from curvesmith.solvers.sample_size import require_enough_rows
 
 MOST_REFINEMENTS = 3
+# From here on, a block's sums are first tried in plain float64.
+MANY_COLUMNS, MANY_ROWS, LEAST_EIGENVALUE = 10, 2000, 1e-4
 LEAST_INVOLVEMENT = 1e-9  # in a collinearity, as a share of the largest term's
 NOTHING = np.empty((0, 0), np.complex128)
 
@@ -113,7 +116,23 @@ def with_residual(whitening: DoubleDoubleMatrix, curve: DoubleDoubleMatrix) -> D
 
 def _moments(shape: Shape, block: Block) -> tuple[DoubleDoubleMatrix, Matrix]:
     bounds = block.bounds
-    return moments(block.x, block.y, block.weight, shape.degrees, shape.may_shift, bounds), bounds
+    arguments = block.x, block.y, block.weight, shape.degrees, shape.may_shift, bounds
+    is_wide = len(block.x) >= MANY_COLUMNS and len(block) >= MANY_ROWS and shape.degrees.max() == 1
+    if is_wide and _is_well_conditioned(gram := rounded_moments(*arguments)):
+        return gram.astype(np.complex128), bounds
+    return moments(*arguments), bounds
+
+
+def _is_well_conditioned(gram: Matrix) -> bool:
+    """Whether float64's rounding in this block's sums will cost the answer under four digits."""
+    sizes = np.sqrt(np.diag(gram))
+    sizes[sizes == 0] = 1  # a column of zeros is exact
+    correlations = gram / np.outer(sizes, sizes)
+    np.fill_diagonal(correlations, 1 - LEAST_EIGENVALUE)
+    try:
+        return bool(np.isfinite(np.linalg.cholesky(correlations)[-1, -1]))
+    except np.linalg.LinAlgError:
+        return False
 
 
 def _merge(

@@ -26,8 +26,11 @@ SAMPLE_ROWS = 20_000
 # At a true optimum Newton's steps vanish. Under separation each adds about 1 to some log odds.
 LARGEST_FINAL_STEP = 1e-2
 LOST_ERROR = 1e5  # a row's standard error, over its fitted value, that no real optimum has
-# Newton's method doubles the digits, so a step this small, in cost, leaves about ten of them.
-TOLERANCE = 1e-19
+# With this share of the cost left, the curvature is that of the optimum to eight digits, and one
+# more step, which needs no pass, gives the coefficients to all of theirs.
+TOLERANCE = 1e-16
+TOLERANCE_PER_ROW = 1e-22  # on fewer rows a further pass is cheap
+LAST_STEP = 1e-6  # of the coefficients: a longer one would go along a flat direction
 COMPLETE_SEPARATION_COST = 1e-6  # for each row
 LEAST_DRIFT = 1e-3  # of the largest, for a coefficient to count as running off
 QUASI = ", but for ties at the boundary (quasi-complete separation)"
@@ -37,12 +40,19 @@ def solve(problem: Problem) -> Solution:
     if len(problem.rows) <= 4 * SAMPLE_ROWS or (pilot := _from_sample(problem)) is None:
         return _from_least_squares(problem, _working_fit(problem))
     framed = FramedModel(pilot)
-    # A step with the sample's curvature needs only the gradient, which costs half as much.
-    first = framed.objective(problem).evaluate(framed.point(), GRADIENT)
+    objective = framed.objective(problem)
+    # A step with an earlier curvature needs only the gradient, which costs a third as much.
+    first = objective.evaluate(framed.point(), GRADIENT)
     directions = framed.directions()
     share = pilot.total_weight / first.sums[WEIGHT] / (2 * problem.loss.unit_cost)
-    step = share * (directions @ (first.gradient / first.units)) @ directions
-    return _solve_from(problem, pilot, framed, first.point - step)
+    near = objective.evaluate(
+        first.point - share * (directions @ (first.gradient / first.units)) @ directions
+    )
+    start = near.point + (step := near.newton_step())
+    if -step @ (near.gradient / near.units) > TOLERANCE**0.5 * near.cost:  # two steps from the end
+        nearer = objective.evaluate(start, GRADIENT)._replace(r_factor=near.r_factor)
+        start = start + nearer.newton_step() if nearer.cost <= near.cost else near.point
+    return _solve_from(problem, pilot, framed, start if near.cost <= first.cost else first.point)
 
 
 def within(problem: Problem, free: Solution | None) -> Solution | None:
@@ -81,16 +91,23 @@ def _from_least_squares(problem: Problem, like: Solution) -> Solution:
 
 def _solve_from(problem: Problem, like: Solution, framed: FramedModel, start: Vector) -> Solution:
     objective = framed.objective(problem)
-    optimum = minimise_in_stages(objective, start, TOLERANCE, SEPARATION_STEPS)
+    tolerance = min(TOLERANCE, TOLERANCE_PER_ROW * len(problem.rows))
+    optimum = minimise_in_stages(objective, start, tolerance, SEPARATION_STEPS)
     measured = measure(objective, optimum.point, optimum.evaluation)
     if problem.model.link != IDENTITY and (
         _is_lost(objective, measured.information) or _runs_off(objective, optimum)
     ):
         raise FitError(_separation_message(problem, framed, optimum.evaluation))
     if not optimum.converged:
-        optimum = minimise_in_stages(objective, optimum.point, TOLERANCE)
+        optimum = minimise_in_stages(objective, optimum.point, tolerance)
         measured = measure(objective, optimum.point, optimum.evaluation)
-    solution = measured.solution(framed.curve, METHOD, optimum.converged)
+    step = optimum.evaluation.newton_step()
+    is_last = optimum.converged and np.abs(step).sum() < LAST_STEP * np.abs(optimum.point).sum()
+    solution = measured.solution(
+        lambda point, directions: framed.curve(point + step * is_last, directions),
+        METHOD,
+        optimum.converged,
+    )
     if like.unidentified:
         solution.unidentified, solution.notes = like.unidentified, like.notes + solution.notes
     solution.notes += () if optimum.converged else (NOT_CONVERGED,)
