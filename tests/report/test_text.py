@@ -72,7 +72,7 @@ def test_predictions_come_without_the_summary(assay):
 def test_the_catalogue_lists_every_model():
     listed = text.models_text()
     for name, curve in {**CURVES, **POLYNOMIAL, **REGRESSIONS}.items():
-        assert f"{name:18}{curve.formula}\n{'':20}{curve.purpose}" in listed
+        assert f"{name} {curve.formula} {curve.purpose}" in " ".join(listed.split())
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,11 @@ TRUE_CURVES = {
     "logistic": 6 / (1 + np.exp(-1.5 * (X - 4))),
     "gompertz": 6 * np.exp(-np.exp(-(X - 3))),
     "4pl": 1 + 5 / (1 + (3 / X) ** 4),
+    "4pl-log": 1 + 5 / (1 + 10 ** (0.6 * (4 - X))),
+    "5pl": 1 + 5 / (1 + (4 / X) ** 6) ** 0.5,
+    "biexponential": 9 * np.exp(-1.5 * X) + 4 * np.exp(-0.1 * X),
+    "oral": 9 * (np.exp(-0.2 * X) - np.exp(-1.2 * X)),
+    "damped-sine": 3 * np.exp(-0.2 * X) * np.sin(1.7 * X + 1) + 4,
     "michaelis-menten": 6 * X / (1 + X),
     "gaussian": 4 * np.exp(-((X - 4) ** 2) / 2) + 1,
     "sine": 2 * np.sin(1.7 * X + 1) + 4,
@@ -63,6 +68,7 @@ COMBINATIONS = [
     (model, loss, solver)
     for model, loss, solver in product(TRUE_CURVES, LOSSES, ["auto", "descent", "grid"])
     if (loss, solver) != ("poisson", "grid") or model in ("line", "power", "poisson", "logit")
+    if solver == "auto" or model not in CURVES or CURVES[model].is_compared
 ]
 
 

@@ -189,7 +189,7 @@ def _usual_plans(spec: FitSpec, prepared: Prepared, rows: Source) -> Mapping[str
     is_unspecified = spec.loss is None and spec.roles.keys() <= {"weights"}
     name = "logit" if is_unspecified and single.is_yes_or_no(rows) else "linear"
     if len(predictors) == 1 and name == "linear" and not loss.takes_labels:
-        return {name: _plan(spec, prepared, name) for name in CURVES}
+        return {name: _plan(spec, prepared, name) for name in CURVES if CURVES[name].is_compared}
     plans = {name: _plan(spec, prepared, name)}
     for predictor in predictors if len(predictors) <= MOST_COLUMNS_TRIED_WITHOUT else ():
         left_out = dict.fromkeys(predictor.encoded_names, 0.0)

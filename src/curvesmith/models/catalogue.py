@@ -1,13 +1,15 @@
 """The named curves. Each is a row of data; the machinery is that of any typed formula."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
 
 # Parameter values by name: numbers, or arrays with one for each group.
 Values: TypeAlias = dict[str, Any]
+Ranges: TypeAlias = Mapping[str, tuple[float, float]]
+POSITIVE, NEGATIVE = (0.0, np.inf), (-np.inf, 0.0)
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,11 @@ class NamedCurve:
     allows_negative_x: bool = True
     # The same curve, with its parameters in their conventional form.
     conventional: Callable[[Values], Values] | None = None
+    # Where other values mean nothing. The user's own bounds replace these.
+    bounds: Ranges = field(default_factory=dict, compare=False)
+    # For a fit that no rewriting makes conventional: the bounds within which to search again.
+    conventional_bounds: Callable[[Values], Ranges] | None = None
+    is_compared: bool = True  # whether `compare` tries it unasked
     # The simplest of the curves that agree at x = first + k*step, given first and step.
     on_even_steps: Callable[[Values, float, float], Values] | None = None
     # For curves fitted with x measured from an origin: the parameters for x measured from zero.
@@ -51,6 +58,32 @@ def _top_above_bottom(p: Values) -> Values:
         "top": np.maximum(p["top"], p["bottom"]),
         "hill": flip * p["hill"],
     }
+
+
+def _with_rising_top(p: Values) -> Ranges:
+    """A lopsided curve with its plateaus swapped is another curve, which leans the other way."""
+    return {"hill": NEGATIVE if p["hill"] > 0 else POSITIVE} if p["top"] < p["bottom"] else {}
+
+
+def _fast_first(p: Values) -> Values:
+    is_swapped = p["fast_rate"] < p["slow_rate"]
+    names = ("fast", "fast_rate", "slow_rate", "slow")
+    return {
+        name: np.where(is_swapped, p[other], p[name])
+        for name, other in zip(names, names[::-1], strict=True)
+    }
+
+
+def _absorption_first(p: Values) -> Values:
+    return {
+        "amplitude": np.where(p["ka"] < p["ke"], -1, 1) * p["amplitude"],
+        "ke": np.minimum(p["ka"], p["ke"]),
+        "ka": np.maximum(p["ka"], p["ke"]),
+    }
+
+
+def _phase_from_zero(p: Values, origin: float) -> Values:
+    return {"phase": p["phase"] - 2 * np.pi * (origin / p["period"] % 1)}
 
 
 def _upright_sine(p: Values) -> Values:
@@ -127,6 +160,47 @@ CURVES: dict[str, NamedCurve] = {
         ),
         plateaus=("bottom", "top"),
     ),
+    "4pl-log": NamedCurve(
+        "bottom + (top - bottom)/(1 + 10^((log_ec50 - x)*hill))",
+        "the same, where x is log10 of the dose",
+        is_monotone=True,
+        conventional=_top_above_bottom,
+        is_compared=False,
+        plateaus=("bottom", "top"),
+    ),
+    "5pl": NamedCurve(
+        "bottom + (top - bottom)/(1 + (ec50/x)^hill*(2^(1/asymmetry) - 1))^asymmetry",
+        "lopsided dose and response",
+        positive=("ec50", "asymmetry"),
+        is_monotone=True,
+        allows_negative_x=False,
+        bounds={"asymmetry": POSITIVE},
+        conventional_bounds=_with_rising_top,
+        is_compared=False,
+        half_dose="ec50",
+        for_code=lambda p: (
+            "bottom + (top - bottom)*(x^hill/(x^hill + ec50^hill*(2^(1/asymmetry) - 1)))^asymmetry"
+            if p["hill"] > 0
+            else "bottom + (top - bottom)/(1 + (x/ec50)^-hill*(2^(1/asymmetry) - 1))^asymmetry"
+        ),
+        plateaus=("bottom", "top"),
+    ),
+    "biexponential": NamedCurve(
+        "fast*exp(-fast_rate*x) + slow*exp(-slow_rate*x)",
+        "a fast and a slow decay together",
+        conventional=_fast_first,
+        from_zero=lambda p, origin: {
+            name: p[name] * np.exp(p[f"{name}_rate"] * origin) for name in ("fast", "slow")
+        },
+        is_compared=False,
+    ),
+    "oral": NamedCurve(
+        "amplitude*(exp(-ke*x) - exp(-ka*x))",
+        "absorption and elimination of a dose",
+        positive=("ke", "ka"),
+        conventional=_absorption_first,
+        is_compared=False,
+    ),
     "michaelis-menten": NamedCurve(
         "vmax*x/(km + x)",
         "saturation, as in enzyme kinetics",
@@ -148,7 +222,18 @@ CURVES: dict[str, NamedCurve] = {
         shows_top=lambda p, low, high: p["period"] < 1.25 * (high - low),
         conventional=_upright_sine,
         on_even_steps=_slowest_alias,
-        from_zero=lambda p, origin: {"phase": p["phase"] - 2 * np.pi * (origin / p["period"] % 1)},
+        from_zero=_phase_from_zero,
+    ),
+    "damped-sine": NamedCurve(
+        "amplitude*exp(-rate*x)*sin(2*pi*x/period + phase) + baseline",
+        "an oscillation that dies away",
+        positive=("period",),
+        conventional=_upright_sine,
+        on_even_steps=_slowest_alias,
+        from_zero=lambda p, origin: (
+            _phase_from_zero(p, origin) | {"amplitude": p["amplitude"] * np.exp(p["rate"] * origin)}
+        ),
+        is_compared=False,
     ),
 }
 

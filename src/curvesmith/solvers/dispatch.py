@@ -1,6 +1,7 @@
 """The table that gives each model and loss the solver that finds its true optimum."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,7 @@ METHODS: dict[type[Loss], Method] = {
 def solve(problem: Problem) -> Solution:
     method = problem.loss.choose(METHODS)
     if problem.model.linear is None:
-        solution = global_search.solve(problem, method.search, method.polish)
+        solution = _nonlinear(problem, method)
     else:
         solution = _linear(recentre.anchored(problem), method)
     for name, limits in problem.bounds.items():
@@ -78,6 +79,18 @@ def _linear(problem: Problem, method: Method) -> Solution:
         given = np.ones(len(problem.model.free))
         cause = why_undefined(problem.model, problem.rows, given, -np.inf * given, np.inf * given)
         raise InputError(cause or str(error)) from None
+
+
+def _nonlinear(problem: Problem, method: Method) -> Solution:
+    model = problem.model
+    solution = global_search.solve(problem, method.search, method.polish)
+    if (rule := model.traits.conventional_bounds) is None or problem.is_warm:
+        return solution
+    narrower = rule(dict(model.fixed) | dict(zip(model.free, solution.curve.params, strict=True)))
+    if not narrower or not narrower.keys() <= set(model.free) - problem.bounds.keys():
+        return solution
+    narrowed = replace(problem, bounds={**problem.bounds, **narrower}, start={})
+    return global_search.solve(narrowed, method.search, method.polish)
 
 
 def _bounded(problem: Problem, method: Method) -> Solution:

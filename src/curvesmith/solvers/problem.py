@@ -39,7 +39,8 @@ class Problem:
         if not self.bounds:
             high = np.array([np.inf] * len(self.model.free))
             return -high, high
-        pairs = [self.bounds.get(name, (-np.inf, np.inf)) for name in self.model.free]
+        bounds = {**self.model.traits.bounds, **self.bounds}
+        pairs = [bounds.get(name, (-np.inf, np.inf)) for name in self.model.free]
         low, high = np.array(pairs, np.float64).reshape(-1, 2).T.copy()
         return low, high
 
