@@ -12,6 +12,7 @@ from curvesmith.inference import measures
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.intervals import bands, inverse, parameters
 from curvesmith.inference.intervals.inverse import Crossing
+from curvesmith.inference.peaks import required_peaks
 from curvesmith.inference.summary import Questions, next_rows, summarise
 from curvesmith.kernels.arrays import Vector
 from curvesmith.report.equations.equation import equation
@@ -167,6 +168,10 @@ class Fit:
     def table(self, level: float = 0.95) -> "polars.DataFrame":
         """A row for each parameter, with its error, interval and p-value."""
         return frames.parameters(summarise(self.estimate, level=level))
+
+    def peaks(self) -> "polars.DataFrame":
+        """A row for each peak: `center`, `height`, `fwhm` and `area`, each with its `_stderr`."""
+        return frames.records(required_peaks(self.estimate))
 
     def invert(self, y: float, level: float = 0.95, replicates: int | None = 1) -> list[Crossing]:
         """Each x at which the curve reaches y, a mean of `replicates`; None takes y as exact."""

@@ -157,6 +157,7 @@ def fit_groups(
     errors: str = "auto",
     solver: GradientDescent | Grid | str | None = None,
     start: Numbers | None = None,
+    near: Iterable[float] | float | None = None,
     fix: Numbers | None = None,
     bounds: Bounds | None = None,
     where: str | None = None,

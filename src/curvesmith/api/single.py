@@ -40,6 +40,7 @@ def fit(
     errors: str = "auto",
     solver: GradientDescent | Grid | str | None = None,
     start: Numbers | None = None,
+    near: Iterable[float] | float | None = None,
     fix: Numbers | None = None,
     bounds: Bounds | None = None,
     where: str | None = None,
@@ -66,6 +67,7 @@ def fit(
             The others are "classical", "robust", "serial" and "cluster:COLUMN".
         solver: `GradientDescent(...)` or `Grid(...)` in place of the exact solver.
         start: Starting values by parameter name. None are needed.
+        near: For a model of peaks, hints at their centres.
         fix: Values at which to hold parameters.
         bounds: (low, high) by parameter name, with None for no limit.
         where: A test that the rows to use must pass, such as "conc < 20 and plate == 'A'".

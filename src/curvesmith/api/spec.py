@@ -11,6 +11,7 @@ from curvesmith.losses import Loss, loss_with_size, named_loss
 from curvesmith.models.build import build_model, model_name
 from curvesmith.models.catalogue import REGRESSIONS, traits_of
 from curvesmith.models.parameters import Bounds, Numbers, Parameters, check_names
+from curvesmith.models.peaks import starts_near
 from curvesmith.models.weighting import Weighting
 from curvesmith.solvers.teaching.descent import GradientDescent
 from curvesmith.solvers.teaching.grid import Grid
@@ -42,6 +43,7 @@ class FitSpec(NamedTuple):
     exclude: Any = None
     pool: bool = False
     errors: str | None = "auto"
+    near: Any = None
     each: bool | None = False  # whether y's columns are groups; None for "if there are several"
 
     @property
@@ -115,6 +117,9 @@ class FitSpec(NamedTuple):
             tuple(parameters.fixed.items()),
             loss.mean_link,
             tuple(schema.baselines.items()),
+        )
+        parameters = parameters._replace(
+            start={**starts_near(model, self.near), **parameters.start}
         )
         check_names(parameters.start, model.free, "start")
         check_names(parameters.bounds, model.free, "bounds")

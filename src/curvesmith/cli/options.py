@@ -94,6 +94,7 @@ solver = together(
     option("--grid", "[NAME=]LOW:HIGH:STEP...", "A parameter's grid, or that of all the others."),
     click.option("--trace", is_flag=True, help="Show the steps of descent or of a grid search."),
     option("--start", "NAME=V...", "A starting value. None is needed."),
+    option("--near", "X...", "A hint at a peak's centre. None is needed.", type=float),
     option("--fix", "NAME=V...", "Hold a parameter at a value."),
     option("--bound", "NAME=LOW:HIGH...", "Limit a parameter. Either end may be empty."),
 )

@@ -79,6 +79,7 @@ class LiveEstimate(Estimate):
         solution = self.solution
         return (
             self.loss.interval_method(self.model.linear is not None).startswith("profile")
+            and self.model.traits.is_profiled
             and solution.converged
             and solution.exact is None
             and not solution.unidentified

@@ -16,6 +16,7 @@ from curvesmith.models.formula_model import RESPONSE, FormulaModel
 from curvesmith.models.indicators import with_indicators
 from curvesmith.models.linear_form import HIGHEST_DEGREE
 from curvesmith.models.parameters import check_names
+from curvesmith.models.peaks import PEAKS, PeakModel, peak_model, peaks_name
 
 MOST_COLUMNS = 1000
 MOST_NONLINEAR_PARAMETERS = 50
@@ -33,9 +34,11 @@ def model_name(text: str) -> str | None:
                 f"In {text!r}, give a whole degree of at most {HIGHEST_DEGREE}, as in poly:4."
             )
         return f"poly:{int(match[1])}"
+    if peaks := peaks_name(name):
+        return peaks
     import difflib
 
-    names = [*CURVES, *POLYNOMIAL, *REGRESSIONS]
+    names = [*CURVES, *POLYNOMIAL, *PEAKS, *REGRESSIONS]
     close = difflib.get_close_matches(name, names, n=1, cutoff=0.75) if len(name) < 30 else []
     if re.fullmatch(r"\w{2,}|" + (r"[\w -]+" if close else ""), name) and not re.fullmatch(
         r"x\d*", name
@@ -71,7 +74,9 @@ def build_model(
     if link != IDENTITY and model.left != RESPONSE:
         raise InputError("The link already transforms the mean, so the left side must be plain y.")
     model = changed(model, fixed=fixed, link=link)
-    if len(model.free) > MOST_NONLINEAR_PARAMETERS and model.linear is None:
+    if len(model.free) > MOST_NONLINEAR_PARAMETERS and not (
+        model.linear or isinstance(model, PeakModel)
+    ):
         raise InputError(
             f"The formula has {len(model.free)} parameters; the limit for a nonlinear one is "
             f"{MOST_NONLINEAR_PARAMETERS}. Fix some of them."
@@ -95,6 +100,8 @@ def _named(name: str, columns: tuple[str, ...], response: str) -> FormulaModel:
         )
     if name in CURVES:
         return FormulaModel(name, bind(parse(CURVES[name].formula).right, {"x": 0}), ("x",))
+    if peaks_name(name):
+        return peak_model(name)
     degree = int(name.removeprefix("poly:"))
     terms = [call("*", parameter(f"c{k}"), power(data(0), number(k))) for k in range(1, degree + 1)]
     return FormulaModel(name, sum_of([parameter("c0"), *terms]), ("x",))

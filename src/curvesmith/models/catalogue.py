@@ -27,6 +27,7 @@ class NamedCurve:
     bounds: Ranges = field(default_factory=dict, compare=False)
     # For a fit that no rewriting makes conventional: the bounds within which to search again.
     conventional_bounds: Callable[[Values], Ranges] | None = None
+    is_profiled: bool = True  # whether its intervals can follow the cost in good time
     is_compared: bool = True  # whether `compare` tries it unasked
     # The simplest of the curves that agree at x = first + k*step, given first and step.
     on_even_steps: Callable[[Values, float, float], Values] | None = None

@@ -9,12 +9,14 @@ import numpy as np
 from curvesmith.errors import FitError, InputError, Note
 from curvesmith.kernels.arrays import Indices
 from curvesmith.losses import Huber, Loss, Quantile, Squared
+from curvesmith.models.peaks import PeakModel
 from curvesmith.solvers.batch import Batch
 from curvesmith.solvers.linear import bounded, least_squares
 from curvesmith.solvers.linear.least_squares import NoValue
 from curvesmith.solvers.newton import glm, huber
 from curvesmith.solvers.nonlinear import global_search, many, recentre, reweighted, search
 from curvesmith.solvers.nonlinear.global_search import Polish, Search
+from curvesmith.solvers.peaks import solve as peaks
 from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.quantile import linearised, screening
 from curvesmith.solvers.undefined import why_undefined
@@ -67,7 +69,9 @@ def solve(problem: Problem) -> Solution:
 
 def solve_groups(problem: Problem, ends: Indices) -> Batch | None:
     """The groups of rows between consecutive `ends`, if the solver can take them at once."""
-    if (solvers := problem.loss.choose(METHODS).groups) is None:
+    if (solvers := problem.loss.choose(METHODS).groups) is None or isinstance(
+        problem.model, PeakModel
+    ):
         return None
     return solvers[problem.model.linear is None](problem, ends)
 
@@ -83,6 +87,8 @@ def _linear(problem: Problem, method: Method) -> Solution:
 
 def _nonlinear(problem: Problem, method: Method) -> Solution:
     model = problem.model
+    if isinstance(model, PeakModel):
+        return peaks.solve(problem, method.polish)
     solution = global_search.solve(problem, method.search, method.polish)
     if (rule := model.traits.conventional_bounds) is None or problem.is_warm:
         return solution

@@ -80,7 +80,8 @@ def _derived(estimate: Estimate, tree: Node, text: str, level: float) -> Derived
     if tree.op == "parameter":
         index = free.index(tree.value)
         found = _symmetric(estimate, float(point[index]), directions[:, index], level)
-        low, high = estimate.plan.parameters.bounds.get(tree.value, (-math.inf, math.inf))
+        bounds = {**estimate.model.traits.bounds, **estimate.plan.parameters.bounds}
+        low, high = bounds.get(tree.value, (-math.inf, math.inf))
         ends = estimate.profile(tree.value, level) or (max(found.low, low), min(found.high, high))
         return Derived(*found[:2], *ends)
     program = assemble([[tree, *(derivative(tree, parameter(name)) for name in free)]], 0, free)

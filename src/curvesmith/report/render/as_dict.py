@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from curvesmith.data.schema import Schema
+from curvesmith.inference.peaks import peaks_of
 from curvesmith.inference.summary import Quantity, Summary
 from curvesmith.report.equations.equation import equation
 from curvesmith.report.summary.records import GroupTable
@@ -57,6 +58,8 @@ def as_dict(summary: Summary) -> dict[str, Any]:
     if schema.baselines:
         result["baselines"] = schema.baselines
     result |= estimate.loss.details(schema)
+    if peaks := peaks_of(estimate):
+        result["peaks"] = [each._asdict() for each in peaks]
     if solution.exact:
         exact = dict(zip(estimate.model.free, solution.exact.curve.params.tolist(), strict=True))
         result["exact"] = {"params": exact, "cost": solution.exact.cost}

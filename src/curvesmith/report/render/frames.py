@@ -1,5 +1,6 @@
 """Results as Polars frames."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from curvesmith.inference.estimate import Estimate
@@ -18,6 +19,11 @@ def frame(columns: dict[str, Any]) -> "polars.DataFrame":
     return polars.DataFrame(columns, nan_to_null=True, strict=False).cast(
         {polars.Null: polars.Float64}
     )
+
+
+def records(rows: Sequence[Any]) -> "polars.DataFrame":
+    """From named tuples, of which there is at least one."""
+    return frame(dict(zip(rows[0]._fields, map(list, zip(*rows, strict=True)), strict=True)))
 
 
 def parameters(summary: Summary) -> "polars.DataFrame":

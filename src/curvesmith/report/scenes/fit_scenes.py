@@ -13,6 +13,7 @@ from curvesmith.formula.links import IDENTITY, LINKS
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.intervals.bands import band, band_kinds
 from curvesmith.inference.intervals.inverse import ends_of
+from curvesmith.inference.peaks import components
 from curvesmith.inference.summary import Summary
 from curvesmith.kernels.arrays import Columns, Vector
 from curvesmith.models.formula_model import RESPONSE
@@ -94,7 +95,9 @@ def _with_answers(summary: Summary) -> Scene:
     if min(asked) < 0 or (min(asked) == 0 and not axis.linear_below):
         axis = Axis(axis.variable)
     scene = _curve_scene(estimate, axis, min(asked), max(asked))
-    bands = _bands(summary, encoded(schema, [scene.series[0].curve.x]))
+    grid = scene.series[0].curve.x
+    bands = _bands(summary, encoded(schema, [grid]))
+    scene.components = [Dots(grid, y) for y in components(estimate, encoded(schema, [grid]))]
     return replace(scene, bands=bands, marks=marks, measured=(low, high))
 
 

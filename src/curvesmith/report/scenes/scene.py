@@ -55,6 +55,7 @@ class Scene:
     bands: Mapping[str, tuple[Vector, Vector]] = field(default_factory=dict)
     shares: Dots = field(default_factory=Dots)  # of yes among neighbouring rows
     marks: Sequence[Mark] = ()
+    components: Sequence[Dots] = ()  # the peaks that the first series' curve is the sum of
     measured: tuple[float, float] = (-np.inf, np.inf)  # outside this the curve is extrapolated
 
     def y_range(self) -> tuple[float, float]:

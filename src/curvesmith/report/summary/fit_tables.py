@@ -10,6 +10,7 @@ from curvesmith.models.formula_model import RESPONSE
 from curvesmith.report.render.as_dict import decoded
 from curvesmith.report.spelling import figure, interval, p_value, percent, position
 from curvesmith.report.summary.facts import fit_facts, response_label
+from curvesmith.report.summary.lab_tables import peaks_table
 from curvesmith.report.summary.tables import TextTable
 
 NOT_CONVERGED = "NOT CONVERGED: these values are not the best fit. See the notes."
@@ -21,6 +22,7 @@ def fit_tables(summary: Summary) -> list[TextTable]:
     tables = [
         TextTable("Fit", (), fit_facts(estimate)),
         _parameters(summary),
+        peaks_table(estimate),
         derived_table(summary),
         _ratios(summary),
         _landmarks(summary),

@@ -7,6 +7,7 @@ from typing import Any
 from curvesmith.inference.measures import KINDS, r_squared
 from curvesmith.inference.ranking import Standing
 from curvesmith.models.catalogue import CURVES, POLYNOMIAL, REGRESSIONS
+from curvesmith.models.peaks import PEAKS
 from curvesmith.report.equations.equation import equation
 from curvesmith.report.spelling import counted, figure, position
 from curvesmith.report.summary.facts import data_facts, loss_facts, model_facts
@@ -150,7 +151,7 @@ def points_tables(points: Points) -> list[TextTable]:
 def models_table() -> TextTable:
     rows = [
         row
-        for name, curve in {**CURVES, **POLYNOMIAL, **REGRESSIONS}.items()
+        for name, curve in {**CURVES, **POLYNOMIAL, **PEAKS, **REGRESSIONS}.items()
         for row in ((name, curve.formula), ("", f"  {curve.purpose}"))
     ]
     remark = 'Or type any formula, such as "a*exp(b*x) + c". No starting values are needed.'

@@ -43,6 +43,8 @@ def draw(ax: Axes, scene: Scene, size: tuple[float, float]) -> Key:
         key |= {label: tuple(artists) for label, artists in entries.items() if artists}
         if len(series.excluded.x):
             key["excluded"] = _hollow(ax, scene, series, place)
+    for x, y in scene.components:
+        (key["peaks"],) = ax.plot(shown(scene.x_axis, x), y, "--", color=PURPLE, linewidth=1)
     key |= _bands(ax, scene)
     if len(scene.shares.x):
         x, y = shown(scene.x_axis, scene.shares.x), scene.shares.y

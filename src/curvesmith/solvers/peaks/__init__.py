@@ -1,0 +1,1 @@
+"""Sums of peaks, which are found one at a time and then rearranged."""
