@@ -9,6 +9,7 @@ import numpy as np
 from curvesmith.errors import FitError, InputError, Note
 from curvesmith.kernels.arrays import Indices
 from curvesmith.losses import Huber, Loss, Quantile, Squared
+from curvesmith.models.flexible import SHAPED_BY_ROWS
 from curvesmith.models.peaks import PeakModel
 from curvesmith.solvers.batch import Batch
 from curvesmith.solvers.linear import bounded, least_squares
@@ -52,6 +53,12 @@ METHODS: dict[type[Loss], Method] = {
 
 
 def solve(problem: Problem) -> Solution:
+    if problem.model.name in SHAPED_BY_ROWS:
+        from curvesmith.solvers.flexible import seasons, spline
+
+        if problem.model.name == "smooth":
+            return spline.solve(problem)
+        problem = problem if problem.is_warm else seasons.with_seasons(problem)
     method = problem.loss.choose(METHODS)
     if problem.model.linear is None:
         solution = _nonlinear(problem, method)
