@@ -12,6 +12,7 @@ from curvesmith.inference import hypotheses, measures, scoring
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.intervals import bands, inverse, parameters
 from curvesmith.inference.intervals.inverse import Crossing
+from curvesmith.inference.peaks import required_peaks
 from curvesmith.inference.summary import Questions, next_rows, summarise
 from curvesmith.kernels.arrays import Vector
 from curvesmith.report.equations.equation import equation
@@ -176,6 +177,10 @@ class Fit:
     def table(self, level: float = 0.95) -> "polars.DataFrame":
         """A row for each parameter, with its error, interval and p-value."""
         return frames.parameters(summarise(self.estimate, level=level))
+
+    def peaks(self) -> "polars.DataFrame":
+        """A row for each peak: `center`, `height`, `fwhm` and `area`, each with its `_stderr`."""
+        return frames.records(required_peaks(self.estimate))
 
     def anova(self) -> "polars.DataFrame":
         """Type II tests: `term`, `df`, `statistic` (F, or a chi-square) and `p`."""

@@ -158,6 +158,7 @@ def fit_groups(
     categories: Sequence[str] | str | None = None,
     solver: GradientDescent | Grid | str | None = None,
     start: Numbers | None = None,
+    near: Iterable[float] | float | None = None,
     fix: Numbers | None = None,
     bounds: Bounds | None = None,
     where: str | None = None,

@@ -42,6 +42,7 @@ def fit(
     categories: Sequence[str] | str | None = None,
     solver: GradientDescent | Grid | str | None = None,
     start: Numbers | None = None,
+    near: Iterable[float] | float | None = None,
     fix: Numbers | None = None,
     bounds: Bounds | None = None,
     where: str | None = None,
@@ -69,6 +70,7 @@ def fit(
         categories: Columns whose numbers are labels.
         solver: `GradientDescent(...)` or `Grid(...)` in place of the exact solver.
         start: Starting values by parameter name. None are needed.
+        near: For a model of peaks, hints at their centres.
         fix: Values at which to hold parameters.
         bounds: (low, high) by parameter name, with None for no limit.
         where: A test that the rows to use must pass, such as "conc < 20 and plate == 'A'".

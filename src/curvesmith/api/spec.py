@@ -14,6 +14,7 @@ from curvesmith.models.build import build_model, model_name
 from curvesmith.models.catalogue import traits_of
 from curvesmith.models.formula_model import is_regression
 from curvesmith.models.parameters import Bounds, Numbers, Parameters, check_names
+from curvesmith.models.peaks import starts_near
 from curvesmith.models.weighting import Weighting
 from curvesmith.solvers.teaching.descent import GradientDescent
 from curvesmith.solvers.teaching.grid import Grid
@@ -46,6 +47,7 @@ class FitSpec(NamedTuple):
     pool: bool = False
     categories: Any = None
     errors: str | None = "auto"
+    near: Any = None
     each: bool | None = False  # whether y's columns are groups; None for "if there are several"
 
     @property
@@ -113,6 +115,9 @@ class FitSpec(NamedTuple):
             tuple(parameters.fixed.items()),
             loss.mean_link,
             tuple(schema.baselines.items()),
+        )
+        parameters = parameters._replace(
+            start={**starts_near(model, self.near), **parameters.start}
         )
         if model.traits.needs_dates and not schema.is_dated:
             raise InputError(

@@ -20,6 +20,7 @@ from curvesmith.models.formula_model import RESPONSE, FormulaModel
 from curvesmith.models.indicators import with_indicators
 from curvesmith.models.linear_form import HIGHEST_DEGREE
 from curvesmith.models.parameters import check_names
+from curvesmith.models.peaks import PEAKS, PeakModel, peak_model, peaks_name
 
 MOST_NONLINEAR_PARAMETERS = 50
 
@@ -36,6 +37,8 @@ def model_name(text: str) -> str | None:
                 f"In {text!r}, give a whole degree of at most {HIGHEST_DEGREE}, as in poly:4."
             )
         return f"poly:{int(match[1])}"
+    if peaks := peaks_name(name):
+        return peaks
     if match := re.fullmatch(r"piecewise\s*(?::\s*(.*))?", name):
         if not re.fullmatch("[0-9]{1,9}", match[1] or "") or not 0 < int(match[1]) <= MOST_BREAKS:
             raise InputError(f"In {text!r}, give 1 to {MOST_BREAKS} breaks, as in piecewise:2.")
@@ -44,7 +47,7 @@ def model_name(text: str) -> str | None:
         return None
     import difflib
 
-    names = [*CURVES, *POLYNOMIAL, *FLEXIBLE, *REGRESSIONS]
+    names = [*CURVES, *POLYNOMIAL, *PEAKS, *FLEXIBLE, *REGRESSIONS]
     close = difflib.get_close_matches(name, names, n=1, cutoff=0.75) if len(name) < 30 else []
     if re.fullmatch(r"\w{2,}|" + (r"[\w -]+" if close else ""), name) and not re.fullmatch(
         r"x\d*", name
@@ -83,7 +86,9 @@ def build_model(
     if link != IDENTITY and model.left != RESPONSE:
         raise InputError("The link already transforms the mean, so the left side must be plain y.")
     model = changed(model, fixed=fixed, link=link)
-    if len(model.free) > MOST_NONLINEAR_PARAMETERS and model.linear is None:
+    if len(model.free) > MOST_NONLINEAR_PARAMETERS and not (
+        model.linear or isinstance(model, PeakModel)
+    ):
         raise InputError(
             f"The formula has {len(model.free)} parameters; the limit for a nonlinear one is "
             f"{MOST_NONLINEAR_PARAMETERS}. Fix some of them."
@@ -107,6 +112,8 @@ def _named(name: str, columns: tuple[str, ...], response: str, layout: Layout) -
         )
     if name in CURVES:
         return FormulaModel(name, bind(parse(CURVES[name].formula).right, {"x": 0}), ("x",))
+    if peaks_name(name):
+        return peak_model(name)
     if name in SHAPED_BY_ROWS:
         return FormulaModel(name, SHAPED_BY_ROWS[name](layout), ("x",), layout=layout)
     if name.startswith("piecewise:"):
