@@ -63,7 +63,7 @@ def test_a_smooth_curve_under_other_losses_and_by_group():
     truth = 3 + np.sin(x)
     wild = truth + RNG.normal(0, 0.1, 400) + 20 * (np.arange(400) % 40 == 7)
     assert cs.fit(x, wild, "smooth", loss="huber").predict(x) == pytest.approx(truth, abs=0.1)
-    counts = cs.fit(x, RNG.poisson(np.exp(truth)), "smooth", loss="poisson", link="log")
+    counts = cs.fit(x, RNG.poisson(np.exp(truth)), "smooth", loss="poisson")
     assert counts.converged
     assert counts.predict(x) == pytest.approx(np.exp(truth), rel=0.2)
     groups = cs.fit_groups(x, wild, "smooth", by=np.arange(400) % 2)

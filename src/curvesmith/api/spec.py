@@ -167,4 +167,4 @@ def _model_and_loss(
                 f"The {loss.name} loss takes no {role}. Use the loss {loss_with_size(role)}."
             )
     model = model or loss.usual_model or None
-    return model, loss.linked(link or implied.link, is_regression(model or ""))
+    return model, loss.linked(link or implied.link, is_regression(model or "") or name == "smooth")

@@ -63,7 +63,7 @@ def run_backtests(witness: Witness) -> Trials | None:
             continue
         x = rows.x[:, origin:]
         misses = np.abs(seen.y[origin:] - model.to_mean(past.curve.values(x)))
-        noise = np.sqrt(past.squares / (origin - len(past.curve.directions)))
+        noise = np.sqrt(past.squares / max(origin - past.rank, 1))
         expected = noise * np.hypot(
             lengths(past.curve.sensitivities(x)), seen.weights[origin:] ** -0.5
         )

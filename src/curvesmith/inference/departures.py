@@ -31,20 +31,18 @@ def departures(errors: str, schema: Schema, assumptions: Assumptions) -> Iterato
 
     def outcome(kind: str) -> str:
         if is_auto:
-            return f"so {kind} errors are used, which allow for it; {TEXTBOOK}"
+            return f"so {kind} errors are used; {TEXTBOOK}"
         return "so these errors and bands do not hold. Use --errors auto."
 
     def pattern(group: int) -> str:
-        kind = "serial" if is_serial[group] else "unequal-scatter" if is_unequal[group] else ""
+        kind = "serial" if is_serial[group] else "sandwich" if is_unequal[group] else ""
         allowed = f" Meanwhile {kind} errors allow for some of that; {TEXTBOOK}"
         return MISSED_SHAPE + allowed * (is_auto and bool(kind))
 
     def unequal(group: int) -> str:
         ratio = np.exp(abs(assumptions.found[LOG_VARIANCE_RATIO, group]) / 2)
         factor = float(f"{ratio:.2g}")
-        return (
-            f"The scatter is unequal, by a factor of about {factor:g}, {outcome('unequal-scatter')}"
-        )
+        return f"The scatter is unequal, by a factor of about {factor:g}, {outcome('sandwich')}"
 
     def serial(group: int) -> str:
         name = schema.encoded_names[series_column(schema) or 0]
@@ -56,7 +54,7 @@ def departures(errors: str, schema: Schema, assumptions: Assumptions) -> Iterato
     def overdispersed(group: int) -> str:
         return (
             f"The counts vary {dispersion[group]:.3g} times as much as the model expects, "
-            f"{outcome('overdispersed')}"
+            f"{outcome('quasi-likelihood')}"
         )
 
     # A missed shape makes residuals look unequal and alike, and is then the one cause to name.

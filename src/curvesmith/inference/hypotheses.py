@@ -9,6 +9,8 @@ import numpy as np
 from curvesmith.errors import FitError, InputError
 from curvesmith.inference.distributions import upper_tail
 from curvesmith.inference.estimate import Estimate
+from curvesmith.inference.covariance.uncertainty import Uncertainty
+from curvesmith.kernels.arrays import Columns, Matrix, Vector
 from curvesmith.models.design import INTERCEPT, terms_of
 from curvesmith.tolerances import SAME_COST
 
@@ -43,24 +45,26 @@ class _Wald(NamedTuple):
 
 def _wald(estimate: Estimate, null: Mapping[str, float]) -> _Wald:
     """How far some parameters are from these values, in their joint standard errors."""
-    free, uncertainty = estimate.model.free, estimate.uncertainty
+    free = estimate.model.free
     places = [free.index(name) for name in null if name in free]
-    directions = estimate.curve.directions[:, places]
-    errors, df = uncertainty.errors(directions)
     gaps = estimate.curve.params[places] - [null[free[at]] for at in places]
-    residual_df = (
-        float(1 / np.mean(np.divide(1, df)))
-        if places and np.all(np.isfinite(df) & (df > 0))
-        else float(np.max(df, initial=0))
-    )
+    return _distance(estimate.uncertainty, estimate.curve.directions[:, places], gaps)
+
+
+def _distance(uncertainty: Uncertainty, directions: Matrix, gaps: Vector) -> _Wald:
+    """Of some quantities from zero, given how far each direction moves each."""
+    errors, df = uncertainty.errors(directions)[0], uncertainty.df
     if not (is_seen := errors > 0).any():
-        return _Wald(
-            math.inf if gaps.any() else 0.0, int(np.any(directions, axis=0).sum()), residual_df
-        )
+        rank = int(np.any(directions, axis=0).sum())
+        return _Wald(math.inf if gaps.any() else 0.0, rank, float(np.max(df)))
     scaled = uncertainty.scaled(directions[:, is_seen] / errors[is_seen])
     assert scaled is not None
-    steps, _, rank, _ = np.linalg.lstsq(scaled.T, gaps[is_seen] / errors[is_seen], rcond=DEPENDENT)
-    return _Wald(float(steps @ steps), int(rank), residual_df)
+    axes, strengths, mixes = np.linalg.svd(scaled, full_matrices=False)
+    rank = int((strengths > DEPENDENT * strengths[0]).sum())
+    steps = mixes[:rank] @ (gaps[is_seen] / errors[is_seen]) / strengths[:rank]
+    if not isinstance(df, float):  # the harmonic mean over the space that is tested
+        df = float(rank / ((axes[:, :rank] ** 2).sum(axis=1) @ (1 / df)))
+    return _Wald(float(steps @ steps), rank, df)
 
 
 def anova(estimate: Estimate) -> dict[str, Test]:
@@ -135,17 +139,11 @@ def _wald_between(smaller: Estimate, larger: Estimate, df: float) -> _Wald:
     roots = larger.loss.scores(block.y, fitted, block.weights)[1]
     others = np.vstack([smaller.curve.sensitivities(x), fitted - smaller.curve.values(x)])
     *shared, gap = np.linalg.lstsq((wide * roots).T, (others * roots).T)[0].T
-    count = round(df)
-    extra = np.linalg.svd(np.reshape(shared, (-1, len(wide))))[2][-count:].T
-    errors, dfs = larger.uncertainty.errors(extra)
-    scaled = larger.uncertainty.scaled(extra / errors)
-    assert scaled is not None
-    steps = np.linalg.lstsq(scaled.T, gap @ extra / errors)[0]
-    with np.errstate(divide="ignore"):
-        return _Wald(float(steps @ steps), count, float(1 / np.mean(np.divide(1, dfs))))
+    extra = np.linalg.svd(np.reshape(shared, (-1, len(wide))))[2][-max(round(df), 1) :].T
+    return _distance(larger.uncertainty, extra, gap @ extra)
 
 
-def _as_seen_by(smaller: Estimate, larger: Estimate) -> np.ndarray:
+def _as_seen_by(smaller: Estimate, larger: Estimate) -> Columns:
     """The larger fit's rows, in the smaller's columns."""
     names: Collection[str] = larger.schema.encoded_names
     if len(names) == 1 == len(smaller.schema.encoded_names):

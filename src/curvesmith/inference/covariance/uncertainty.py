@@ -55,7 +55,7 @@ def critical_value(level: float, df: Any) -> Any:
     """How many standard errors an interval reaches on each side, for one df or for an array."""
     check_level(level)
     if isinstance(df, float):
-        return t_critical(float(level), df) if df else math.inf
+        return t_critical(float(level), df) if df >= 1 else math.inf
     values = [
         math.log(t_critical(float(level), 1 / each if each else math.inf))
         for each in KNOTS.tolist()

@@ -41,6 +41,7 @@ def band_kinds(estimate: Estimate) -> tuple[str, ...]:
     return ("confidence", "prediction") if estimate.loss.has_prediction_band else ("confidence",)
 
 
+@np.errstate(invalid="ignore")  # an unbounded band has no value where the curve has no error
 def limits(
     estimate: Estimate, x: Columns, fitted: Vector, level: float, replicates: float | None
 ) -> tuple[Vector, Vector]:

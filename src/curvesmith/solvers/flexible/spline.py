@@ -6,6 +6,7 @@ number of rows costs one pass. Other losses are reweighted least squares, at a p
 
 import math
 import operator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -14,7 +15,7 @@ import numpy as np
 
 from curvesmith.data.block import Block
 from curvesmith.data.census import census_of
-from curvesmith.errors import InputError
+from curvesmith.errors import FitError, InputError
 from curvesmith.kernels.arrays import Matrix, Vector
 from curvesmith.kernels.evaluate.loss import VALUE
 from curvesmith.losses import Huber, Loss
@@ -29,8 +30,12 @@ FIRST_KNOTS, MOST_KNOTS = 20, 160
 CROWDED = 0.8  # of the knots: a curve that uses more degrees of freedom may need more knots
 WORTH_MORE_KNOTS = 4.0  # in deviance
 CLOSEST_KNOTS = 1e-3  # of the range. Closer, the equation's terms would cancel in too many digits
-MOST_ROUNDS, SETTLED = 100, 1e-8
+MOST_ROUNDS, ROUNDS_OF_KNOTS, SETTLED = 100, 3, 1e-7
 SAMPLE_ROWS = 20_000
+LOPSIDED = (
+    "Nearly all the weight falls on one x, or a mean runs off to the end of its range, so no smooth "
+    "curve can be found. Use milder weights, or a simpler model."
+)
 
 
 class _Bins(NamedTuple):
@@ -50,9 +55,13 @@ class _Spline(NamedTuple):
     deviance: float
 
     def at(self, x: Vector) -> Vector:
-        return self.values[-1] @ _basis(self.knots, x)  # type: ignore[no-any-return]
+        piece, multiples = _pieces(self.knots, x)
+        values, second = self.values[-1], _curvatures(self.knots)[0] @ self.values[-1]
+        ends = values[piece], values[piece + 1], second[piece], second[piece + 1]
+        return np.einsum("pr,pr->r", multiples, ends)  # type: ignore[no-any-return]
 
 
+@np.errstate(all="ignore")  # weights that run off end in an error below
 def solve(problem: Problem) -> Solution:
     loss, rows = problem.loss, problem.rows
     if not loss.is_smooth or problem.bounds or problem.model.fixed:
@@ -66,23 +75,25 @@ def solve(problem: Problem) -> Solution:
     if len(places) < 4:
         raise InputError("A smooth curve needs at least 4 distinct x values. Fit a line instead.")
     binned = partial(_sums, low, high - low, float(loss.working_rows(sample).y[0]))
-    working, converged, before = rows.through(loss.working_rows), False, None
-    for _ in range(MOST_ROUNDS):
+    working, before = rows.through(loss.working_rows), np.full(len(sample), np.inf)
+    for done in range(MOST_ROUNDS):
         bins = _means(working.fold(binned, operator.add), binned.args[2], len(rows))
-        spline = _with_enough_knots(bins, places, low, high, loss.known_dispersion)
-        curve, fitted = (
-            _as_curve(problem, spline, low, high - low),
-            spline.at(places[:: len(places) // 500 + 1]),
-        )
-        converged = loss.interval_method(True) == "exact" or (
-            before is not None and np.abs(fitted - before).max() <= SETTLED * np.abs(fitted).max()
-        )
-        if converged:
+        if done < ROUNDS_OF_KNOTS:
+            spline = _with_enough_knots(bins, places, low, high, loss.known_dispersion)
+        else:
+            spline = _penalised(bins, spline.knots, loss.known_dispersion)
+        if converged := loss.interval_method(is_linear=True) == "exact":
             break
-        before, loss = fitted, _rescaled(loss, sample, curve)
-        working = rows.through(partial(_reweighted, loss, curve))
+        fitted = (fitted_at := partial(_fitted_at, spline, low, high - low))(sample)
+        if converged := np.abs(fitted - before).max() <= SETTLED * np.abs(fitted).max():
+            break
+        before, loss = fitted, _rescaled(loss, sample, fitted)
+        working = rows.through(partial(_reweighted, loss, fitted_at))
+    curve = _as_curve(problem, spline, low, high - low)
     objective = Objective.of(replace(problem, model=curve.model, loss=loss), float(sample.y[0]))
     evaluation = objective.evaluate(curve.params, VALUE)
+    if not evaluation.cost < math.inf:
+        raise FitError(LOPSIDED)
     return Solution(
         curve,
         loss,
@@ -95,18 +106,20 @@ def solve(problem: Problem) -> Solution:
     )
 
 
-def _rescaled(loss: Loss, sample: Block, curve: FormulaCurve) -> Loss:
+def _fitted_at(spline: _Spline, low: float, span: float, block: Block) -> Vector:
+    return spline.at((block.x[0] - low) / span)
+
+
+def _rescaled(loss: Loss, sample: Block, fitted: Vector) -> Loss:
     if not isinstance(loss, Huber):
         return loss
-    misses = (sample.y - curve.values(sample.x)) * (
-        np.sqrt(sample.weights) if loss.has_sigma else 1
-    )
+    misses = (sample.y - fitted) * (np.sqrt(sample.weights) if loss.has_sigma else 1)
     size = np.median(np.abs(misses)) or np.abs(misses).max() or 1
     return loss.with_delta(DELTA_IN_SCALES * size / MEDIAN_OF_NORMAL_SIZE)
 
 
-def _reweighted(loss: Loss, curve: FormulaCurve, block: Block) -> Block:
-    fitted = curve.values(block.x)
+def _reweighted(loss: Loss, fitted_at: Callable[[Block], Vector], block: Block) -> Block:
+    fitted = fitted_at(block)
     _, misses, slopes, curvatures = loss.parts(block.y, fitted, block.weights)
     if loss.information:
         return block.having(y=fitted - slopes / curvatures, weight=curvatures)
@@ -174,16 +187,6 @@ def _pieces(knots: Vector, x: Vector) -> tuple[np.ndarray, Matrix]:
     return piece, np.vstack([shares, (shares**3 - shares) * gap**2 / 6])
 
 
-def _basis(knots: Vector, x: Vector) -> Matrix:
-    (piece, multiples), second, identity = (
-        _pieces(knots, x),
-        _curvatures(knots)[0],
-        np.eye(len(knots)),
-    )
-    rows = identity[piece], identity[piece + 1], second[piece], second[piece + 1]
-    return np.einsum("pr,prk->kr", multiples, rows)  # type: ignore[no-any-return]
-
-
 def _normal_equations(
     bins: _Bins, knots: Vector, y: Vector, second: Matrix
 ) -> tuple[Matrix, Vector]:
@@ -205,8 +208,11 @@ def _penalised(bins: _Bins, knots: Vector, dispersion: float | None) -> _Spline:
     y = bins.y - mean
     gram, moments = _normal_equations(bins, knots, y, second)
     balance = np.trace(gram) / np.median(np.diag(penalty)) / len(knots)
-    whitening = np.linalg.inv(np.linalg.cholesky(gram + balance * penalty))
-    seen, axes = np.linalg.eigh(whitening @ gram @ whitening.T)
+    try:
+        whitening = np.linalg.inv(np.linalg.cholesky(gram + balance * penalty))
+        seen, axes = np.linalg.eigh(whitening @ gram @ whitening.T)
+    except np.linalg.LinAlgError:
+        raise FitError(LOPSIDED) from None
     basis, seen = axes.T @ whitening, np.clip(seen, 0, 1)
     rough, overlaps = np.append(1 - seen[:-2], [0, 0]), basis @ moments  # a line is free
 
