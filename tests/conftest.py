@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import polars as pl
@@ -14,6 +15,16 @@ def pytest_sessionstart(session):
     is_checkout = Path(cs.__file__).is_relative_to(session.config.rootpath / "src")
     if is_checkout and not hasattr(session.config, "workerinput"):
         compile_changed()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

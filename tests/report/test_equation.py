@@ -48,6 +48,7 @@ SPREADSHEET = {
     "PI": lambda: np.pi,
     "LOG": lambda value, base=10: np.log(value) / np.log(base),
     "DATE": lambda *day: (date(*map(int, day)) - date(1899, 12, 30)).days,
+    "TRIM": np.vectorize(lambda cell: re.sub(" +", " ", cell).strip(" ")),
     "EXACT": lambda cell, label: cell == label,
 }
 

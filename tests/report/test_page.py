@@ -1,10 +1,11 @@
 import re
-import shutil
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import curvesmith as cs
 
@@ -22,14 +23,6 @@ class Fragment(HTMLParser):
         self.texts.append(data)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
 @pytest.fixture
 def opened(browser, tmp_path):
     """Opens a report. The test fails if the page logs, asks or fetches anything."""
@@ -39,8 +32,8 @@ def opened(browser, tmp_path):
     page.on("dialog", lambda dialog: (events.append(dialog.message), dialog.dismiss()))
     page.on("request", lambda request: events.append(request.url))
 
-    def open_report(result):
-        result.report(path)
+    def open_report(result, **questions):
+        result.report(path, **questions)
         page.goto(path.as_uri())
         return page
 
@@ -175,3 +168,54 @@ def test_a_notebook_shows_only_the_first_groups():
     fragment = Fragment(cs.fit_groups(x, np.sin(x), by=x // 3))
     assert fragment.tags.count("tr") < 60
     assert "Showing 50 of 100 groups" in "".join(fragment.texts)
+
+
+ASSAY = Path(__file__).parents[2] / "examples" / "assay.csv"
+# The cells, and the text in them, that do not lie wholly within their table's box and the page.
+OUT_OF_SIGHT = """() => [...document.querySelectorAll("tbody :is(td, th, span)")].filter((cell) => {
+  const edge = cell.closest(".scrolls").getBoundingClientRect().right;
+  return cell.getBoundingClientRect().right > Math.min(edge, innerWidth) + 1;
+}).map((cell) => cell.textContent)"""
+
+
+def test_a_report_of_groups_reads_off_each_unknown(opened):
+    fits = cs.fit_groups(model="4pl", data=ASSAY, by="plate")
+    page = opened(fits, invert=1.0)
+    answers = page.get_by_role("region", name="Answers")
+    assert answers.locator("td:nth-child(3)").all_inner_texts() == ["3.381", "5.171", "9.009"]
+    expect(page.get_by_role("region", name="Equations")).to_contain_text(fits["B"].equation())
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_long_names_push_nothing_out_of_sight(opened, grouped):
+    x, y, by = "dose_" * 14, "optical density at 450 nm " * 3 + "x", "plate" * 12
+    plates = pl.read_csv(ASSAY).rename({"dose": x, "signal": y, "plate": by})
+    noise = np.random.default_rng(1).normal(0.1, 0.02, 18)
+    data = pl.concat(
+        [plates, plates[:18].with_columns(pl.lit("dead").alias(by), pl.Series(y, noise))]
+    )
+    result = (
+        cs.fit_groups(x, y, "4pl", data=data, by=by)
+        if grouped
+        else cs.fit(x, y, "4pl", data=plates)
+    )
+    page = opened(result, predict=[1, 5], invert=[1.0, 1.5])
+    for media, width in [("screen", 1280), ("screen", 800), ("screen", 390), ("print", 680)]:  # A4
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate(OUT_OF_SIGHT) == []
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+    if grouped:
+        rows = page.get_by_role("region", name="Groups").locator("tr:has(.bad) td:first-child")
+        assert rows.all_inner_texts() == ["dead"]
+
+
+def test_the_top_leads_to_the_update_rule_in_either_theme(opened, descent):
+    page = opened(descent)
+    assert page.locator("header a").get_attribute("href") == "#walkthrough"
+    page.get_by_role("button", name="Step").click()
+    expect(page.locator("#rule")).to_contain_text("slope ← 1 − 0.05 × 3.68 = 0.816")
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(20, 24, 29)")
+    page.emulate_media(media="print")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")

@@ -1,4 +1,4 @@
-"""The fitted equation, in four styles that each reproduce the curve when they are pasted."""
+"""The fitted equation, in styles that each reproduce the curve when they are pasted."""
 
 import keyword
 import re
@@ -15,7 +15,10 @@ from curvesmith.formula.parse import parse, quoted
 from curvesmith.formula.tree import Node, replace
 from curvesmith.inference.estimate import Estimate
 from curvesmith.models.formula_model import RESPONSE
-from curvesmith.report.equations.notation import Excel, Latex, Notation, Python, latex_name
+from curvesmith.report.equations.c_style import C, c_comment, c_identifiers, c_string
+from curvesmith.report.equations.latex_names import latex_name
+from curvesmith.report.equations.notation import Excel, Latex, Notation, Python
+from curvesmith.report.equations.overflow import capped
 from curvesmith.report.equations.rounding import rounded_curve
 from curvesmith.report.equations.tidying import tidy
 from curvesmith.report.spelling import exactly, printable
@@ -36,6 +39,10 @@ def cells(schema: Schema) -> dict[str, str]:
     return {each.name: f"{_letters(place)}2" for place, each in enumerate(schema.predictors)}
 
 
+def cells_remark(schema: Schema) -> str:
+    return ", ".join(f"{cell} holds {name}" for name, cell in cells(schema).items()) + "."
+
+
 def _text(estimate: Estimate) -> str:
     model = estimate.model
     response, *columns = map(quoted, (model.response, *model.predictors))
@@ -53,19 +60,37 @@ def _latex(estimate: Estimate) -> str:
 
 
 def _python(estimate: Estimate) -> str:
+    code, remarks = _assignment(estimate, Python, _identifiers, "({} == {!r})".format)
+    return _commented(code, remarks)
+
+
+def _c(estimate: Estimate) -> str:
+    code, remarks = _assignment(
+        estimate, C, c_identifiers, lambda name, label: f"(strcmp({name}, {c_string(label)}) == 0)"
+    )
+    return f"{code};{c_comment(remarks)}"
+
+
+def _assignment(
+    estimate: Estimate,
+    notation: type[Notation],
+    identify: Callable[[Sequence[str]], list[str]],
+    indicator: Callable[[str, str], str],
+) -> tuple[str, list[str]]:
+    """In a programming language, with the remarks that belong in a comment."""
     model, predictors = estimate.model, estimate.schema.predictors
     has_categories = any(each.levels for each in predictors)
     names = [each.name for each in predictors] if has_categories else model.predictors
-    *variables, response = identifiers = _identifiers([*names, model.response])
+    *variables, response = identifiers = identify([*names, model.response])
     columns = [
         column
         for variable, predictor in zip(variables, predictors, strict=True)
-        for column in [f"({variable} == {level!r})" for level in predictor.levels[1:]] or [variable]
+        for column in [indicator(variable, level) for level in predictor.levels[1:]] or [variable]
     ]
     renamed = zip(identifiers, [*names, model.response], strict=True)
     remarks = [f"{identifier} is {name!r}" for identifier, name in renamed if identifier != name]
     remarks += [f"{name} {remark}" for name, remark in _remarks(estimate, response, columns)]
-    return _commented(f"{response} = {Python(columns).write(_for_code(estimate))}", remarks)
+    return f"{response} = {notation(columns).write(_for_code(estimate))}", remarks
 
 
 def _excel(estimate: Estimate) -> str:
@@ -75,7 +100,7 @@ def _excel(estimate: Estimate) -> str:
         for predictor in estimate.schema.predictors
         for column in _in_cell(predictor, places[predictor.name])
     ]
-    return "=" + Excel(columns).write(_for_code(estimate))
+    return "=" + Excel(columns).write(capped(_for_code(estimate)))
 
 
 STYLES: dict[str, Callable[[Estimate], str]] = {
@@ -83,7 +108,9 @@ STYLES: dict[str, Callable[[Estimate], str]] = {
     "python": _python,
     "excel": _excel,
     "latex": _latex,
+    "c": _c,
 }
+STYLE_NAMES = {"python": "Python", "excel": "Excel", "latex": "LaTeX", "c": "C"}
 
 
 def _as_fitted(estimate: Estimate, left: Notation, right: Notation) -> str:
@@ -153,8 +180,14 @@ def _letters(column: int) -> str:
 def _in_cell(predictor: Variable, cell: str) -> list[str]:
     """A predictor's encoded columns, from a cell that holds it as the data did."""
     if predictor.levels:
-        labels = (level.replace('"', '""') for level in predictor.levels[1:])
-        return [f'EXACT({cell}, "{label}")' for label in labels]
+        # TRIM also closes up the spaces inside a label, which must not make two labels one.
+        labels = [re.sub(" +", " ", level) for level in predictor.levels]
+        if len(set(labels)) < len(labels):
+            labels = list(predictor.levels)
+        else:
+            cell = f"TRIM({cell})"
+        escaped = (label.replace('"', '""') for label in labels[1:])
+        return [f'EXACT({cell}, "{label}")' for label in escaped]
     if (origin := predictor.origin) is None:
         return [cell]
     if origin >= _FIRST_AGREED_DATE and origin == origin.astype("datetime64[D]"):

@@ -1,13 +1,12 @@
 """Tidy trees as text. The base class places the brackets, and each notation spells the parts."""
 
-import re
 from collections.abc import Sequence
 from typing import ClassVar
 
 from curvesmith.formula.functions import COMPARISONS
 from curvesmith.formula.tree import Node
 from curvesmith.report.equations.tidying import unsigned
-from curvesmith.report.spelling import exactly, printable
+from curvesmith.report.spelling import exactly
 
 SUM, SIGNED, PRODUCT, POWER, ATOM = range(5)
 _BINDING = {"sum": SUM, "neg": SIGNED, "*": PRODUCT, "/": PRODUCT, "^": POWER}
@@ -221,19 +220,3 @@ class Latex(Notation):
 
     def call(self, function: str, arguments: str) -> str:
         return rf"\operatorname{{{function}}}{self.bracketed(arguments)}"
-
-
-_LATEX_ESCAPES = {"\\": r"\backslash{}", "^": r"\hat{}", "~": r"\sim{}"} | {
-    character: "\\" + character for character in "{}$&#_% "
-}
-
-
-def latex_name(name: str) -> str:
-    """A letter in italics, with any digits as its subscript; anything longer upright."""
-    if match := re.fullmatch("([A-Za-z])([0-9]*)", name):
-        return f"{match[1]}_{{{match[2]}}}" if match[2] else name
-    escaped = "".join(
-        _LATEX_ESCAPES.get(c, c if c.isascii() and c not in "-'" else rf"\text{{{c}}}")
-        for c in printable(name)
-    )
-    return rf"\mathrm{{{escaped}}}"

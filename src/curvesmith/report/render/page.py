@@ -1,81 +1,100 @@
 """HTML: whole pages that work offline, and fragments for notebooks."""
 
-import base64
-from collections.abc import Sequence
-from functools import cache
-from typing import TYPE_CHECKING, Any
-
-import jinja2
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
 
 from curvesmith.files import PathLike, replacing
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.ranking import Standing
 from curvesmith.inference.summary import Summary
-from curvesmith.report.equations.equation import STYLES, cells, equation
-from curvesmith.report.spelling import printable
-from curvesmith.report.summary.facts import columns_used
+from curvesmith.report.equations.equation import STYLE_NAMES, STYLES, cells_remark, equation
+from curvesmith.report.render.markup import render
+from curvesmith.report.scenes.options import USUAL, PlotOptions
+from curvesmith.report.summary.facts import columns_used, fit_facts
 from curvesmith.report.summary.fit_tables import NOT_CONVERGED, fit_tables
-from curvesmith.report.summary.other_tables import comparison_tables, group_tables
+from curvesmith.report.summary.group_tables import group_equations, group_tables, groups_verdict
+from curvesmith.report.summary.other_tables import comparison_tables
 from curvesmith.report.summary.records import GroupTable
-from curvesmith.report.summary.steps import thinned_steps, trace_table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from curvesmith.report.summary.steps import rates_tables, thinned_steps, trace_table, typeset_rule
+from curvesmith.report.summary.tables import TextTable
+from curvesmith.report.summary.verdict import verdict_on
 
 WALKTHROUGH_STEPS = 120
 NOTEBOOK_ROWS = 50
 PHONE_WIDTH = 4.2  # inches: a plot drawn this wide keeps its text legible on a phone
 
 
-def write_report(summary: Summary, path: PathLike) -> None:
+def write_report(summary: Summary, path: PathLike, options: PlotOptions = USUAL) -> None:
     from curvesmith.report.render.plots import plot_fit
 
     estimate = summary.estimate
-    page = _render(
+    page = render(
         "fit.html",
-        **_summary(summary),
-        title=columns_used(estimate.schema),
-        equations={style: equation(estimate, style) for style in STYLES},
-        cells=cells(estimate.schema),
-        plots=[plot_fit(summary), plot_fit(summary, width=PHONE_WIDTH)],
+        **fit_content(summary),
+        title=options.title or columns_used(estimate.schema),
+        plots=_plots(plot_fit, summary, options),
         walkthrough=_walkthrough(estimate),
     )
     _write(page, path)
 
 
-def write_groups_report(record: GroupTable, path: PathLike) -> None:
+def write_groups_report(record: GroupTable, path: PathLike, options: PlotOptions = USUAL) -> None:
     from curvesmith.report.render.plots import plot_groups
 
-    has_fits = None in list(record.columns.values())[-1]
-    page = _render(
+    estimates = record.estimates
+    page = render(
         "groups.html",
-        title=f"{columns_used(record.estimates.schema)}, by {record.estimates.by}",
-        tables=group_tables(record),
-        plots=[plot_groups(record), plot_groups(record, width=PHONE_WIDTH)] if has_fits else [],
+        **groups_content(record),
+        title=options.title or f"{columns_used(estimates.schema)}, by {estimates.by}",
+        plots=_plots(plot_groups, record, options) if estimates.fitted else [],
     )
     _write(page, path)
 
 
+def fit_content(summary: Summary) -> dict[str, Any]:
+    """What any page says of a fit. A descent that diverged has no answer, and only its steps."""
+    estimate, trace = summary.estimate, summary.estimate.solution.trace
+    verdict = verdict_on(estimate, summary.notes)
+    if trace and trace.diverged:
+        tables = [*rates_tables(trace), TextTable("Fit", (), fit_facts(estimate))]
+        return {"verdict": verdict, "warning": summary.notes[0].message, "tables": tables}
+    return {
+        "verdict": verdict,
+        "warning": "" if estimate.solution.converged else NOT_CONVERGED,
+        "equations": {style: equation(estimate, style) for style in STYLES},
+        "style_names": STYLE_NAMES,
+        "cells": cells_remark(estimate.schema),
+        "tables": _answers_first([*fit_tables(summary), *rates_tables(trace)]),
+        "notes": summary.notes,
+    }
+
+
+def groups_content(record: GroupTable, most_rows: int | None = None) -> dict[str, Any]:
+    tables = [*group_tables(record, most_rows), group_equations(record)]
+    return {"verdict": groups_verdict(record), "tables": _answers_first(tables)}
+
+
+def _answers_first(tables: Sequence[TextTable]) -> list[TextTable]:
+    """What was asked for, then what was found, and last the facts that a terminal opens with."""
+    facts, *others = (table for table in tables if table.rows)
+    return [*sorted(others, key=lambda table: not table.is_titled), facts]
+
+
 def fit_html(summary: Summary) -> str:
-    return _render(
-        "fragment.html", **_summary(summary), equation=equation(summary.estimate, "text")
-    )
+    return render("fragment.html", **fit_content(summary))
 
 
 def groups_html(record: GroupTable) -> str:
-    return _render("fragment.html", tables=group_tables(record, NOTEBOOK_ROWS))
+    return render("fragment.html", tables=group_tables(record, NOTEBOOK_ROWS))
 
 
 def comparison_html(standings: Sequence[Standing]) -> str:
-    return _render("fragment.html", tables=comparison_tables(standings))
+    return render("fragment.html", tables=comparison_tables(standings))
 
 
-def _summary(summary: Summary) -> dict[str, Any]:
-    return {
-        "warning": "" if summary.estimate.solution.converged else NOT_CONVERGED,
-        "tables": fit_tables(summary),
-        "notes": summary.notes,
-    }
+def _plots(plot: Callable[..., Any], subject: Any, options: PlotOptions) -> list[Any]:
+    return [plot(subject, options=each) for each in (options, replace(options, width=PHONE_WIDTH))]
 
 
 def _walkthrough(estimate: Estimate) -> dict[str, Any] | None:
@@ -89,31 +108,8 @@ def _walkthrough(estimate: Estimate) -> dict[str, Any] | None:
         "solver": estimate.solution.method,
         "panels": panels(estimate, trace, steps),
         "table": trace_table(trace, steps),
+        "rules": [typeset_rule(trace, step) for step in steps],
     }
-
-
-def _data_address(figure: "Figure") -> str:
-    """As an image of its own, an SVG's ids and styles cannot clash with the page's."""
-    from curvesmith.report.render.plots.picture import rendered
-
-    return "data:image/svg+xml;base64," + base64.b64encode(rendered(figure, "svg", 120)).decode()
-
-
-@cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("curvesmith.report.render"),
-        autoescape=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["data_address"] = _data_address
-    return environment
-
-
-def _render(template: str, **content: Any) -> str:
-    return _environment().get_template(template).render(content)
 
 
 def _write(page: str, path: PathLike) -> None:

@@ -14,15 +14,12 @@ from curvesmith.report.summary.fit_tables import (
     inversions_table,
     predictions_table,
 )
-from curvesmith.report.summary.other_tables import (
-    comparison_tables,
-    group_tables,
-    models_table,
-    points_tables,
-)
+from curvesmith.report.summary.group_tables import group_tables
+from curvesmith.report.summary.other_tables import comparison_tables, models_table, points_tables
 from curvesmith.report.summary.records import GroupTable, Points
-from curvesmith.report.summary.steps import thinned_steps, trace_table
+from curvesmith.report.summary.steps import rates_tables, thinned_steps, trace_table, update_rule
 from curvesmith.report.summary.tables import TextTable
+from curvesmith.solvers.teaching.trace import Trace
 
 USUAL_WIDTH = 80
 # With less room than this, wrapping a column does more harm than running past the edge.
@@ -33,14 +30,25 @@ GUTTER = "  "
 
 def fit_text(summary: Summary, *, trace: bool = False, width: int | None = None) -> str:
     estimate, width = summary.estimate, width or USUAL_WIDTH
-    tables = fit_tables(summary)
-    if trace and (steps := estimate.solution.trace) is not None:
-        tables.append(trace_table(steps, thinned_steps(steps, STEPS_SHOWN)))
+    steps = estimate.solution.trace
+    tables = [*fit_tables(summary), *_solver_tables(steps, trace)]
     # The equation is never wrapped, so that it can be copied as one line.
     opening = [printable(equation(estimate, "text"))]
     if not estimate.solution.converged:
         opening += _wrapped(NOT_CONVERGED, width)
     return _paragraphs(["\n".join(opening), _tables(tables, width), _notes(summary.notes, width)])
+
+
+def steps_text(trace: Trace, every_step: bool, width: int | None = None) -> str:
+    """What there is to show of a descent that diverged."""
+    return _tables(_solver_tables(trace, every_step), width or USUAL_WIDTH)
+
+
+def _solver_tables(trace: Trace | None, every_step: bool) -> list[TextTable]:
+    if trace is None or not every_step:
+        return rates_tables(trace)
+    steps = trace_table(trace, thinned_steps(trace, STEPS_SHOWN))
+    return [*rates_tables(trace), update_rule(trace, 0), steps]
 
 
 def predictions_text(summary: Summary, width: int | None = None) -> str:

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from curvesmith.data.schema import Schema, Variable
+from curvesmith.errors import InputError
 from curvesmith.kernels.arrays import Columns, Vector
 
 WIDE_RATIO = 100
@@ -18,6 +20,8 @@ class Axis(NamedTuple):
     variable: Variable
     is_log: bool = False
     linear_below: float = 0.0  # a log axis that must show zero is linear from there up to this
+    is_count: bool = False  # whether only whole numbers mean anything
+    least: float = 0.0  # where a curve starts on a log axis, if its rows go below zero
 
     @classmethod
     def named(cls, label: str) -> "Axis":
@@ -36,6 +40,25 @@ class Axis(NamedTuple):
             return cls(variable)
         return cls(variable, True, 0.0 if values.min() else 10.0 ** math.floor(math.log10(low)))
 
+    def on_scale(self, scale: str, values: Vector, shows_zero: bool = True) -> "Axis":
+        """As the user asks: "linear", "log", or "auto" to leave it as it is."""
+        if scale != "log":
+            return self if scale == "auto" else Axis(self.variable)
+        positive = values[values > 0]
+        if self.variable.kind != "number" or not len(positive):
+            raise InputError(
+                f"A log scale needs numbers above zero, and {self.variable.name!r} has none. "
+                "Use the linear scale."
+            )
+        least, has_zero = float(positive.min()), shows_zero and values.min() == 0
+        linear_below = 10.0 ** math.floor(math.log10(least)) if has_zero else 0.0
+        return Axis(self.variable, True, linear_below, least=least)
+
+    def shows(self, values: Vector) -> NDArray[np.bool_]:
+        if not self.is_log:
+            return np.isfinite(values)
+        return np.isfinite(values) & (values >= 0 if self.linear_below else values > 0)
+
     def scaled(self, positions: Vector) -> Vector:
         """In proportion to the distance along the axis."""
         if not self.is_log:
@@ -51,6 +74,8 @@ class Axis(NamedTuple):
             return np.arange(len(self.variable.levels), dtype=np.float64)
         if not self.is_log:
             return np.linspace(low, high, count)
+        if low < 0 or (low == 0 and not self.linear_below):
+            low = self.least or high / WIDE_RATIO
         first, last = self.scaled(np.array([low, high]))
         even: Vector = np.linspace(first, last, count)
         unscaled = (

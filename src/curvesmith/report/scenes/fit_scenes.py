@@ -29,16 +29,16 @@ MOST_PANELS = 12
 FARTHEST_MARK = 20
 
 
-def fit_scenes(summary: Summary) -> list[Scene]:
+def fit_scenes(summary: Summary, xscale: str = "auto") -> list[Scene]:
     """One scene or, for a saved model of several predictors, one for each of them."""
     estimate, predictors = summary.estimate, summary.estimate.schema.predictors
     if len(predictors) == 1:
-        return [_with_answers(summary)]
+        return [_with_answers(summary, xscale)]
     if not len(estimate.kept):
         return [_slice(summary, place) for place in range(min(len(predictors), MOST_PANELS))]
     fewest, *_, most = sorted(len(each.levels) for each in predictors)
     is_curve_by_label = len(predictors) == 2 and fewest == 0 < most <= MOST_SERIES
-    scene = _by_label(estimate) if is_curve_by_label else fitted_scene(estimate)
+    scene = _by_label(estimate, xscale) if is_curve_by_label else fitted_scene(estimate, xscale)
     for prediction in summary.predictions:
         x = np.array(prediction.x)[:, np.newaxis]
         along = positions(estimate.schema, x)[int(bool(predictors[0].levels))]
@@ -49,53 +49,78 @@ def fit_scenes(summary: Summary) -> list[Scene]:
     return [scene]
 
 
-def plain_scenes(estimates: Sequence[Estimate]) -> list[Scene]:
+def plain_scenes(estimates: Sequence[Estimate], xscale: str = "auto") -> list[Scene]:
     """Points and a curve for each of several fits of the same columns, on axes that suit all."""
     if not estimates[0].schema.has_one_axis:
-        return [fitted_scene(each) for each in estimates]
-    axis = _x_axis(estimates[0], np.concatenate([each.kept.x[0] for each in estimates]))
+        return [fitted_scene(each, xscale) for each in estimates]
+    axis = _shared_axis(estimates, xscale)
     return [_curve_scene(each, axis, *each.census.bounds[:, 0]) for each in estimates]
 
 
-def fitted_scene(estimate: Estimate) -> Scene:
+def group_scenes(summaries: Sequence[Summary], xscale: str = "auto") -> list[Scene]:
+    """The same, each with its answers."""
+    estimates = [each.estimate for each in summaries]
+    if not estimates[0].schema.has_one_axis:
+        return plain_scenes(estimates, xscale)
+    axis = _shared_axis(estimates, xscale)
+    return [_reaching(each.estimate, axis, _near_marks(each)) for each in summaries]
+
+
+def _shared_axis(estimates: Sequence[Estimate], xscale: str) -> Axis:
+    return _x_axis(estimates[0], np.concatenate([each.kept.x[0] for each in estimates]), xscale)
+
+
+def fitted_scene(estimate: Estimate, xscale: str = "auto") -> Scene:
     """Observed against fitted, which lines up along one curve whatever the predictors are."""
-    along = partial(_fitted_positions, estimate)
+    along, link = partial(_fitted_positions, estimate), estimate.model.link
     x = along(estimate.kept.x)
-    response = estimate.schema.response.name
-    grid = np.linspace(x.min(), x.max(), CURVE_POINTS)
-    if (link := estimate.model.link) == IDENTITY:
-        scene = _scene(estimate, Axis.named(f"fitted {response}"), along, Dots(grid, grid))
-        return replace(scene, curve_label="observed = fitted")
-    curve = Dots(grid, estimate.model.to_response(grid))
-    return _scene(estimate, Axis.named(f"fitted {LINKS[link].scale}"), along, curve)
+    name = estimate.schema.response.name if link == IDENTITY else LINKS[link].scale
+    axis = Axis.named(f"fitted {name}").on_scale(xscale, x)
+    grid = axis.spaced(x.min(), x.max(), CURVE_POINTS)
+    if link == IDENTITY:
+        return replace(
+            _scene(estimate, axis, along, Dots(grid, grid)), curve_label="observed = fitted"
+        )
+    return _scene(estimate, axis, along, Dots(grid, estimate.model.to_response(grid)))
 
 
 def _fitted_positions(estimate: Estimate, x: Columns) -> Vector:
     return estimate.predict(x) if estimate.model.link == IDENTITY else estimate.curve.values(x)
 
 
-def _x_axis(estimate: Estimate, x: Vector) -> Axis:
+def _x_axis(estimate: Estimate, x: Vector, xscale: str) -> Axis:
     variable, half_dose = estimate.schema.predictors[0], estimate.model.traits.half_dose
     if half_dose and not len(x):  # a saved model knows only the ends, and where the curve rises
         low, high = estimate.census.bounds[:, 0]
         x = np.append(np.geomspace(low or min(estimate.params[half_dose], high) / 100, high), low)
-    return Axis.suiting(variable, x, bool(half_dose))
+    known = x if len(x) else estimate.census.bounds[:, 0]
+    return Axis.suiting(variable, x, bool(half_dose)).on_scale(xscale, known)
 
 
-def _with_answers(summary: Summary) -> Scene:
-    estimate, schema = summary.estimate, summary.estimate.schema
-    low, high = estimate.census.bounds[:, 0]
-    axis = _x_axis(estimate, positions(schema, estimate.kept.x)[0])
-    marks = _marks(summary)
-    if schema.has_one_axis:
-        reach = FARTHEST_MARK * (high - low)
-        marks = [mark for mark in marks if low - reach <= mark.x <= high + reach]
-    asked = [low, high, *(mark.x for mark in marks)]
-    if min(asked) < 0 or (min(asked) == 0 and not axis.linear_below):
+def _with_answers(summary: Summary, xscale: str) -> Scene:
+    estimate, schema, marks = summary.estimate, summary.estimate.schema, _near_marks(summary)
+    axis = _x_axis(estimate, positions(schema, estimate.kept.x)[0], xscale)
+    if xscale == "auto" and not axis.shows(np.array([mark.x for mark in marks])).all():
         axis = Axis(axis.variable)
+    scene = _reaching(estimate, axis, marks)
+    return replace(scene, bands=_bands(summary, encoded(schema, [scene.series[0].curve.x])))
+
+
+def _near_marks(summary: Summary) -> list[Mark]:
+    low, high = summary.estimate.census.bounds[:, 0]
+    reach = FARTHEST_MARK * (high - low) if summary.estimate.schema.has_one_axis else np.inf
+    return [mark for mark in _marks(summary) if low - reach <= mark.x <= high + reach]
+
+
+def _reaching(estimate: Estimate, axis: Axis, marks: Sequence[Mark]) -> Scene:
+    """With a curve that goes as far as the marks do."""
+    low, high = estimate.census.bounds[:, 0]
+    marks = [mark for mark in marks if axis.shows(np.array(mark.x))]
+    asked = [low, high, *(mark.x for mark in marks)]
     scene = _curve_scene(estimate, axis, min(asked), max(asked))
-    bands = _bands(summary, encoded(schema, [scene.series[0].curve.x]))
-    return replace(scene, bands=bands, marks=marks, measured=(low, high))
+    shift = estimate.schema.predictors[0].days_after(axis.variable)
+    moved = [mark.shifted(shift) for mark in marks]
+    return replace(scene, marks=moved, measured=(low + shift, high + shift))
 
 
 def _curve_scene(estimate: Estimate, axis: Axis, low: float, high: float) -> Scene:
@@ -108,7 +133,12 @@ def _curve_scene(estimate: Estimate, axis: Axis, low: float, high: float) -> Sce
     scene = _scene(estimate, axis, lambda x: positions(estimate.schema, x)[0] + shift, curve)
     # On a log x axis alone, a line or a power law would look like an exponential.
     is_scaling = axis.is_log and estimate.model.traits.is_scaling_law
-    if is_scaling and (curve.y > 0).all() and rows.y.max() >= WIDE_RATIO * rows.y.min() > 0:
+    if (
+        is_scaling
+        and len(rows)
+        and (curve.y > 0).all()
+        and rows.y.max() >= WIDE_RATIO * rows.y.min() > 0
+    ):
         scene.y_axis = scene.y_axis._replace(is_log=True)
     return scene
 
@@ -118,10 +148,8 @@ def _scene(
 ) -> Scene:
     """The kept rows, at the positions that `along` gives, with their residuals."""
     rows, weighting = estimate.kept, estimate.plan.weighting
-    x, left_out = along(rows.x), excluded_shown(estimate.census, rows)
-    series = Series(
-        points=Dots(x, rows.y), curve=curve, excluded=Dots(along(left_out.x), left_out.y)
-    )
+    series = Series.of(rows, estimate.census, along)._replace(curve=curve)
+    x = series.points.x
     scene = Scene(axis, Axis.named(response_label(estimate)), [series])
     if not len(rows):
         return scene
@@ -136,6 +164,7 @@ def _scene(
     sigma = block.weights ** (-1 / loss.degree) if is_sigma and is_plain else None
     residuals = Dots(x, loss.standardised(block.y, fitted, block.weights))
     scene.series = [series._replace(residuals=residuals, sigma=sigma)]
+    scene.point_label += " ± σ" * (sigma is not None)
     label = "residual / σ" if is_sigma else "weighted\nresidual" if weighting else "residual"
     label = loss.residual_name or label
     return replace(scene, residual_label=label if is_plain else f"{label}\n(fitted scale)")
@@ -175,7 +204,7 @@ def _marks(summary: Summary) -> list[Mark]:
     return [mark for mark in marks if np.isfinite([mark.x, mark.y]).all()]
 
 
-def _by_label(estimate: Estimate) -> Scene:
+def _by_label(estimate: Estimate, xscale: str) -> Scene:
     """A curve for each label, where the other predictor is a number or a date."""
     schema = estimate.schema
     labelled = int(bool(schema.predictors[1].levels))
@@ -183,7 +212,7 @@ def _by_label(estimate: Estimate) -> Scene:
     x = along[1 - labelled]
     codes = along[labelled]
     variable = schema.predictors[labelled]
-    axis = Axis(schema.predictors[1 - labelled])
+    axis = Axis(schema.predictors[1 - labelled]).on_scale(xscale, x)
     whole, series = _scene(estimate, axis, lambda x: positions(schema, x)[1 - labelled], Dots()), []
     left_out = excluded_shown(estimate.census, estimate.kept)
     points, residuals = whole.series[0].points, whole.series[0].residuals
@@ -197,10 +226,12 @@ def _by_label(estimate: Estimate) -> Scene:
                 Dots(x[own], points.y[own]),
                 Dots(grid, estimate.predict(encoded(schema, held))),
                 Dots() if len(whole.shares.x) else Dots(x[own], residuals.y[own]),
+                places=whole.series[0].places[own],
                 excluded=Dots(whole.series[0].excluded.x[others], left_out.y[others]),
+                excluded_places=whole.series[0].excluded_places[others],
             )
         )
-    return replace(whole, series=series, shares=Dots())
+    return replace(whole, series=series, shares=Dots(), point_label="data")
 
 
 def _slice(summary: Summary, place: int) -> Scene:

@@ -1,19 +1,17 @@
-"""Gradient descent: by the book when given a rate, and self-tuning when not."""
+"""Gradient descent as users ask for it, and what it says about where it ended."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from curvesmith.errors import FitError, InputError, Note
-from curvesmith.kernels.arrays import Indices, Vector
-from curvesmith.kernels.evaluate.loss import GRADIENT
-from curvesmith.kernels.optimise import epochs as kernels
-from curvesmith.progress import advance
 from curvesmith.solvers import dispatch
-from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import Problem, Solution, listed
+from curvesmith.solvers.teaching.plain_descent import PlainDescent
 from curvesmith.solvers.teaching.reduced import (
     is_quadratic,
     like_exact,
@@ -24,156 +22,133 @@ from curvesmith.solvers.teaching.trace import Trace
 from curvesmith.solvers.teaching.tuned_descent import tuned_descent
 
 DEFAULT_EPOCHS = 1000
-MOST_RECORDED = 10_000
-ROWS_IN_ONE_KERNEL = 100_000
-OPERATIONS_PER_CALL = 10**8  # keeps Ctrl-C prompt
+MOST_RATES = 7  # as many as a plot has colours for
+
+
+class Divergence(FitError):
+    """A descent that blew up. Its steps are in `trace`."""
+
+    trace: Trace
+    solution: Solution  # the exact one, with the steps that ran away from it
+    estimate: Any = None  # that with its rows, where a single fit was asked for
 
 
 @dataclass(frozen=True)
 class GradientDescent:
-    """Full-batch gradient descent on the mean loss.
+    """Gradient descent on the mean loss.
 
-    With a `rate` it takes exactly `epochs` plain steps (1,000 by default). Without one it scales
-    the features, picks its own rate and runs until it converges, or for at most `epochs`
-    and never more than 10,000.
+    With a `rate` it takes exactly `epochs` plain steps (1,000 by default). With several, it runs
+    each and keeps the one that ends lowest. Without one it rescales the features, picks its own
+    rates and runs until it converges, or for at most `epochs` and never more than 10,000.
+
+    With `batch`, each epoch shuffles the rows, as `seed` decides, and steps once for every so many.
     """
 
-    rate: float | None = None
+    rate: float | Sequence[float] | None = None
     epochs: int | None = None
+    batch: int | None = None
+    seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.rate is not None and not (isinstance(self.rate, Real) and 0 < self.rate < math.inf):
+        if isinstance(self.rate, Iterable) and not isinstance(self.rate, str):
+            object.__setattr__(self, "rate", tuple(self.rate) or None)
+        for rate in self.rates:
+            if not (isinstance(rate, Real) and 0 < float(rate) < math.inf):
+                raise InputError(
+                    f"The rate must be a number above zero, not {rate!r}. Leave it out to have "
+                    "one chosen."
+                )
+        if len(self.rates) > MOST_RATES:
+            raise InputError(f"At most {MOST_RATES} rates can be compared. Give fewer.")
+        _require_whole("epochs", 0 if self.epochs is None else self.epochs, 0)
+        _require_whole("batch", 1 if self.batch is None else self.batch, 1)
+        _require_whole("seed", self.seed, 0)
+        if self.batch is not None and not self.rates:
             raise InputError(
-                f"The rate must be a number above zero, not {self.rate!r}. Leave it out to have "
-                "one chosen."
+                "Mini-batches need a rate, because their noise hides which one suits. Give one, "
+                "or leave the batch out."
             )
-        if self.epochs is not None and not (
-            isinstance(self.epochs, Real) and 0 <= self.epochs < 2**62 and self.epochs % 1 == 0
-        ):
-            raise InputError(
-                f"The epochs must be a whole number of zero or more, not {self.epochs!r}."
-            )
+
+    @property
+    def rates(self) -> tuple[Any, ...]:
+        return self.rate if isinstance(self.rate, tuple) else (self.rate,) * (self.rate is not None)
 
     @np.errstate(all="ignore")  # divergence is judged by the cost
     def solve(self, problem: Problem) -> Solution:
         best = dispatch.solve(problem)
         problem = like_exact(problem, best)
         objective = reduced_objective(problem, best)
-        if self.rate is None:
-            trace = tuned_descent(problem, objective, best, self.epochs)
-            method = f"gradient descent on scaled features, {trace.epochs[-1]:,} epochs"
+        if self.rates:
+            epochs = DEFAULT_EPOCHS if self.epochs is None else int(self.epochs)
+            batch = self.batch and int(self.batch)
+            plain = PlainDescent(problem, objective, best, epochs, batch, int(self.seed))
+            trace = _lowest([plain.run(float(rate)) for rate in dict.fromkeys(self.rates)])
+            method = f"gradient descent at rate {trace.rate:g}"
+            method += f" in batches of {batch:,}" if batch else ""
+            if trace.diverged:
+                raise _divergence(plain, trace, method)
+            advice = _advice(trace, plain.stable_rate)
         else:
-            trace = _textbook(
-                problem,
-                objective,
-                best,
-                float(self.rate),
-                DEFAULT_EPOCHS if self.epochs is None else int(self.epochs),
-            )
-            method = f"gradient descent at rate {self.rate:g}, {trace.epochs[-1]:,} epochs"
-        solution = measured_against(problem, best, objective, trace.points[-1].copy(), method)
+            trace = tuned_descent(problem, objective, best, self.epochs)
+            method = "gradient descent on scaled features"
+            advice = "Allow more epochs, give a start nearer the answer, or use the default solver"
+        epochs_run = f"{trace.epochs[-1]:,} epochs"
+        point = trace.points[-1].copy()
+        solution = measured_against(problem, best, objective, point, f"{method}, {epochs_run}")
         solution.trace = trace
         if best.converged and not solution.converged:
-            solution.notes += (self._stopped_short(problem, solution, best, trace),)
+            message = (
+                f"Gradient descent stopped short after {epochs_run}. The exact answer is "
+                f"{listed(problem.model.free, best.curve.params)}, with a cost that is "
+                f"{solution.cost - best.cost:.3g} lower. {advice}."
+            )
+            solution.notes += (Note("not-converged", message),)
         return solution
 
-    def _stopped_short(
-        self, problem: Problem, solution: Solution, best: Solution, trace: Trace
-    ) -> Note:
-        if self.rate is None:
-            advice = "Allow more epochs, give a start nearer the answer, or use the default solver"
-        elif (np.diff(trace.losses[-10:]) > 0).any():
-            advice = "It is stepping over the minimum: lower the rate, or leave it out"
-        else:
-            advice = "Run more epochs, raise the rate, or leave the rate out"
-        return Note(
-            "not-converged",
-            f"Gradient descent stopped short after {trace.epochs[-1]:,} epochs. The exact answer "
-            f"is {listed(problem.model.free, best.curve.params)}, with a cost that is "
-            f"{solution.cost - best.cost:.3g} lower. {advice}.",
-        )
 
-
-def _textbook(
-    problem: Problem, objective: Objective, best: Solution, rate: float, epochs: int
-) -> Trace:
-    start = np.clip(problem.starting_point(0.0), objective.low, objective.high)
-    if problem.model.linear is None:
-        _require_a_way_down(problem, objective, start)
-    elif (
-        is_quadratic(problem)
-        and not problem.bounds
-        and rate >= _stable_rate(problem, objective, best)
-    ):
-        raise _divergence(problem, objective, best, rate)
-    marks, size = _marks(epochs), len(start)
-    records, counters = np.zeros((len(marks), 1 + 2 * size)), np.zeros(2, np.int64)
-    descent = kernels.Descent(
-        start, objective.low, objective.high, rate, best.total_weight, marks, records, counters
-    )
-
-    count, status = len(objective.rows), kernels.RUNNING
-    block = objective.rows.whole() if count <= ROWS_IN_ONE_KERNEL else None
-    program = objective.model.compiled(start[np.newaxis], np.empty((0, 0)))[0]
-    loss = problem.loss.compiled
-    burst = OPERATIONS_PER_CALL // ((count + 50) * (len(program.code) + len(loss.program.code))) + 1
-    while status == kernels.RUNNING:
-        advance("Descending", counters[kernels.EPOCH] / max(epochs, 1))
-        if block is None:
-            evaluation = objective.evaluate(descent.point, GRADIENT)
-            evaluation.gradient[:] /= evaluation.units
-            status = kernels.step(descent, evaluation.sums)
-        else:
-            status = kernels.run_epochs(
-                descent, burst, program, loss, block.x, block.y, block.weight
-            )
-    if status == kernels.DIVERGED:
-        raise _divergence(problem, objective, best, rate)
-    return Trace(
-        "descent",
-        problem.model.free,
-        marks,
-        records[:, 1 : 1 + size],
-        records[:, 1 + size :],
-        records[:, 0],
-    )
-
-
-def _marks(epochs: int) -> Indices:
-    """Every epoch or, of too many, the first thousand and others spread evenly and by ratio."""
-    if epochs < MOST_RECORDED:
-        return np.arange(epochs + 1)
-    spread = np.concatenate(
-        [np.geomspace(1000, epochs, 4000), np.linspace(0, epochs, 4001)]
-    ).astype(np.int64)
-    return np.unique(np.concatenate([np.arange(1000), np.minimum(spread, epochs), [epochs]]))
-
-
-def _require_a_way_down(problem: Problem, objective: Objective, start: Vector) -> None:
-    evaluation = objective.evaluate(start, GRADIENT)
-    is_stationary = not evaluation.gradient.any() and not problem.start
-    if is_stationary or not evaluation.cost < np.inf:
+def _require_whole(name: str, value: Any, least: int) -> None:
+    if not (isinstance(value, Real) and least <= float(value) < 2**62 and value % 1 == 0):
         raise InputError(
-            f"Gradient descent cannot leave {listed(problem.model.free, start)}, because "
-            f"{'the gradient is zero' if evaluation.cost < np.inf else 'the formula has no value'} "
-            "there. Give a start, as in start={...} or --start NAME=VALUE."
+            f"The {name} must be a whole number of {least or 'zero'} or more, not {value!r}."
         )
 
 
-def _stable_rate(problem: Problem, objective: Objective, best: Solution) -> float:
-    """2 over the top eigenvalue of the mean loss's Hessian at the answer."""
-    evaluation = objective.evaluate(best.curve.params)
-    with np.errstate(all="ignore"):
-        root = np.nan_to_num(evaluation.r_factor / evaluation.units)
-        return float(2 * best.total_weight / np.linalg.norm(root, 2) ** 2)
+def _lowest(runs: Sequence[Trace]) -> Trace:
+    """The run that ends lowest or, if all diverge, that of the lowest rate."""
+    chosen = min(runs, key=lambda run: (run.diverged, run.rate if run.diverged else run.losses[-1]))
+    return replace(chosen, runs=tuple(runs)) if len(runs) > 1 else chosen
 
 
-def _divergence(problem: Problem, objective: Objective, best: Solution, rate: float) -> FitError:
+def _advice(trace: Trace, stable_rate: float) -> str:
+    assert trace.rate is not None and trace.moves is not None
+    if trace.overshoots and trace.moves.batches > 1:
+        return "The batches' noise keeps it from settling: lower the rate, or use larger batches"
+    if trace.overshoots:
+        return "It is stepping over the minimum: lower the rate, or leave it out"
+    if 2 * trace.rate > stable_rate:  # steps already cross the valley's narrowest way
+        return "Run more epochs, or leave the rate out"
+    return "Run more epochs, raise the rate, or leave the rate out"
+
+
+def _divergence(plain: PlainDescent, trace: Trace, method: str) -> Divergence:
+    assert trace.rate is not None
     advice = "Lower the rate"
-    if rate >= (limit := _stable_rate(problem, objective, best)):
-        where = "" if is_quadratic(problem) else " near the answer"
-        advice = f"The largest stable rate{where} is {limit:.4g}. Use less than that"
-    return FitError(
-        f"Gradient descent diverges at rate {rate:g}. {advice}, or leave the rate out to have one "
-        "chosen."
+    if trace.rate >= plain.stable_rate:
+        where = "" if is_quadratic(plain.problem) else " near the answer"
+        advice = f"The largest stable rate{where} is {plain.stable_rate:.4g}. Use less than that"
+    rates = ", ".join(f"{run.rate:g}" for run in trace.runs or [trace])
+    message = (
+        f"Gradient descent diverges at rate{'s' * bool(trace.runs)} {rates}. {advice}, or leave "
+        "the rate out to have one chosen."
     )
+    error = Divergence(message)
+    error.trace = trace
+    error.solution = replace(
+        plain.best,
+        method=method,
+        converged=False,
+        notes=(Note("not-converged", message),),
+        trace=trace,
+        exact=plain.best,
+    )
+    return error

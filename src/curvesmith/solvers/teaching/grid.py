@@ -1,8 +1,9 @@
 """The grid solver as users ask for it: its ranges, and what it says about the point it found."""
 
 import math
+import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -61,12 +62,12 @@ class Grid:
                 if axes[name].size > 1 and index in (0, axes[name].size - 1)
             ]
             solution.converged |= best.converged and not edges
+            ends = {name: (axis.at(0), axis.at(axis.size - 1)) for name, axis in axes.items()}
+            solution.trace = replace(solution.trace, ranges=ends, edges=tuple(edges))
             for name in edges:
-                message = (
-                    f"The best point has {name} = {point[names.index(name)]:g}, on the edge of "
-                    f"its range. Widen the range for {name}. {answer}."
-                )
-                solution.notes += (Note("grid-edge", message),)
+                at = names.index(name)
+                advice = _widening(name, axes[name], point[at], best.curve.params[at])
+                solution.notes += (Note("grid-edge", f"{advice} {answer}."),)
         elif best.converged and not solution.converged:
             message = (
                 f"Zooming in stopped {solution.cost - best.cost:.3g} above the least cost. "
@@ -92,3 +93,17 @@ class Grid:
         axes = {name: given_axis(name, limits) for name, limits in ranges.items()}
         refuse_if_too_large(problem, math.prod(axis.size for axis in axes.values()))
         return axes
+
+
+def _widening(name: str, axis: GridAxis, found: float, exact: float) -> str:
+    """With a range on the same grid that has room beyond both the best point and the optimum."""
+    step, margin = axis.stride / axis.divisor, max(axis.size // 10, 2)
+    places = [(value - axis.at(0)) / step for value in (found, exact) if math.isfinite(value)]
+    first = min(math.floor(min(places)) - margin, 0) if min(places) <= 0 else 0
+    last = axis.size - 1
+    wider = math.ceil(max(places)) + margin if max(places) > last - 0.5 else last
+    return (
+        f"The best point has {name} = {found:g}, on the edge of the range searched, "
+        f"{axis.at(0):g} to {axis.at(last):g}. Widen the range for {name}, as with "
+        f"--grid {shlex.quote(f'{name}={axis.at(first):.15g}:{axis.at(wider):.15g}:{step:.15g}')}."
+    )

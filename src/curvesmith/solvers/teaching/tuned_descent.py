@@ -1,67 +1,167 @@
-"""Gradient descent that scales the features and picks its own rate.
+"""Gradient descent that rescales the features once, and then picks each epoch's rate.
 
-It descends in coordinates where the features, as the loss weighs them, are uncorrelated and of
-equal size. There the cost is a round bowl, and one rate suits every direction.
+At the start, the features are made uncorrelated and of unit size; for a line, that is standardising
+x. Every step then goes straight down the gradient in those coordinates.
 """
 
 import math
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from curvesmith.kernels.arrays import Vector
+from curvesmith.kernels.arrays import Matrix, Vector
 from curvesmith.kernels.evaluate.loss import GRADIENT
+from curvesmith.losses import SQUARES
 from curvesmith.progress import advance
 from curvesmith.solvers.objective import Evaluation, Objective
 from curvesmith.solvers.problem import Problem, Solution
-from curvesmith.solvers.teaching.reduced import rough_start
-from curvesmith.solvers.teaching.trace import Trace
+from curvesmith.solvers.teaching.reduced import is_quadratic, rough_start
+from curvesmith.solvers.teaching.trace import Moves, Trace
 from curvesmith.tolerances import ROUNDING
 
 MOST_EPOCHS = 10_000
-FULL_RATE, LEAST_RATE = 0.5, 1e-9
+MOST_HALVINGS = 60
+# A feature with less than this share of its length left, beside the earlier ones, repeats them.
+REDUNDANT = 1e-14
+# The long rate is tried where the short one is at least this share of it: the way is then clear.
+CLEAR_WAY = 0.8
+SHORT_RATES_KEPT = 5
+
+Flags = NDArray[np.bool_]
+
+
+class Move(NamedTuple):
+    gradient: Vector
+    rate: float
+    reached: Vector
+
+
+class Rescaling(NamedTuple):
+    """Coordinates u, with the parameters at `origin + matrix @ u`, in which bounds are a box."""
+
+    origin: Vector
+    matrix: Matrix
+    low: Vector
+    high: Vector
+    total_weight: float
+
+    @classmethod
+    def at(cls, start: Vector, objective: Objective, total_weight: float, first: Flags) -> Self:
+        """By Gram-Schmidt on the curve's derivatives, which for a linear model are its features."""
+        evaluation = objective.under(SQUARES).evaluate(start)
+        features = np.nan_to_num(evaluation.r_factor) / math.sqrt(2 * total_weight)
+        matrix, lengths = np.diag(evaluation.units), np.hypot.reduce(features)
+        is_bounded = np.isfinite(objective.low) | np.isfinite(objective.high)
+        done: list[int] = []
+        for at in np.lexsort((~first, is_bounded)).tolist():
+            for _ in range(2):  # once more, for what rounding left
+                shares = features[:, at] @ features[:, done]
+                features[:, at] -= features[:, done] @ shares
+                matrix[:, at] -= matrix[:, done] @ shares
+            if (length := math.hypot(*features[:, at])) > REDUNDANT * lengths[at]:
+                features[:, at] /= length
+                matrix[:, at] /= length
+                done += [at] * (not is_bounded[at])  # a bounded parameter moves with no other
+        low, high = ((end - start) / matrix.diagonal() for end in (objective.low, objective.high))
+        return cls(start, matrix, low, high, total_weight)
+
+    def params(self, u: Vector, objective: Objective) -> Vector:
+        point = np.where(u <= self.low, objective.low, self.origin + self.matrix @ u)
+        return np.where(u >= self.high, objective.high, point)
+
+    def gradient(self, evaluation: Evaluation) -> Vector:
+        return (evaluation.gradient / evaluation.units) @ self.matrix / self.total_weight
+
+    def curvature_rate(self, evaluation: Evaluation, gradient: Vector) -> float:
+        """The rate that would reach the lowest point along the gradient, were it a parabola."""
+        rise = evaluation.r_factor @ (self.matrix @ gradient / evaluation.units)
+        return float(self.total_weight * (gradient @ gradient) / (rise @ rise))
+
+
+def _constants(problem: Problem, start: Vector) -> Flags:
+    """The parameters that only lift the curve. Taking them first centres the other features."""
+    spreads: Vector = np.ptp(problem.model.jacobian(start, problem.rows.sample(100).x), axis=1)
+    return np.equal(spreads, 0)
 
 
 def tuned_descent(
     problem: Problem, objective: Objective, best: Solution, epochs: int | None
 ) -> Trace:
-    start = rough_start(problem)
+    start, weight = rough_start(problem), best.total_weight
     most = MOST_EPOCHS if epochs is None else min(int(epochs), MOST_EPOCHS)
-    path = [start]
-    for stage, settled in problem.loss.stages(objective.cost(start), best.cost, best.total_weight):
-        path += _descend(objective.under(stage), path[-1], settled, most + 1 - len(path))
-    evaluations = [objective.evaluate(point, GRADIENT) for point in path]
-    gradients = np.array([each.gradient / each.units for each in evaluations]) / best.total_weight
-    losses = np.array([each.cost for each in evaluations]) / best.total_weight
+    frame = Rescaling.at(start, objective, weight, _constants(problem, start))
+    stages = problem.loss.stages(objective.cost(start), best.cost, weight)
+    # A round bowl would take one step, with nothing to watch. Half the way each time shows it.
+    by_halves = is_quadratic(problem) and not problem.bounds
+    path = [np.zeros_like(start)]
+    moves: list[Move] = []
+    for stage, settled in stages:
+        descent = _descend(objective.under(stage), frame, path[-1], settled, by_halves)
+        for _, move in zip(range(most - len(moves)), descent, strict=False):
+            advance("Descending", None)
+            moves.append(move)
+            path.append(move.reached)
+    points = np.array([frame.params(u, objective) for u in path])
+    evaluations = [objective.evaluate(point, GRADIENT) for point in points]
+    moves.append(Move(frame.gradient(evaluations[-1]), math.nan, path[-1]))
+    followed, rates, reached = map(np.array, zip(*moves, strict=True))
+    names = tuple(f"u{place}" for place in range(1, len(start) + 1))
     return Trace(
-        "descent", problem.model.free, np.arange(len(path)), np.array(path), gradients, losses
+        "descent",
+        problem.model.free,
+        np.arange(len(path)),
+        points,
+        np.array([each.gradient / each.units for each in evaluations]) / weight,
+        np.array([each.cost for each in evaluations]) / weight,
+        Moves(names, np.array(path), followed, rates, reached, 1, frame.matrix, len(stages) > 1),
     )
 
 
-def _descend(objective: Objective, start: Vector, settled: float, epochs: int) -> list[Vector]:
-    """The point after each epoch. The rate is halved whenever a step would go uphill."""
-    path: list[Vector] = []
-    evaluation, rate, last_gain = objective.evaluate(start), FULL_RATE, math.inf
-    while len(path) < epochs and rate >= LEAST_RATE:
-        advance("Descending", None)
-        step = _downhill(objective, evaluation)
-        gain = -float(step / evaluation.units @ evaluation.gradient)
-        is_rounding = last_gain < gain <= 10 * ROUNDING * evaluation.cost
-        if is_rounding or not settled < gain < math.inf:
-            break
-        trial = objective.evaluate(
-            np.clip(evaluation.point + rate * step, objective.low, objective.high)
-        )
-        if (trial.point == evaluation.point).all():
-            break
-        if trial.cost <= evaluation.cost * (1 + ROUNDING):
-            evaluation, rate, last_gain = trial, min(2 * rate, FULL_RATE), gain
-            path.append(evaluation.point)
-        else:
+def _descend(
+    objective: Objective, frame: Rescaling, u: Vector, settled: float, by_halves: bool
+) -> Iterator[Move]:
+    """Each rate comes from how the last step changed the gradient (Barzilai and Borwein's two
+    rates, chosen between adaptively), and is halved until the step goes downhill.
+    """
+    here, rate, least_left = objective.evaluate(frame.params(u, objective)), math.nan, math.inf
+    gradient = frame.gradient(here)
+    short_rates: deque[float] = deque(maxlen=SHORT_RATES_KEPT)
+    while True:
+        is_free = ~np.where(gradient > 0, u <= frame.low, u >= frame.high)
+        left = _gain_left(here, is_free)
+        is_rounding = least_left <= left <= 10 * ROUNDING * here.cost
+        if is_rounding or not settled < left < math.inf:
+            return
+        least_left = min(left, least_left)
+        if by_halves or not 0 < rate < math.inf:
+            rate = frame.curvature_rate(here, gradient * is_free) / 2
+        for _ in range(MOST_HALVINGS):
+            reached = np.clip(u - rate * gradient, frame.low, frame.high)
+            there = objective.evaluate(frame.params(reached, objective))
+            if there.cost <= here.cost * (1 + ROUNDING):
+                break
             rate /= 2
-    return path
+        else:
+            return
+        if (there.point == here.point).all():
+            return
+        yield Move(gradient, rate, reached)
+        step, change = reached - u, (frame.gradient(there) - gradient) * is_free
+        u, here, gradient = reached, there, frame.gradient(there)
+        if step @ change > 0:
+            long_rate = float(step @ step / (step @ change))
+            short_rates.append(float(step @ change / (change @ change)))
+            rate = long_rate if short_rates[-1] >= CLEAR_WAY * long_rate else min(short_rates)
+        else:  # the slope grew steeper on the way down
+            rate *= 2
 
 
-def _downhill(objective: Objective, evaluation: Evaluation) -> Vector:
-    at_low, at_high = evaluation.point <= objective.low, evaluation.point >= objective.high
-    free = np.flatnonzero(~np.where(evaluation.gradient > 0, at_low, at_high))
-    return evaluation.newton_step(free) if len(free) else np.zeros_like(evaluation.point)
+def _gain_left(evaluation: Evaluation, is_free: Flags) -> float:
+    """By the local parabola. This only says when to stop."""
+    if not is_free.any():
+        return 0.0
+    step = evaluation.newton_step(np.flatnonzero(is_free))
+    return -float(step / evaluation.units @ evaluation.gradient)

@@ -2,27 +2,49 @@
 
 import io
 import textwrap
-from functools import cache
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import matplotlib.style
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.font_manager import FontProperties
+from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
 from curvesmith.files import PathLike, replacing
+from curvesmith.report.render.plots.fonts import LAST_RESORT, families_for
 from curvesmith.report.render.plots.paths import check_plot_path
 from curvesmith.report.spelling import printable, shortened
 
-WIDTH = 7.0  # inches: the text of a printed page
 POINTS_PER_INCH = 72
 PRINT_DPI = 200
 # Without dates, the same fit gives the same file.
 _UNDATED: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
-_OTHER_SCRIPTS = ("Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
+# Text stays text, which journals require and an editor can change.
+_FOR_FILES: Any = {"svg.fonttype": "none", "svg.hashsalt": "curvesmith", "pdf.fonttype": 42}
+_SETTINGS_LOCK = threading.RLock()  # Matplotlib's settings belong to the whole process
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Matplotlib's defaults for a while, since the user's style may not suit our colours."""
+    with _SETTINGS_LOCK, matplotlib.style.context(["default", _FOR_FILES]):
+        yield
 
 
 class Picture(Figure):
-    """A figure that shows itself in a notebook, which a plain one does only through pyplot."""
+    """A figure that looks the same under any style, and shows itself in a notebook."""
+
+    def draw(self, renderer: Any) -> None:
+        with house_style():  # ticks are made only now
+            super().draw(renderer)
+
+    def savefig(self, *args: Any, **kwargs: Any) -> None:
+        with house_style():
+            super().savefig(*args, **kwargs)
 
     def _repr_png_(self) -> bytes:
         return rendered(self, "png", dpi=100)
@@ -34,34 +56,42 @@ def new_picture(width: float, height: float) -> Picture:
 
 def rendered(figure: Figure, kind: str, dpi: int = PRINT_DPI) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=kind, dpi=dpi, metadata=_UNDATED.get(kind))
+    with _SETTINGS_LOCK, matplotlib.rc_context(_FOR_FILES):
+        figure.savefig(buffer, format=kind, dpi=dpi, metadata=_UNDATED.get(kind))
     return buffer.getvalue()
 
 
 def saved(figure: Figure, path: PathLike | None) -> Figure:
     if path is not None:
-        content = rendered(figure, check_plot_path(path))
+        content = rendered(figure, kind := check_plot_path(path))
+        if kind != "svg":  # whose reader's fonts decide
+            _warn_of_boxes(figure)
         with replacing(path) as file:
             file.write(content)
     return figure
 
 
-@cache
-def _fallback_fonts() -> tuple[str, ...]:
-    installed = {font.name for font in fontManager.ttflist}
-    return tuple(name for name in _OTHER_SCRIPTS if name in installed)
+def _warn_of_boxes(figure: Figure) -> None:
+    for text in figure.findobj(Text):
+        if LAST_RESORT in text.get_fontfamily() and LAST_RESORT in families_for(text.get_text()):
+            message = (
+                f"No installed font has every character of {text.get_text()!r}, so some are drawn "
+                "as boxes. Install one, such as Noto Sans, or save the plot as SVG."
+            )
+            warnings.warn(message, stacklevel=5)
+            return
 
 
-def literal(size: float) -> dict[str, Any]:
-    """The properties of text in which $, _ and ^ are only themselves."""
-    families = [*FontProperties().get_family(), *_fallback_fonts()]
+def literal(size: float, *texts: str) -> dict[str, Any]:
+    """The properties of these texts, in which $, _ and ^ are only themselves."""
+    families = families_for("".join(texts))
     return {"fontsize": size, "family": families, "parse_math": False, "usetex": False}
 
 
 def fitted(text: str, inches: float, size: float, most_lines: int = 2) -> str:
     """Wrapped to a width, and shortened if that takes too many lines."""
     text = shortened(text, 1000)
-    font = FontProperties(family=literal(size)["family"], size=size)
+    font = FontProperties(family=families_for(text + "…"), size=size)
 
     def overrun(line: str) -> float:
         points = text_to_path.get_text_width_height_descent(line, font, ismath=False)[0]
