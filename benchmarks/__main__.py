@@ -9,7 +9,7 @@ import warnings
 
 from benchmarks.harness import report
 
-SUITES = ("targets", "features", "first_run", "commands", "large", "scaling")
+SUITES = ("targets", "features", "first_run", "commands", "large", "scaling", "workbench")
 # These would slow NumPy's linear algebra, or every import, for us and for the peers.
 HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE")
 
