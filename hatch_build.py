@@ -21,6 +21,8 @@ class CompileKernels(BuildHookInterface):
             return
         self.compile("--into", self.staging.name)
         build_data["force_include"][str(Path(self.staging.name, "curvesmith"))] = "curvesmith"
+        examples = "curvesmith/workbench/example_files"
+        build_data["force_include"][str(Path(self.root, "examples"))] = examples
         build_data["pure_python"] = False
         build_data["tag"] = f"cp311-abi3-{next(iter(platform_tags()))}"
 

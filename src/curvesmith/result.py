@@ -16,6 +16,7 @@ from curvesmith.inference.summary import summarise
 from curvesmith.kernels.arrays import Vector
 from curvesmith.report.equations.equation import equation
 from curvesmith.report.render.as_dict import as_dict
+from curvesmith.report.scenes.options import PlotOptions
 from curvesmith.report.spelling import printable
 from curvesmith.solvers.problem import Alternative
 from curvesmith.solvers.teaching.trace import Trace
@@ -156,7 +157,7 @@ class Fit:
         crossings = inverse.invert(self.estimate, measured[0], level, replicates)
         return [Crossing(*(None if x is None else decode(x) for x in each)) for each in crossings]
 
-    def equation(self, style: Literal["text", "python", "excel", "latex"] = "text") -> str:
+    def equation(self, style: Literal["text", "python", "excel", "latex", "c"] = "text") -> str:
         """The equation, with as many digits as it takes to reproduce the curve and no more."""
         return equation(self.estimate, style)
 
@@ -180,21 +181,33 @@ class Fit:
         predict: Any = None,
         invert: Any = None,
         level: float = 0.95,
+        **options: Any,
     ) -> "Figure":
-        """Draw the points, curve, band and residuals, to a PNG, SVG or PDF file or onto `ax`."""
+        """Draw the points, curve, band and residuals, to a PNG, SVG or PDF file or onto `ax`.
+
+        The options are title, xlabel, ylabel, xscale, yscale, points, bands, residuals and width.
+        """
         from curvesmith.report.render.plots import plot_fit
 
         self.estimate.schema.provenance.spare(path)
-        return plot_fit(summarise(self.estimate, predict, invert, level), path, ax)
+        summary = summarise(self.estimate, predict, invert, level)
+        return plot_fit(summary, path, ax, PlotOptions.of(options))
 
     def report(
-        self, path: PathLike, *, predict: Any = None, invert: Any = None, level: float = 0.95
+        self,
+        path: PathLike,
+        *,
+        predict: Any = None,
+        invert: Any = None,
+        level: float = 0.95,
+        **options: Any,
     ) -> None:
-        """Write one self-contained HTML page."""
+        """Write one self-contained HTML page. It takes the options of `plot`."""
         from curvesmith.report.render.page import write_report
 
         self.estimate.schema.provenance.spare(path)
-        write_report(summarise(self.estimate, predict, invert, level), path)
+        summary = summarise(self.estimate, predict, invert, level)
+        write_report(summary, path, PlotOptions.of(options))
 
     def save(self, path: PathLike) -> None:
         """Write the model, without its rows, as JSON for `curvesmith.load`."""

@@ -59,6 +59,11 @@ def test_a_solvers_options_imply_it(command):
         "params": {"slope": 0, "intercept": 0},
         "gradient": pytest.approx({"slope": -20, "intercept": -5.6}),
         "loss": pytest.approx(9.6),
+        "update": {
+            "rate": 0.05,
+            "values": {"slope": 0, "intercept": 0},
+            "gradient": pytest.approx({"slope": -20, "intercept": -5.6}),
+        },
     }
     grid = command(
         "fit falling.csv quadratic --json --loss absolute --grid -9.9:9.9:0.1 --grid "

@@ -20,6 +20,7 @@ from curvesmith.models.formula_model import RESPONSE
 from curvesmith.progress import advance
 from curvesmith.report.equations.equation import equation
 from curvesmith.report.render.as_dict import strict
+from curvesmith.report.scenes.options import PlotOptions
 from curvesmith.result import Fit
 
 if TYPE_CHECKING:
@@ -76,14 +77,16 @@ class Comparison(Sequence[Fit]):
         """The table as plain data, fit for strict JSON."""
         return {"models": strict(self._rows())}
 
-    def plot(self, path: PathLike | None = None, ax: "Axes | None" = None) -> "Figure":
+    def plot(
+        self, path: PathLike | None = None, ax: "Axes | None" = None, **options: Any
+    ) -> "Figure":
         """Draw the best curves over the points, to a PNG, SVG or PDF file or onto `ax`."""
         from curvesmith.report.render.plots import plot_comparison
 
         for standing in self.standings:
             if standing.estimate is not None:
                 standing.estimate.schema.provenance.spare(path)
-        return plot_comparison(self.standings, path, ax)
+        return plot_comparison(self.standings, path, ax, PlotOptions.of(options))
 
     def __str__(self) -> str:
         from curvesmith.report.render.text import comparison_text

@@ -22,6 +22,7 @@ from curvesmith.io import Column, ReadOptions, Table, open_table
 from curvesmith.io.names import unique_names
 from curvesmith.models.parameters import Bounds, Numbers
 from curvesmith.report.render.as_dict import groups_as_dict
+from curvesmith.report.scenes.options import PlotOptions
 from curvesmith.report.summary.records import GroupTable
 from curvesmith.result import Fit
 from curvesmith.solvers.teaching.descent import GradientDescent
@@ -98,30 +99,52 @@ class GroupFits(Mapping[Hashable, Fit]):
         for name, values in columns.items():
             if isinstance(values, np.ndarray):
                 columns[name] = np.where(values == values, values, np.array(None)).tolist()
-        return GroupTable(self.estimates, columns)
+        questions = {"predict": predict, "invert": invert, "level": level}
+        return GroupTable(self.estimates, columns, questions)
 
     def to_dict(self) -> dict[str, Any]:
         """The table as plain data, fit for strict JSON."""
         return groups_as_dict(self.record())
 
-    def plot(self, path: PathLike | None = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw each group's points and curve, to a PNG, SVG or PDF file or onto `ax`."""
+    def plot(
+        self,
+        path: PathLike | None = None,
+        ax: "Axes | None" = None,
+        *,
+        predict: Any = None,
+        invert: Any = None,
+        level: float = 0.95,
+        **options: Any,
+    ) -> "Figure":
+        """Draw each group's points, curve and answers, with the options of `Fit.plot`."""
         from curvesmith.report.render.plots import plot_groups
 
         self.estimates.schema.provenance.spare(path)
-        return plot_groups(self.record(), path, ax)
+        return plot_groups(self.record(predict, invert, level), path, ax, PlotOptions.of(options))
 
-    def report(self, path: PathLike) -> None:
-        """Write one self-contained HTML page."""
+    def report(
+        self,
+        path: PathLike,
+        *,
+        predict: Any = None,
+        invert: Any = None,
+        level: float = 0.95,
+        **options: Any,
+    ) -> None:
+        """Write one self-contained HTML page. It takes the options of `plot`."""
         from curvesmith.report.render.page import write_groups_report
 
         self.estimates.schema.provenance.spare(path)
-        write_groups_report(self.record(), path)
+        write_groups_report(self.record(predict, invert, level), path, PlotOptions.of(options))
 
-    def __str__(self) -> str:
+    def summary(self, *, predict: Any = None, invert: Any = None, level: float = 0.95) -> str:
+        """What `print` shows, with any predictions and inversions asked for."""
         from curvesmith.report.render.text import groups_text
 
-        return groups_text(self.record())
+        return groups_text(self.record(predict, invert, level))
+
+    def __str__(self) -> str:
+        return self.summary()
 
     def __repr__(self) -> str:
         return (

@@ -15,9 +15,11 @@ from curvesmith.inference.live import LiveEstimate
 from curvesmith.io import ReadOptions
 from curvesmith.losses import SQUARES
 from curvesmith.models.parameters import Bounds, Numbers
+from curvesmith.report.scenes.options import PlotOptions
 from curvesmith.report.summary.records import Points
 from curvesmith.result import Fit
-from curvesmith.solvers.teaching.descent import GradientDescent
+from curvesmith.solvers.problem import Solution
+from curvesmith.solvers.teaching.descent import Divergence, GradientDescent
 from curvesmith.solvers.teaching.grid import Grid
 
 if TYPE_CHECKING:
@@ -84,10 +86,16 @@ def estimate_of(spec: FitSpec) -> Estimate:
     prepared = prepare(spec, loss)
     plan = spec.plan(loss, prepared.weighting, prepared.schema)
     rows = Source(prepared.chunks, prepared.schema, many_passes=not plan.needs_one_pass)
-    solution = single.solve(plan, rows)
-    return LiveEstimate(
-        plan, solution, prepared.schema, rows.census, rows.kept_rows(), prepared.source
-    )
+
+    def with_rows(solution: Solution) -> Estimate:
+        kept = rows.kept_rows()
+        return LiveEstimate(plan, solution, prepared.schema, rows.census, kept, prepared.source)
+
+    try:
+        return with_rows(single.solve(plan, rows))
+    except Divergence as error:
+        error.estimate = with_rows(error.solution)
+        raise
 
 
 def plot(
@@ -101,13 +109,14 @@ def plot(
     exclude: Iterable[int] | int | None = None,
     pool: bool = False,
     read: ReadOptions | None = None,
+    **options: Any,
 ) -> "Figure":
     """Draw the points alone, before any model is chosen, to a PNG, SVG or PDF file or onto `ax`."""
     from curvesmith.report.render.plots import plot_points
 
     shown = points(FitSpec(x, y, data=data, where=where, exclude=exclude, pool=pool, read=read))
     shown.schema.provenance.spare(path)
-    return plot_points(shown, path, ax)
+    return plot_points(shown, path, ax, PlotOptions.of(options))
 
 
 def points(spec: FitSpec) -> Points:

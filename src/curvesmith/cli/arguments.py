@@ -46,18 +46,21 @@ def bounds_by_name(texts: Iterable[str]) -> dict[str, Any]:
 
 
 def choose_solver(
-    name: str | None, rate: float | None, epochs: int | None, grid: Sequence[str]
+    name: str | None, grid: Sequence[str], rates: Sequence[float], **settings: int | None
 ) -> GradientDescent | Grid | str:
-    """A solver's own options imply it."""
-    implied = {"descent"} if rate is not None or epochs is not None else set()
+    """A solver's own options imply it. The `settings` are descent's others."""
+    descent: dict[str, Any] = {key: value for key, value in settings.items() if value is not None}
+    if rates:
+        descent["rate"] = rates if len(rates) > 1 else rates[0]
+    implied = {"descent"} if descent else set()
     asked = implied | ({"grid"} if grid else set()) | ({name} if name else set())
     if len(asked) > 1:
         raise InputError(
-            "--rate and --epochs belong to --solver descent, and --grid to --solver grid. Choose "
-            "one solver."
+            "--rate, --epochs, --batch and --seed belong to --solver descent, and --grid to "
+            "--solver grid. Choose one solver."
         )
     if implied:
-        return GradientDescent(rate, epochs)
+        return GradientDescent(**descent)
     if grid:
         pairs = (_numbers(text, 3, "--grid", "[NAME=]LOW:HIGH:STEP") for text in grid)
         ranges = _by_name(((name, tuple(limits)) for name, limits in pairs), "--grid")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import asdict
 from typing import Any
 
 import click
@@ -12,6 +13,8 @@ from curvesmith.api.spec import FitSpec
 from curvesmith.cli import options, rows, terminal
 from curvesmith.cli.arguments import check_outputs, new_values
 from curvesmith.cli.fit import fit
+from curvesmith.cli.looks import plot_options, take_look
+from curvesmith.cli.open import open_workbench
 from curvesmith.cli.terminal import progress_bar, show, show_json
 from curvesmith.errors import InputError, Note
 from curvesmith.inference.summary import summarise
@@ -21,7 +24,7 @@ from curvesmith.report.render.as_dict import as_dict
 
 
 @click.group(
-    commands=[fit],
+    commands=[fit, open_workbench],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(curvesmith.__version__, message="%(prog)s %(version)s")
@@ -75,6 +78,7 @@ def predict(
 @options.columns
 @options.loss
 @options.plot
+@plot_options
 @options.as_json
 @options.reading
 def compare(file: str, plot: str | None, as_json: bool, **request: Any) -> None:
@@ -83,10 +87,11 @@ def compare(file: str, plot: str | None, as_json: bool, **request: Any) -> None:
     MODELS are names or formulas. By default they are a set that suits the data.
     """
     check_outputs(file, plot=plot)
+    look = take_look(request)
     with progress_bar():
         ranking = comparison.compare(data=file, **request)
         if plot:
-            ranking.plot(plot)
+            ranking.plot(plot, **asdict(look))
     if as_json:
         show_json(ranking.to_dict())
     else:
@@ -97,17 +102,19 @@ def compare(file: str, plot: str | None, as_json: bool, **request: Any) -> None:
 @click.argument("file")
 @options.columns
 @options.plot
+@plot_options
 @options.reading
 def plot(file: str, plot: str | None, **request: Any) -> None:
     """Show the points alone, before any model is chosen."""
     check_outputs(file, plot=plot)
+    look = take_look(request)
     with progress_bar():
         points = single.points(FitSpec(data=file, **request))
     show(text.points_text(points, width := terminal.width()))
     if plot:
         from curvesmith.report.render.plots import plot_points
 
-        plot_points(points, plot, None)
+        plot_points(points, plot, None, look)
     else:
         from curvesmith.report.render.terminal_plot import points_sketch
 

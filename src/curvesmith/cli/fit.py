@@ -1,6 +1,8 @@
 """`curvesmith fit`, for all rows or by group."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import click
@@ -8,6 +10,7 @@ import click
 from curvesmith.api import groups, single
 from curvesmith.api.spec import FitSpec
 from curvesmith.cli import arguments, options, rows, terminal
+from curvesmith.cli.looks import plot_options, take_look
 from curvesmith.cli.terminal import progress_bar, show, show_json
 from curvesmith.data.schema import Schema
 from curvesmith.errors import FitError, InputError
@@ -16,7 +19,9 @@ from curvesmith.inference.summary import summarise
 from curvesmith.io import ReadOptions
 from curvesmith.report.render import text
 from curvesmith.report.render.as_dict import as_dict, groups_as_dict, trace_as_list
+from curvesmith.report.scenes.options import PlotOptions
 from curvesmith.result import Fit
+from curvesmith.solvers.teaching.descent import Divergence
 
 
 class Wishes(NamedTuple):
@@ -31,6 +36,7 @@ class Wishes(NamedTuple):
     save: str | None
     trace: bool
     as_json: bool
+    look: PlotOptions
 
     def questions(self, schema: Schema) -> dict[str, Any]:
         return {
@@ -50,23 +56,35 @@ class Wishes(NamedTuple):
 @options.solver
 @options.questions("--predict")
 @options.files
+@plot_options
 @options.as_json
 @options.reading
-def fit(file: str, read: ReadOptions, by: Sequence[str], **given: Any) -> None:
+def fit(file: str, **given: Any) -> None:
     """Fit a model to the columns of a file.
 
     FILE is a text table, a workbook, JSON or Parquet; a glob; or - for standard input. MODEL is a
     name from `curvesmith models`, or a formula such as 'a*exp(b*x) + c'. An option shown with ...
     may be repeated.
     """
-    wishes = Wishes(*(given[name] for name in Wishes._fields))
+    spec, by, wishes = request_of(file, **given)
     arguments.check_outputs(
         file, plot=wishes.plot, report=wishes.report, residuals=wishes.residuals, save=wishes.save
     )
+    if by or spec.each:
+        _fit_groups(spec, by, wishes)
+    else:
+        _fit_all_rows(spec, wishes)
+
+
+def request_of(
+    file: str, read: ReadOptions, by: Sequence[str], **given: Any
+) -> tuple[FitSpec, list[str], Wishes]:
+    """What the parsed options mean. The workbench asks this too."""
+    given["look"] = take_look(given)
+    wishes = Wishes(*(given[name] for name in Wishes._fields))
+    descent = {name: given[name] for name in ("epochs", "batch", "seed")}
     request: dict[str, Any] = {name: given[name] for name in FitSpec._fields if name in given} | {
-        "solver": arguments.choose_solver(
-            given["solver"], given["rate"], given["epochs"], given["grid"]
-        ),
+        "solver": arguments.choose_solver(given["solver"], given["grid"], given["rate"], **descent),
         "start": arguments.values_by_name(given["start"], "--start"),
         "fix": arguments.values_by_name(given["fix"], "--fix"),
         "bounds": arguments.bounds_by_name(given["bound"]),
@@ -75,25 +93,18 @@ def fit(file: str, read: ReadOptions, by: Sequence[str], **given: Any) -> None:
         raise InputError(
             "The exact solver takes no steps to trace. Add --solver descent or --solver grid."
         )
-    spec = FitSpec(**request, data=file, read=read)
-    if by or spec.each:
-        _fit_groups(spec, list(dict.fromkeys(by)), wishes)
-    else:
-        _fit_all_rows(spec, wishes)
+    return FitSpec(**request, data=file, read=read), list(dict.fromkeys(by)), wishes
 
 
 def _fit_all_rows(spec: FitSpec, wishes: Wishes) -> None:
-    with progress_bar():
+    with _showing_divergence(wishes), progress_bar():
         table = spec.table()
         result = Fit(single.estimate_of(spec._replace(data=table)))
         questions = wishes.questions(result.estimate.schema)
         summary = summarise(result.estimate, **questions)
         if wishes.save:
             result.save(wishes.save)
-        if wishes.plot:
-            result.plot(wishes.plot, **questions)
-        if wishes.report:
-            result.report(wishes.report, **questions)
+        _draw(result, wishes, questions)
         if wishes.residuals:
             _write(wishes.residuals, rows.residual_rows(table, result.estimate))
     if wishes.as_json:
@@ -117,11 +128,9 @@ def _fit_groups(spec: FitSpec, by: list[str], wishes: Wishes) -> None:
     with progress_bar():
         table = spec.table(by)
         fits = groups.GroupFits(groups.estimates_of(spec._replace(data=table), by or None))
-        record = fits.record(**wishes.questions(fits.estimates.schema))
-        if wishes.plot:
-            fits.plot(wishes.plot)
-        if wishes.report:
-            fits.report(wishes.report)
+        questions = wishes.questions(fits.estimates.schema)
+        record = fits.record(**questions)
+        _draw(fits, wishes, questions)
         if wishes.residuals:
             _write(wishes.residuals, rows.group_residual_rows(table, fits.estimates))
     if wishes.as_json:
@@ -130,6 +139,29 @@ def _fit_groups(spec: FitSpec, by: list[str], wishes: Wishes) -> None:
         show(text.groups_text(record, terminal.width()))
     if not fits:
         raise FitError("No group could be fitted. Each row above says why.")
+
+
+@contextmanager
+def _showing_divergence(wishes: Wishes) -> Iterator[None]:
+    """A descent that diverges fails, but only once its steps have been shown and drawn."""
+    try:
+        yield
+    except Divergence as error:
+        _draw(Fit(error.estimate), wishes, {})
+        if wishes.as_json and wishes.trace:
+            show_json({"error": str(error), "trace": trace_as_list(error.trace)})
+        elif not wishes.as_json and (
+            steps := text.steps_text(error.trace, wishes.trace, terminal.width())
+        ):
+            show(steps)
+        raise
+
+
+def _draw(result: Fit | groups.GroupFits, wishes: Wishes, questions: dict[str, Any]) -> None:
+    if wishes.plot:
+        result.plot(wishes.plot, **questions, **asdict(wishes.look))
+    if wishes.report:
+        result.report(wishes.report, **questions, **asdict(wishes.look))
 
 
 def _write(path: str, pieces: Iterable[str]) -> None:

@@ -88,8 +88,15 @@ loss = together(
 )
 solver = together(
     option("--solver", "auto|descent|grid", "auto (default) finds the exact optimum."),
-    option("--rate", "R", "Gradient descent's learning rate. By default it is chosen.", type=float),
+    option(
+        "--rate",
+        "R...",
+        "Descent's learning rate, or several to compare. By default it is chosen.",
+        type=float,
+    ),
     option("--epochs", "N", "Gradient descent's number of steps.", type=int),
+    option("--batch", "ROWS", "Step after every so many shuffled rows, not after all.", type=int),
+    option("--seed", "N", "What decides the shuffling, 0 by default.", type=int),
     option("--grid", "[NAME=]LOW:HIGH:STEP...", "A parameter's grid, or that of all the others."),
     click.option("--trace", is_flag=True, help="Show the steps of descent or of a grid search."),
     option("--start", "NAME=V...", "A starting value. None is needed."),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
@@ -32,17 +32,27 @@ def with_columns(
     chunks = table.chunks([*wanted, *((name, "written") for name in table.names)], sieve)
     for number, chunk in enumerate(_in_pieces(chunks)):
         more = added(chunk)
-        names = unique_names(_as_text(pl.Series([*table.names, *more])))
-        columns = [
-            *map(_as_text, chunk.written),
-            *(pl.Series(values, nan_to_null=True) for values in more.values()),
-        ]
-        frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
-        # Unquoted, a line that starts with # would read back as a comment.
-        has_hash = names[0].startswith("#") or columns[0].str.starts_with("#").any()
-        yield frame.write_csv(
-            include_header=number == 0, quote_style="non_numeric" if has_hash else "necessary"
-        )
+        columns = [*chunk.written, *(pl.Series(each, nan_to_null=True) for each in more.values())]
+        yield as_csv([*table.names, *more], columns, has_header=number == 0)
+
+
+def as_csv(
+    names: Sequence[str],
+    columns: Sequence[pl.Series],
+    has_header: bool = True,
+    separator: str = ",",
+) -> str:
+    import polars as pl
+
+    names = unique_names(_as_text(pl.Series(names)))
+    columns = [_as_text(each) if each.dtype == pl.String else each for each in columns]
+    # Unquoted, a line that starts with # would read back as a comment.
+    has_hash = names[0].startswith("#") or columns[0].str.starts_with("#").any()
+    return pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv(
+        include_header=has_header,
+        separator=separator,
+        quote_style="non_numeric" if has_hash else "necessary",
+    )
 
 
 def _in_pieces(chunks: Iterator[Chunk]) -> Iterator[Chunk]:

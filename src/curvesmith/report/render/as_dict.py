@@ -58,6 +58,16 @@ def as_dict(summary: Summary) -> dict[str, Any]:
     if solution.exact:
         exact = dict(zip(estimate.model.free, solution.exact.curve.params.tolist(), strict=True))
         result["exact"] = {"params": exact, "cost": solution.exact.cost}
+    if solution.trace and solution.trace.runs:
+        result["rates"] = [
+            {
+                "rate": run.rate,
+                "diverged": run.diverged,
+                "params": run[-1].params,
+                "loss": run[-1].loss,
+            }
+            for run in solution.trace.runs
+        ]
     if summary.predictions:
         result["predictions"] = [
             each._asdict() | {"x": decoded(schema, each.x)} for each in summary.predictions
@@ -105,7 +115,9 @@ def groups_as_dict(record: GroupTable) -> dict[str, Any]:
 
 
 def trace_as_list(trace: Trace) -> list[dict[str, Any]]:
-    return [strict(step._asdict()) for step in trace]
+    return [
+        strict(step._asdict() | {"update": step.update and step.update._asdict()}) for step in trace
+    ]
 
 
 def decoded(schema: Schema, encoded: Sequence[float]) -> Any:

@@ -23,3 +23,4 @@ class GroupTable(NamedTuple):
 
     estimates: GroupEstimates
     columns: Mapping[str, Sequence[Any]]
+    questions: Mapping[str, Any]  # the arguments of `summarise` that gave the answers' columns

@@ -15,6 +15,7 @@ class TextTable(NamedTuple):
     alignment: str = "<<"  # for each column: < for words, > for numbers, = for an equation
     remarks: Sequence[str] = ()
     is_titled: bool = False  # whether it needs its title even where space is short
+    grades: Sequence[str] = ()  # where the second column is a verdict, how grave each row's is
 
     def without_empty_columns(self) -> "TextTable":
         kept = [at for at in range(len(self.alignment)) if any(row[at] for row in self.rows)]
