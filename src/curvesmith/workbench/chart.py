@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -17,6 +18,8 @@ MILLISECONDS_PER_DAY = 86_400_000
 MOST_POINTS = 2000  # in a picture: a browser takes too long to draw more at every keystroke
 CELLS_ACROSS = 28  # of the grid in which every stray point is sure of a place
 MARGIN = 0.05
+FEWEST_CURVE_POINTS = 150  # a band, which is not checked, bends about as its curve does
+FINEST_DETAIL = 1 / 2000  # of the picture's height: a fraction of a pixel
 
 
 def positions(axis: Axis, given: Any) -> Vector:
@@ -40,8 +43,19 @@ def numbers(values: Any) -> Any:
     return (values if is_finite.all() else np.where(is_finite, values, np.array(None))).tolist()
 
 
+def placed(axis: Axis, values: Any) -> Any:
+    """Dates go as text, since Plotly would read numbers on the browser's own clock."""
+    along = positions(axis, values)
+    return numbers(along) if axis.variable.origin is None else _dates(along)
+
+
+def _dates(milliseconds: Vector) -> list[str]:
+    moments = np.round(milliseconds).astype(np.int64).astype("datetime64[ms]")
+    return [str(each).replace("T", " ") for each in moments]
+
+
 def dots_data(x_axis: Axis, y_axis: Axis, dots: Dots) -> dict[str, Any]:
-    return {"x": numbers(positions(x_axis, dots.x)), "y": numbers(positions(y_axis, dots.y))}
+    return {"x": placed(x_axis, dots.x), "y": placed(y_axis, dots.y)}
 
 
 def axis_data(axis: Axis, ends: Sequence[float], margin: float = MARGIN) -> dict[str, Any]:
@@ -62,11 +76,12 @@ def axis_data(axis: Axis, ends: Sequence[float], margin: float = MARGIN) -> dict
         "label": label,
         "type": kind,
         "ticks": ticks,
-        "range": numbers([low - room, high + room]),
+        "range": (_dates if kind == "date" else numbers)(np.array([low - room, high + room])),
     }
 
 
 def scene_data(scene: Scene, most_points: int = MOST_POINTS) -> dict[str, Any]:
+    scene = _coarser(scene)
     x_axis, (low, high) = scene.x_axis, scene.y_range()
     along = np.concatenate([d.x for s in scene.series for d in (s.points, s.curve, s.excluded)])
     along = along[x_axis.shows(along)]
@@ -93,6 +108,29 @@ def scene_data(scene: Scene, most_points: int = MOST_POINTS) -> dict[str, Any]:
         },
         "isThinned": share < 1,
     }
+
+
+def _coarser(scene: Scene) -> Scene:
+    """With no more of each curve's points than it takes to draw the same line."""
+    heights = scene.y_axis.scaled(np.array(scene.y_range()))
+    picks = [_needed(scene, each.curve.y, FINEST_DETAIL * np.ptp(heights)) for each in scene.series]
+    series = [
+        each._replace(curve=Dots(each.curve.x[picked], each.curve.y[picked]))
+        for each, picked in zip(scene.series, picks, strict=True)
+    ]
+    bands = {label: (low[picks[0]], high[picks[0]]) for label, (low, high) in scene.bands.items()}
+    return replace(scene, series=series, bands=bands)
+
+
+def _needed(scene: Scene, y: Vector, tolerance: float) -> Indices:
+    every, heights = np.arange(len(y)), scene.y_axis.scaled(y)
+    stride = 1 if scene.x_axis.is_count else len(y) // FEWEST_CURVE_POINTS
+    while stride > 1:
+        picked = np.append(every[:-1:stride], every[-1])
+        if (np.abs(np.interp(every, picked, heights[picked]) - heights) <= tolerance).all():
+            return picked
+        stride //= 2
+    return every
 
 
 def _series_data(scene: Scene, series: Series, share: float) -> dict[str, Any]:

@@ -5,6 +5,7 @@ const SYMBOLS = ["circle", "square", "triangle-up", "diamond", "triangle-down", 
 const SIGNS = "●■▲◆▼◀✚";
 const CONFIG = { displayModeBar: false, responsive: true, showTips: false, typesetMath: false };
 const RESIDUAL_SHARE = 0.2;
+const [CROWD, CROWD_LAYERS] = [300, 4];
 export const darkness = matchMedia("(prefers-color-scheme: dark)");
 
 export function theme() {
@@ -101,8 +102,22 @@ function bandTraces(scene, colours) {
   });
 }
 
-// `more` are traces to draw on top. The residuals' room is kept even while they are not drawn.
-export function drawScene(element, scene, { more = [], withResiduals = true, title = "", y = scene.y } = {}) {
+// A browser is slow to draw an element for each of a crowd's points. So they become the round caps
+// of a few paths, which darken where they overlap, and their trace stays only to be pointed at.
+function crowdAsShapes(trace) {
+  const { x, y, marker, yaxis: yref = "y" } = trace;
+  const paths = Array(CROWD_LAYERS).fill("");
+  x.forEach((along, at) => {
+    const spot = `${String(along).replace(" ", "_")},${y[at]}`;
+    if (along !== null && y[at] !== null) paths[at % CROWD_LAYERS] += `M${spot}L${spot}`;
+  });
+  trace.mode = "none";
+  const look = { type: "path", yref, layer: "between", opacity: marker.opacity, line: { color: marker.color, width: marker.size } };
+  return paths.filter(Boolean).map((path) => ({ ...look, path }));
+}
+
+// `more` are traces to draw on top.
+export function drawScene(element, scene, { more = [], title = "", y = scene.y } = {}) {
   const colours = theme();
   const layout = layoutOf(element, { x: scene.x, y }, colours);
   const parts = scene.series.map((series, place) => seriesTraces(scene, series, place, colours));
@@ -128,9 +143,11 @@ export function drawScene(element, scene, { more = [], withResiduals = true, tit
     layout.yaxis2 = { ...axisLayout(axis, 90, colours), ...zero, domain: [0, RESIDUAL_SHARE] };
     Object.assign(layout.yaxis, { domain: [RESIDUAL_SHARE + 0.04, 1] });
     layout.xaxis.anchor = "y2";
-    const residuals = parts.map((part) => part.residuals);
-    traces.push(...(withResiduals ? residuals : [{ ...spots({ x: [null], y: [null] }, {}), yaxis: "y2" }]));
+    traces.push(...parts.map((part) => part.residuals));
   }
+  const crowds = traces.filter((trace) => trace?.customdata && trace.marker.opacity < 1);
+  const isCrowded = scene.series.reduce((sum, each) => sum + each.points.x.length, 0) > (title ? CROWD / 10 : CROWD);
+  layout.shapes = isCrowded ? crowds.flatMap(crowdAsShapes) : [];
   return Plotly.react(element, [...traces.filter((trace) => trace?.x?.length), ...more], layout, CONFIG);
 }
 

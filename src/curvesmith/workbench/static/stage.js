@@ -3,11 +3,9 @@ import { darkness, drawLandscape, drawScene, legendOf, line, spots, theme } from
 import { byId, h, toast } from "./dom.js";
 import { isExcluded, option, toggleRow, undo } from "./store.js";
 
-// With more points than this, the residuals are drawn once typing pauses, so the curve comes sooner.
-const [CROWD, PAUSE_MILLISECONDS] = [300, 200];
 const plots = byId("plots");
 const player = stepPlayer(drawStep);
-let [picture, steps, residualTimer, picked] = [null, null, null, -1];
+let [picture, steps, picked] = [null, null, -1];
 
 export function show(reply, { plays = false } = {}) {
   [picture, steps] = [reply.picture ?? { scenes: [], titles: [], caption: "" }, reply.steps];
@@ -39,20 +37,16 @@ function showLegend() {
   byId("caption").textContent = [axes, picture.caption, thinned, steps?.landscape.caption].filter(Boolean).join(" · ");
 }
 
-function drawFit(more = [], isPause = false) {
+function drawFit(more = []) {
   const { scenes, titles } = picture;
-  const points = scenes.flatMap((scene) => scene.series).reduce((sum, each) => sum + each.residuals.x.length, 0);
-  const withResiduals = isPause || points <= CROWD;
   const ends = scenes.flatMap((scene) => scene.y.range);
   scenes.forEach((scene, place) => {
     const element = plots.children[place];
     const isNew = !element.data;
     const y = { ...scene.y, range: [Math.min(...ends), Math.max(...ends)] };
-    drawScene(element, scene, { more, withResiduals, title: titles[place], y });
+    drawScene(element, scene, { more, title: titles[place], y });
     if (isNew) element.on("plotly_click", ({ points: [point] }) => toggle(point.customdata?.[0]));
   });
-  clearTimeout(residualTimer);
-  if (!withResiduals && scenes.length === 1) residualTimer = setTimeout(drawFit, PAUSE_MILLISECONDS, more, true);
 }
 
 // Where rates are compared, each has a colour of its own already.
@@ -84,7 +78,7 @@ function pointsInOrder() {
       .flatMap((trace, curveNumber) => trace.yaxis ? [] : (trace.customdata ?? []).map(([row], pointNumber) =>
         ({ element, curveNumber, pointNumber, row, x: trace.x[pointNumber] })))
       .filter((point) => point.row && point.x !== null)
-      .sort((one, other) => one.x - other.x || one.row - other.row));
+      .sort((one, other) => (one.x > other.x) - (one.x < other.x) || one.row - other.row));
 }
 
 plots.addEventListener("keydown", (event) => {
