@@ -201,6 +201,20 @@ def test_a_slow_answer_never_replaces_a_newer_one(page):
     expect(page.locator("#player")).to_be_hidden()
 
 
+def test_a_crowd_can_be_clicked_and_leaves_with_its_data(page):
+    page.evaluate(SEND, ["paste", "x\ty\n" + "".join(f"{k}\t{k % 2}\n" for k in range(400)), None])
+    crowd = settled(page).locator("#plots .shapelayer path, #plots .shape-group path")
+    box = crowd.first.bounding_box()
+    page.mouse.move(box["x"] + 200, box["y"] + box["height"] / 2)
+    expect(page.locator(".hovertext")).to_contain_text("Row")
+    page.mouse.down()
+    page.mouse.up()
+    expect(page.locator("#caption")).to_contain_text("399 rows")
+    page.evaluate(SEND, ["paste", "x\ty\n1\t2\n2\t3\n3\t5\n", None])
+    expect(page.locator("#caption")).to_contain_text("3 rows")
+    expect(crowd).to_have_count(0)
+
+
 def test_it_works_by_keyboard_on_a_dark_phone(page):
     page.set_viewport_size({"width": 390, "height": 800})
     page.emulate_media(color_scheme="dark")

@@ -33,7 +33,7 @@ def picture(request: Request, outcome: OneFit | ManyFits) -> dict[str, Any]:
     view, steps = outcome.view(look), None
     if isinstance(outcome, OneFit) and outcome.result.trace:
         view, steps = _with_steps(view, outcome.result.estimate, look)
-    return {"picture": _view_data(view), "steps": steps}
+    return {"picture": _view_data(view), "steps": steps, "title": printable(look.title or "")}
 
 
 def _view_data(view: View) -> dict[str, Any]:
@@ -42,7 +42,6 @@ def _view_data(view: View) -> dict[str, Any]:
         "scenes": [chart.scene_data(scene, most) for scene in view.scenes],
         "titles": [printable(title) for title in view.titles],
         "caption": printable(view.heading.caption),
-        "title": printable(view.heading.title),
     }
 
 
@@ -52,13 +51,20 @@ def _with_steps(view: View, estimate: Estimate, look: PlotOptions) -> tuple[View
     steps = thinned_steps(trace, WALKTHROUGH_STEPS)
     moving = motion(estimate, steps, look.xscale)
     scene = moving.scene
-    if moving.is_curve and not trace.diverged:
+    if moving.is_curve and not (trace.diverged or trace.runs):
         scene = replace(view.scenes[0], y_limits=scene.y_limits, bands={})
     scene = styled(scene, replace(look, residuals=False))
+    runs = [
+        motion(estimate, np.minimum(steps, len(run) - 1).tolist(), look.xscale, run).frames
+        for run in trace.runs
+    ] or [moving.frames]
     loss, land = loss_scene(estimate), landscape(estimate)
     losses = Dots(trace.epochs[steps].astype(float), trace.losses[steps])
     return view._replace(scenes=[scene]), {
-        "frames": [chart.dots_data(scene.x_axis, scene.y_axis, each) for each in moving.frames],
+        "runs": [
+            [chart.dots_data(scene.x_axis, scene.y_axis, each) for each in frames]
+            for frames in runs
+        ],
         "isCurve": moving.is_curve,
         "loss": chart.scene_data(loss),
         "losses": chart.dots_data(loss.x_axis, loss.y_axis, losses),

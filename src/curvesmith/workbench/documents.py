@@ -100,9 +100,10 @@ class Documents:
 
     def table(self, document: Document, spec: FitSpec, by: Sequence[str] = ()) -> Table:
         """Read again only if the file has changed, or the columns, which may pick another table."""
+        path = self.file(document)  # first, since it may wait for a sheet that waits for a table
         key = document.key, spec.read, repr((spec.x, spec.y, by)), self._stamps(document)
         return self._tables.get(
-            key, lambda: HeldTable(spec._replace(data=str(self.file(document))).table(list(by)))
+            key, lambda: HeldTable(spec._replace(data=str(path)).table(list(by)))
         )
 
     def file(self, document: Document) -> Path:

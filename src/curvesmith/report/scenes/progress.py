@@ -54,7 +54,11 @@ def _trace_of(estimate: Estimate) -> Trace:
     return estimate.solution.trace
 
 
-def motion(estimate: Estimate, steps: Sequence[int], xscale: str = "auto") -> Motion:
+def motion(
+    estimate: Estimate, steps: Sequence[int], xscale: str = "auto", run: Trace | None = None
+) -> Motion:
+    """At these steps of the run that was kept, or of another."""
+    points = (run or _trace_of(estimate)).points
     model, is_curve = estimate.model, estimate.schema.has_one_axis
     scene = plain_scenes([estimate], xscale)[0] if is_curve else fitted_scene(estimate, xscale)
     series = scene.series[0]
@@ -62,9 +66,7 @@ def motion(estimate: Estimate, steps: Sequence[int], xscale: str = "auto") -> Mo
     some = np.unique(np.linspace(0, len(along) - 1, MOVING_POINTS).astype(int))
     x = along[np.newaxis, some] if is_curve else estimate.kept.x[:, some]
     with np.errstate(all="ignore"):
-        values = [
-            model.to_response(model.values(_trace_of(estimate).points[at], x)) for at in steps
-        ]
+        values = [model.to_response(model.values(points[at], x)) for at in steps]
     scene = replace(scene, series=[series._replace(curve=Dots(), residuals=Dots())], shares=Dots())
     if not scene.y_axis.is_log:  # room for the early steps, unless they are far off
         low, high = scene.y_range()
@@ -157,12 +159,19 @@ def landscape(estimate: Estimate) -> Landscape:
         x_limits=(ranges[0][0], ranges[0][-1]),
         y_limits=(heights[0], heights[-1]),
         rings=_rings(ranges, losses),
-        paths=[path(run) for run in trace.runs or [trace]],
+        paths=[
+            _beginning(path(run)) if run.diverged else path(run) for run in trace.runs or [trace]
+        ],
         path=path(trace),
         optimum=Dots(*np.append(best[chosen], least)[:2, np.newaxis]),
         searched=_outline(trace, names, heights),
         caption=_caption(estimate, names),
     )
+
+
+def _beginning(path: Dots) -> Dots:
+    """A run that diverges would go on to scribble over the whole picture."""
+    return Dots(path.x[: 2 * RUNAWAY_CURVES], path.y[: 2 * RUNAWAY_CURVES])
 
 
 def _around(values: Vector, room: float = 0.3) -> Vector:

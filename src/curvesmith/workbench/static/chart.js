@@ -26,6 +26,7 @@ function axisLayout({ label, type, ticks, range }, pixels, colours) {
     type, range: [...range], automargin: true, zeroline: false, showline: true, exponentformat: "power", minexponent: 5,
     linecolor: colours.edge, gridcolor: `${colours.line}88`, ticks: "outside", ticklen: 4, tickcolor: colours.edge,
     nticks: Math.max(Math.round(pixels / 70), 4), minorloglabels: "complete",
+    ...(type === "log" && { tickformat: "~g" }),
     ...(type === "log" && !isFewDecades && { dtick: Math.ceil((range[1] - range[0]) / Math.max(pixels / 45, 3)) }),
     ...(ticks.length && { tickvals: ticks.map(([at]) => at), ticktext: ticks.map(([, text]) => literal(clipped(text, 20))) }),
   };
@@ -89,10 +90,12 @@ function seriesTraces(scene, series, place, colours) {
   };
 }
 
+const bandColour = (place, colours) => colours.series[0] + (darkness.matches ? ["55", "26"] : ["40", "1a"])[place];
+
 function bandTraces(scene, colours) {
   const { x } = scene.series[0].curve;
   return scene.bands.flatMap(({ ends: [low, high] }, place) => {
-    const fillcolor = colours.series[0] + (place ? "16" : "38");
+    const fillcolor = bandColour(place, colours);
     if (x.length <= scene.x.ticks.length) {
       return x.map((at, level) => line({ x: [at, at], y: [low[level], high[level]] }, fillcolor, 28));
     }
@@ -112,7 +115,7 @@ function crowdAsShapes(trace) {
     if (along !== null && y[at] !== null) paths[at % CROWD_LAYERS] += `M${spot}L${spot}`;
   });
   trace.mode = "none";
-  const look = { type: "path", yref, layer: "between", opacity: marker.opacity, line: { color: marker.color, width: marker.size } };
+  const look = { type: "path", yref, layer: "below", opacity: marker.opacity, line: { color: marker.color, width: marker.size } };
   return paths.filter(Boolean).map((path) => ({ ...look, path }));
 }
 
@@ -178,7 +181,7 @@ export function legendOf(scene) {
     scene.series.some((series) => series.excluded.x.length) && ["○", colours.ink, "left out"],
     scene.shares.x.length && ["■", colours.series[3], "observed share"],
     scene.reference && ["╌", colours.edge, scene.reference[0]],
-    ...scene.bands.map(({ label }, place) => ["█", colours.series[0] + (place ? "26" : "55"), label]),
+    ...scene.bands.map(({ label }, place) => ["█", bandColour(place, colours), label]),
     ...scene.marks.slice(0, 4).map((mark) => ["◆", markColour(mark, colours), mark.label]),
   ].filter(Boolean);
 }

@@ -5,10 +5,11 @@ import { isExcluded, option, toggleRow, undo } from "./store.js";
 
 const plots = byId("plots");
 const player = stepPlayer(drawStep);
-let [picture, steps, picked] = [null, null, -1];
+let [shown, picture, steps, picked] = [null, null, null, -1];
 
 export function show(reply, { plays = false } = {}) {
   [picture, steps] = [reply.picture ?? { scenes: [], titles: [], caption: "" }, reply.steps];
+  shown = reply;
   player.pause();
   byId("pictures").classList.toggle("teaching", Boolean(steps));
   plots.classList.toggle("panels", picture.scenes.length > 1);
@@ -18,6 +19,7 @@ export function show(reply, { plays = false } = {}) {
     plots.lastChild.remove();
   }
   while (plots.children.length < picture.scenes.length) plots.append(h("div"));
+  byId("title").textContent = reply.title ?? "";
   showLegend();
   if (!steps) return drawFit();
   byId("steps").innerHTML = steps.table;
@@ -28,7 +30,8 @@ export function show(reply, { plays = false } = {}) {
 
 function showLegend() {
   const [scene] = picture.scenes;
-  const ofSteps = steps ? [["━", movingColour(), "this step"], ...legendOf(steps.loss).filter(([, , label]) => label !== "mean loss")] : [];
+  const ofLoss = steps ? legendOf(steps.loss).filter(([, , label]) => label !== "mean loss") : [];
+  const ofSteps = steps?.runs.length === 1 ? [["━", movingColour(), "this step"], ...ofLoss] : ofLoss;
   const entries = [...(picture.scenes.length === 1 ? legendOf(scene) : []), ...ofSteps];
   byId("legend").replaceChildren(...entries.map(([sign, colour, label]) =>
     h("li", {}, h("span", { style: `color: ${colour}`, "aria-hidden": true }, sign), label)));
@@ -50,13 +53,15 @@ function drawFit(more = []) {
 }
 
 // Where rates are compared, each has a colour of its own already.
-const movingColour = () => (steps.landscape.paths.length > 1 ? theme().ink : theme().series[1]);
+const movingColour = () => (steps.runs.length > 1 ? theme().ink : theme().series[1]);
 
 function drawStep(step) {
   const color = movingColour();
   const marker = ({ x, y }) => spots({ x: [x[step]], y: [y[step]] }, { color, size: 11, line: { color: theme().paper, width: 1.5 } });
-  const frame = steps.frames[step];
-  drawFit([steps.isCurve ? line(frame, color, 2.6) : spots(frame, { color, size: 5 })]);
+  drawFit(steps.runs.map((frames, place) => {
+    const own = steps.runs.length > 1 ? theme().series[place] : color;
+    return steps.isCurve ? line(frames[step], own, 2.6) : spots(frames[step], { color: own, size: 5 });
+  }));
   drawScene(byId("loss"), steps.loss, { more: [marker(steps.losses)] });
   drawLandscape(byId("landscape"), steps.landscape, [marker(steps.places)]);
 }
@@ -93,4 +98,4 @@ plots.addEventListener("keydown", (event) => {
   toast(`Row ${row}. Enter ${isExcluded(row) ? "takes it back" : "leaves it out"}.`);
 });
 
-darkness.addEventListener("change", () => picture && show({ picture, steps }));
+darkness.addEventListener("change", () => shown && show(shown));
