@@ -1,5 +1,6 @@
 import pickle
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -187,3 +188,14 @@ def test_with_no_rate_a_curve_follows_the_gradient_that_it_shows(bounds):
         assert values(step.update.gradient) == pytest.approx(gradient, abs=1e-9)
         moved = values(step.params) - step.update.rate * scaling @ gradient
         assert bounds or values(following.params) == pytest.approx(moved)
+
+
+@pytest.mark.parametrize(
+    ("case", "model", "is_rescaled"),
+    [("timestamp_line", "line", False), ("exp_on_years", "exponential", True)],
+)
+def test_with_no_rate_a_far_x_is_no_obstacle(case, model, is_rescaled):
+    path = Path(__file__).parents[1] / "cases" / f"{case}.csv"
+    fit = cs.fit(model=model, data=path, solver="descent")
+    assert (fit.converged, bool(fit.trace.moves.rescaled)) == (True, is_rescaled)
+    assert fit.params == pytest.approx(cs.fit(model=model, data=path).params, rel=1e-3)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from curvesmith.report.spelling import figure, printable
+from curvesmith.report.spelling import counted, figure, printable
 from curvesmith.report.summary.tables import TextTable
 from curvesmith.solvers.teaching.trace import Trace
 
@@ -65,9 +65,14 @@ def _explanation(trace: Trace) -> list[str]:
     where = f", where {'; '.join(meanings)}" * (len(meanings) <= MOST_TRACED_PARAMETERS)
     rounded = ", with its corners rounded off less and less" * moves.is_smoothed
     return [
-        f"The features were rescaled once, and descent moves {', '.join(moves.names[:2])}"
+        f"The features were rescaled, and descent moves {', '.join(moves.names[:2])}"
         f"{', ...' * (len(meanings) > 2)} from zero{where}.",
         f"d/d is the gradient that it follows: that of the mean loss{rounded}.",
+        *(
+            f"It stalled in a bent valley at epoch {epoch:,}, and from there was rescaled afresh "
+            f"{counted(len(moves.rescaled), 'time')}."
+            for epoch in moves.rescaled[:1]
+        ),
     ]
 
 

@@ -102,5 +102,10 @@ def measured_against(
     spread = exact.total_squares or float(exact.curve.params @ exact.curve.params)
     least = exact.cost or objective.cost(exact.curve.params)
     allowed = problem.loss.allowance(CLOSE_ENOUGH, exact.cost, spread, exact.total_weight)
-    converged = exact.converged and bool(solution.cost <= least + allowed)
+    # Far from x = 0, the rows' own cost has more rounding than is allowed. The stand-in's has not.
+    is_as_low = solution.cost <= least + allowed or (
+        reduced.model is not problem.model
+        and reduced.cost(point) <= reduced.cost(exact.curve.params) + allowed
+    )
+    converged = exact.converged and bool(is_as_low)
     return replace(solution, loss=exact.loss, method=method, converged=converged, exact=exact)

@@ -33,6 +33,7 @@ class Moves(NamedTuple):
     reached: Matrix  # the values that each move led to, within any bounds
     batches: int = 1  # in each epoch
     scaling: Matrix | None = None  # the parameters are the first step's plus scaling @ values
+    rescaled: tuple[int, ...] = ()  # the epochs at which that gave way to a new one, from zero
     is_smoothed: bool = False  # whether the loss had its corners rounded off
 
 

@@ -1,12 +1,16 @@
 """Gradient descent that rescales the features once, and then picks each epoch's rate.
 
 At the start, the features are made uncorrelated and of unit size; for a line, that is standardising
-x. Every step then goes straight down the gradient in those coordinates.
+x. Every step then goes straight down the gradient in those coordinates. Only a nonlinear
+model can leave that scale so far behind that descent stalls, and is then rescaled where it stands.
 """
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -24,19 +28,24 @@ from curvesmith.tolerances import ROUNDING
 
 MOST_EPOCHS = 10_000
 MOST_HALVINGS = 60
+# The epochs in which a nonlinear model must settle before it is rescaled: at first, and after that.
+FIRST_PATIENCE, LATER_PATIENCE = 1000, 20
 # A feature with less than this share of its length left, beside the earlier ones, repeats them.
 REDUNDANT = 1e-14
 # The long rate is tried where the short one is at least this share of it: the way is then clear.
 CLEAR_WAY = 0.8
 SHORT_RATES_KEPT = 5
+NOT_WORTH_RESCALING = 1e-12  # of the cost, which rounding can hide
 
 Flags = NDArray[np.bool_]
 
 
 class Move(NamedTuple):
+    values: Vector
     gradient: Vector
     rate: float
     reached: Vector
+    point: Vector  # the parameters that were reached
 
 
 class Rescaling(NamedTuple):
@@ -49,7 +58,7 @@ class Rescaling(NamedTuple):
     total_weight: float
 
     @classmethod
-    def at(cls, start: Vector, objective: Objective, total_weight: float, first: Flags) -> Self:
+    def at(cls, objective: Objective, total_weight: float, first: Flags, start: Vector) -> Self:
         """By Gram-Schmidt on the curve's derivatives, which for a linear model are its features."""
         evaluation = objective.under(SQUARES).evaluate(start)
         features = np.nan_to_num(evaluation.r_factor) / math.sqrt(2 * total_weight)
@@ -75,6 +84,10 @@ class Rescaling(NamedTuple):
     def gradient(self, evaluation: Evaluation) -> Vector:
         return (evaluation.gradient / evaluation.units) @ self.matrix / self.total_weight
 
+    def is_free(self, u: Vector, gradient: Vector) -> Flags:
+        """Whether no bound stands in each one's way down."""
+        return ~np.where(gradient > 0, u <= self.low, u >= self.high)
+
     def curvature_rate(self, evaluation: Evaluation, gradient: Vector) -> float:
         """The rate that would reach the lowest point along the gradient, were it a parabola."""
         rise = evaluation.r_factor @ (self.matrix @ gradient / evaluation.units)
@@ -92,32 +105,72 @@ def tuned_descent(
 ) -> Trace:
     start, weight = rough_start(problem), best.total_weight
     most = MOST_EPOCHS if epochs is None else min(int(epochs), MOST_EPOCHS)
-    frame = Rescaling.at(start, objective, weight, _constants(problem, start))
+    rescale = partial(Rescaling.at, objective, weight, _constants(problem, start))
+    run = _Run(problem, rescale, most, first := rescale(start), np.zeros_like(start))
     stages = problem.loss.stages(objective.cost(start), best.cost, weight)
-    # A round bowl would take one step, with nothing to watch. Half the way each time shows it.
-    by_halves = is_quadratic(problem) and not problem.bounds
-    path = [np.zeros_like(start)]
-    moves: list[Move] = []
     for stage, settled in stages:
-        descent = _descend(objective.under(stage), frame, path[-1], settled, by_halves)
-        for _, move in zip(range(most - len(moves)), descent, strict=False):
-            advance("Descending", None)
-            moves.append(move)
-            path.append(move.reached)
-    points = np.array([frame.params(u, objective) for u in path])
+        run.settle(objective.under(stage), settled)
+    points = np.array([start, *(move.point for move in run.moves)])
     evaluations = [objective.evaluate(point, GRADIENT) for point in points]
-    moves.append(Move(frame.gradient(evaluations[-1]), math.nan, path[-1]))
-    followed, rates, reached = map(np.array, zip(*moves, strict=True))
+    last = Move(run.u, run.frame.gradient(evaluations[-1]), math.nan, run.u, points[-1])
+    values, followed, rates, reached, _ = map(np.array, zip(*run.moves, last, strict=True))
     names = tuple(f"u{place}" for place in range(1, len(start) + 1))
+    moves = Moves(
+        names,
+        values,
+        followed,
+        rates,
+        reached,
+        1,
+        first.matrix,
+        tuple(run.rescaled),
+        len(stages) > 1,
+    )
     return Trace(
         "descent",
         problem.model.free,
-        np.arange(len(path)),
+        np.arange(len(points)),
         points,
         np.array([each.gradient / each.units for each in evaluations]) / weight,
         np.array([each.cost for each in evaluations]) / weight,
-        Moves(names, np.array(path), followed, rates, reached, 1, frame.matrix, len(stages) > 1),
+        moves,
     )
+
+
+@dataclass
+class _Run:
+    problem: Problem
+    rescale: Callable[[Vector], Rescaling]
+    most_epochs: int
+    frame: Rescaling
+    u: Vector
+    moves: list[Move] = field(default_factory=list)
+    rescaled: list[int] = field(default_factory=list)  # the epochs that began in a new frame
+
+    def settle(self, objective: Objective, settled: float) -> None:
+        """Descend until no more than this is left to gain, or a fresh scale gains nothing."""
+        is_linear, cost = self.problem.model.linear is not None, math.inf
+        # A round bowl would take one step, with nothing to watch. Half the way each time shows it.
+        by_halves = is_quadratic(self.problem) and not self.problem.bounds
+        while (epochs := self.most_epochs - len(self.moves)) > 0:
+            patience = epochs if is_linear else LATER_PATIENCE if self.rescaled else FIRST_PATIENCE
+            descent = _descend(objective, self.frame, self.u, settled, by_halves)
+            for move in islice(descent, min(patience, epochs)):
+                advance("Descending", None)
+                self.moves.append(move)
+                self.u = move.reached
+            here = objective.evaluate(self.frame.params(self.u, objective))
+            left = _gain_left(here, self.frame.is_free(self.u, self.frame.gradient(here)))
+            is_stuck = max(settled, NOT_WORTH_RESCALING * here.cost) < left < math.inf
+            if (
+                is_linear
+                or not is_stuck
+                or here.cost >= cost
+                or len(self.moves) == self.most_epochs
+            ):
+                return
+            self.frame, self.u, cost = self.rescale(here.point), np.zeros_like(self.u), here.cost
+            self.rescaled.append(len(self.moves))
 
 
 def _descend(
@@ -130,7 +183,7 @@ def _descend(
     gradient = frame.gradient(here)
     short_rates: deque[float] = deque(maxlen=SHORT_RATES_KEPT)
     while True:
-        is_free = ~np.where(gradient > 0, u <= frame.low, u >= frame.high)
+        is_free = frame.is_free(u, gradient)
         left = _gain_left(here, is_free)
         is_rounding = least_left <= left <= 10 * ROUNDING * here.cost
         if is_rounding or not settled < left < math.inf:
@@ -148,7 +201,7 @@ def _descend(
             return
         if (there.point == here.point).all():
             return
-        yield Move(gradient, rate, reached)
+        yield Move(u, gradient, rate, reached, there.point)
         step, change = reached - u, (frame.gradient(there) - gradient) * is_free
         u, here, gradient = reached, there, frame.gradient(there)
         if step @ change > 0:

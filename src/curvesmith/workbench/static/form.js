@@ -96,6 +96,7 @@ function columns(field) {
   const [first, others] = [h("select"), h("div", { className: "others" })];
   const add = h("button", { type: "button", className: "add", "aria-label": `Add a column to ${label}` }, "+");
   const chosen = () => known.used[flag] ?? option(flag);
+  const taken = () => (flag === "--by" ? ["-x", "-y"].flatMap(option) : []);
   let shown;
 
   function choose(names) {
@@ -109,7 +110,8 @@ function columns(field) {
   }
 
   function offer(select, place) {
-    const names = [...new Set([...known.columns, ...chosen()])];
+    // Grouped by x or y, every row would be a group of its own.
+    const names = [...new Set([...known.columns.filter((name) => !taken().includes(name)), ...chosen()])];
     const none = new Option(place ? "(remove)" : "(none)", "");
     select.replaceChildren(none, ...names.map((name) => new Option(name, name)));
     select.value = chosen()[place] ?? "";
@@ -121,7 +123,7 @@ function columns(field) {
   add.onclick = () => choose([...chosen(), spare()]);
   updates.push(() => {
     add.hidden = !field.repeats || !chosen().length || !spare();
-    if (same(shown, (shown = [known.columns, chosen()]))) return;
+    if (same(shown, (shown = [known.columns, chosen(), taken()]))) return;
     offer(first, 0);
     while (others.children.length > Math.max(chosen().length - 1, 0)) others.lastChild.remove();
     chosen().slice(1).forEach((_, at) =>
