@@ -95,6 +95,12 @@ def test_a_mistake_is_placed_in_the_formula(client):
     assert reply["picture"]["scenes"][0]["series"][0]["points"]["y"] == [3, 5, 7.5, 9]
 
 
+@pytest.mark.parametrize("name", ["picture", "compare"])
+def test_a_bad_cell_is_named_with_the_users_own_file(client, name):
+    state = client.state(LINE + "5,about 11\n", name="run.csv")
+    assert client.call(name, state)["error"].startswith("run.csv, line 6, column 'y'")
+
+
 def test_a_formula_that_names_columns_chooses_them(client):
     state = client.state(REPLICATES, "rep3 = a*rep1 + b*rep2", x=["dose"], y=["rep1"])
     assert client.call("words", state)["columns"] == {"-x": ["rep1", "rep2"], "-y": ["rep3"]}

@@ -103,11 +103,9 @@ def words(request: Request, outcome: OneFit | ManyFits) -> dict[str, Any]:
     }
 
 
-def mistake(request: Request, error: InputError | FitError) -> dict[str, Any]:
+def mistake(request: Request, message: str) -> dict[str, Any]:
     """With the points alone and the parameters' names, where those can still be had."""
-    reply = pointed_at(
-        str(error).replace(request.document.path, request.document.name), request.model
-    )
+    reply = pointed_at(message, request.model)
     with suppress(InputError, FitError):
         reply["parameters"] = list(request.with_formulas_columns().parameters)
     with suppress(InputError, FitError):

@@ -89,7 +89,7 @@ def _routes(service: Service) -> list[Route | Mount]:
         Mount("/static", StaticFiles(directory=HERE / "static")),
         Route("/upload", _upload(service), methods=["POST"]),
         *(
-            Route(f"/{call.__name__}", _call(call, turns), methods=["POST"])
+            Route(f"/{call.__name__}", _call(service, call, turns), methods=["POST"])
             for call, turns in calls.items()
         ),
     ]
@@ -127,7 +127,7 @@ def _upload(service: Service) -> Endpoint:
     return endpoint
 
 
-def _call(call: Callable[[Any], Any], turns: Turns | None) -> Endpoint:
+def _call(service: Service, call: Callable[[Any], Any], turns: Turns | None) -> Endpoint:
     async def endpoint(request: Request) -> Response:
         try:
             asked = json.loads(
@@ -143,17 +143,17 @@ def _call(call: Callable[[Any], Any], turns: Turns | None) -> Endpoint:
         if turns:
             turns.announce(page, number)
             work = partial(turns.take, page, number, work)
-        return await run_in_threadpool(_reply, work)
+        return await run_in_threadpool(_reply, service, work)
 
     return endpoint
 
 
-def _reply(work: Callable[[], Any]) -> Response:
+def _reply(service: Service, work: Callable[[], Any]) -> Response:
     """A user's mistake is an ordinary answer: most formulas are one while they are being typed."""
     try:
         reply = work()
     except (InputError, FitError) as error:
-        reply = {"error": str(error)}
+        reply = {"error": service.explained(error)}
     except Superseded:
         reply = {"superseded": True}
     except MemoryError:

@@ -1,6 +1,7 @@
 """What the page can ask for, apart from how it is asked: plain data in, and data or a file out."""
 
 import json
+import re
 import shutil
 import sys
 import tempfile
@@ -65,6 +66,11 @@ class Service:
     def _request(self, state: Any) -> Request:
         return Request.sent(self.command, self.documents, state)
 
+    def explained(self, error: Exception) -> str:
+        """With a file called by its name, and not by where the workbench keeps it."""
+        folders = rf"{re.escape(str(self.folder))}.[\w-]+.|{re.escape(str(FOLDER))}."
+        return re.sub(folders, "", str(error))
+
     def start(self, _: Any) -> dict[str, Any]:
         return {
             "sections": form.sections(self.command.options),
@@ -93,7 +99,7 @@ class Service:
         try:
             return answers.picture(*self._carried_out(state, request))
         except (InputError, FitError) as error:
-            return answers.mistake(request, error)
+            return answers.mistake(request, self.explained(error))
 
     @np.errstate(all="ignore")
     def words(self, state: Any) -> dict[str, Any]:

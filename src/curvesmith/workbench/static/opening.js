@@ -17,6 +17,7 @@ export async function begin(state, tab = "results") {
   store.tab = tab;
   sheet.rewind(tab === "data");
   showWelcome(false);
+  scrollTo(0, 0);
   change(withOptions(state, { ...usual, ...state.options }));
   // On a touch screen, the focus would bring up a keyboard over the plot.
   if (!matchMedia("(pointer: coarse)").matches) byId("formula").focus();
