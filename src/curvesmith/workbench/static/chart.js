@@ -142,7 +142,7 @@ export function drawScene(element, scene, { more = [], title = "", y = scene.y }
   if (misses.length && !title) {
     const reach = 1.2 * (misses.reduce((most, each) => Math.max(most, Math.abs(each)), 0) || 1);
     const axis = { label: scene.labels.residuals.split("\n").at(-1), type: "linear", ticks: [], range: [-reach, reach] };
-    const zero = { zeroline: true, zerolinecolor: colours.edge, showgrid: false, nticks: 3 };
+    const zero = { zeroline: true, zerolinecolor: colours.edge, showgrid: false, nticks: 5 };
     layout.yaxis2 = { ...axisLayout(axis, 90, colours), ...zero, domain: [0, RESIDUAL_SHARE] };
     Object.assign(layout.yaxis, { domain: [RESIDUAL_SHARE + 0.04, 1] });
     layout.xaxis.anchor = "y2";
