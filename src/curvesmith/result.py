@@ -3,18 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar, Unpack
 
 from curvesmith.data.inputs import encode_inputs, encode_questions
 from curvesmith.errors import InputError, Note
 from curvesmith.files import PathLike
-from curvesmith.inference import measures
+from curvesmith.inference import hypotheses, measures, scoring
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.intervals import bands, inverse, parameters
 from curvesmith.inference.intervals.inverse import Crossing
-from curvesmith.inference.summary import summarise
+from curvesmith.inference.summary import Questions, next_rows, summarise
 from curvesmith.kernels.arrays import Vector
 from curvesmith.report.equations.equation import equation
+from curvesmith.report.render import frames
 from curvesmith.report.render.as_dict import as_dict
 from curvesmith.report.scenes.options import PlotOptions
 from curvesmith.report.spelling import printable
@@ -23,6 +24,7 @@ from curvesmith.solvers.teaching.trace import Trace
 from curvesmith.store import save
 
 if TYPE_CHECKING:
+    import polars
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
@@ -38,7 +40,16 @@ class ByName(dict[str, Value]):
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ByName, (dict(self),)
+        return type(self), (dict(self),)
+
+
+class Scores(ByName[Any]):
+    """Each is a key and an attribute alike."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"There is no score {name!r}, only {', '.join(self)}.")
+        return self[name]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,6 +72,16 @@ class Fit:
     def stderr(self) -> Mapping[str, float | None]:
         """Each parameter's standard error, or None where there is none."""
         return ByName(self.estimate.stderr)
+
+    @property
+    def p_values(self) -> Mapping[str, float | None]:
+        """For each parameter, the two-sided test of zero, from the same errors."""
+        return ByName(self.estimate.p_values)
+
+    @property
+    def error_method(self) -> str:
+        """The errors used: a kind that `errors` names, "unequal-scatter" or "overdispersed"."""
+        return self.estimate.uncertainty.kind
 
     @property
     def cost(self) -> float:
@@ -145,6 +166,31 @@ class Fit:
         """(low, high), possibly infinite, for a parameter or an expression such as "log(2)/k"."""
         return parameters.interval(self.estimate, name, level)
 
+    def derive(self, expression: str, level: float = 0.95) -> parameters.Derived:
+        """The `value`, `stderr`, `low` and `high` of an expression such as "log(2)/rate"."""
+        return parameters.derive(self.estimate, expression, level)
+
+    def forecast(self, steps: int, level: float = 0.95) -> "polars.DataFrame":
+        """`x`, `y`, `low` and `high` for the next rows, at the data's own spacing."""
+        return frames.forecast(self.estimate, next_rows(self.estimate, steps), level)
+
+    def table(self, level: float = 0.95) -> "polars.DataFrame":
+        """A row for each parameter, with its error, interval and p-value."""
+        return frames.parameters(summarise(self.estimate, level=level))
+
+    def anova(self) -> "polars.DataFrame":
+        """Type II tests: `term`, `df`, `statistic` (F, or a chi-square) and `p`."""
+        return frames.tests(hypotheses.anova(self.estimate))
+
+    def residuals(self, data: Any = None) -> Vector:
+        """y less the curve, for the rows that were used or for each row of a table."""
+        return scoring.residuals(self.estimate, data)
+
+    def score(self, data: Any) -> "Scores":
+        """On other rows: `rmse`, `mae` and `r_squared`, or `accuracy`, `auc` and `log_loss`."""
+        _, measured, confusion = scoring.score(self.estimate, data)
+        return Scores(measured | ({"confusion": confusion} if confusion else {}))
+
     def invert(self, y: float, level: float = 0.95, replicates: int | None = 1) -> list[Crossing]:
         """Each x at which the curve reaches y, a mean of `replicates`; None takes y as exact."""
         schema = self.estimate.schema
@@ -161,53 +207,37 @@ class Fit:
         """The equation, with as many digits as it takes to reproduce the curve and no more."""
         return equation(self.estimate, style)
 
-    def summary(self, *, predict: Any = None, invert: Any = None, level: float = 0.95) -> str:
-        """What `print` shows, with any predictions and inversions asked for."""
+    def summary(self, **questions: Unpack[Questions]) -> str:
+        """What `print` shows, with the answers to `predict`, `invert` and other `Questions`."""
         from curvesmith.report.render.text import fit_text
 
-        return fit_text(summarise(self.estimate, predict, invert, level))
+        return fit_text(summarise(self.estimate, **questions))
 
-    def to_dict(
-        self, *, predict: Any = None, invert: Any = None, level: float = 0.95
-    ) -> dict[str, Any]:
+    def to_dict(self, **questions: Unpack[Questions]) -> dict[str, Any]:
         """The summary as plain data, fit for strict JSON."""
-        return as_dict(summarise(self.estimate, predict, invert, level))
+        return as_dict(summarise(self.estimate, **questions))
 
     def plot(
-        self,
-        path: PathLike | None = None,
-        ax: "Axes | None" = None,
-        *,
-        predict: Any = None,
-        invert: Any = None,
-        level: float = 0.95,
-        **options: Any,
+        self, path: PathLike | None = None, ax: "Axes | None" = None, **keywords: Any
     ) -> "Figure":
         """Draw the points, curve, band and residuals, to a PNG, SVG or PDF file or onto `ax`.
 
-        The options are title, xlabel, ylabel, xscale, yscale, points, bands, residuals and width.
+        It takes the `Questions`, and the options title, xlabel, ylabel, xscale, yscale, points,
+        bands, residuals and width.
         """
         from curvesmith.report.render.plots import plot_fit
 
         self.estimate.schema.provenance.spare(path)
-        summary = summarise(self.estimate, predict, invert, level)
-        return plot_fit(summary, path, ax, PlotOptions.of(options))
+        look, questions = PlotOptions.among(keywords, Questions.__annotations__)
+        return plot_fit(summarise(self.estimate, **questions), path, ax, look)
 
-    def report(
-        self,
-        path: PathLike,
-        *,
-        predict: Any = None,
-        invert: Any = None,
-        level: float = 0.95,
-        **options: Any,
-    ) -> None:
-        """Write one self-contained HTML page. It takes the options of `plot`."""
+    def report(self, path: PathLike, **keywords: Any) -> None:
+        """Write one self-contained HTML page. It takes the keywords of `plot`."""
         from curvesmith.report.render.page import write_report
 
         self.estimate.schema.provenance.spare(path)
-        summary = summarise(self.estimate, predict, invert, level)
-        write_report(summary, path, PlotOptions.of(options))
+        look, questions = PlotOptions.among(keywords, Questions.__annotations__)
+        write_report(summarise(self.estimate, **questions), path, look)
 
     def save(self, path: PathLike) -> None:
         """Write the model, without its rows, as JSON for `curvesmith.load`."""

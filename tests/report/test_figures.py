@@ -83,6 +83,14 @@ def test_a_wrong_option_is_named(option):
         cs.fit(X, Y).plot(**option)
 
 
+def test_a_forecast_is_drawn_beyond_the_data():
+    fit = cs.fit(X, Y, "decay")
+    figure = fit.plot(forecast=5)
+    assert figure.axes[0].get_xlim()[1] > 24
+    labels = [text.get_text() for text in figure.legends[0].get_texts()]
+    assert labels[-1] == f"predicted {fit.predict(24):.4g} at 24"
+
+
 def test_a_plot_of_groups_has_their_answers_equations_and_method(tmp_path):
     fits = cs.fit_groups(model="4pl", data=ASSAY, by="plate", loss="huber", weights="1/(1 + x)")
     fits.plot(tmp_path / "a.svg", invert=1)

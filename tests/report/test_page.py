@@ -180,9 +180,12 @@ OUT_OF_SIGHT = """() => [...document.querySelectorAll("tbody :is(td, th, span)")
 
 def test_a_report_of_groups_reads_off_each_unknown(opened):
     fits = cs.fit_groups(model="4pl", data=ASSAY, by="plate")
-    page = opened(fits, invert=1.0)
+    page = opened(fits, invert=1.0, derive={"twice": "2*ec50"})
     answers = page.get_by_role("region", name="Answers")
     assert answers.locator("td:nth-child(3)").all_inner_texts() == ["3.381", "5.171", "9.009"]
+    expect(answers.locator("td:nth-child(5)").first).to_have_text(
+        f"{2 * fits['A'].params['ec50']:.4g}"
+    )
     expect(page.get_by_role("region", name="Equations")).to_contain_text(fits["B"].equation())
 
 

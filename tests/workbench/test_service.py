@@ -51,9 +51,12 @@ CURVE = {"x": ["dose"], "y": ["signal"]}
             "line",
             {"solver": ["grid"], "grid": ["-5:5:0.5", "slope=0:3:0.1"], "header": ["1"]},
         ),
+        (EXAM, "hours ~ class*passed", {"x": ["hours"], "anova": ["on"], "errors": ["robust"]}),
+        (LINE, "line", {"derive": ["root=-intercept/slope"], "forecast": ["3"]}),
+        (ASSAY, "4pl", {"by": ["plate"], "derive": ["span=top - bottom"]}),
         ("day,n\n2024-01-01,1\n2024-02-01,3\n2024-03-01,4\n", "", {"predict": ["2025-01-01"]}),
     ],
-    ids=range(10),
+    ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )
 def test_the_command_and_the_python_give_what_is_on_screen(
     client, content, model, options, tmp_path, monkeypatch, capsys

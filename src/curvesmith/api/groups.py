@@ -1,6 +1,6 @@
 """The same model, fitted to each group of rows."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,7 @@ from curvesmith.files import PathLike
 from curvesmith.fitting.groups import GroupSolutions
 from curvesmith.inference.group_table import FitColumns, tabulate, tabulate_answers
 from curvesmith.inference.groups import GroupEstimates
+from curvesmith.inference.summary import named_expressions
 from curvesmith.io import Column, ReadOptions, Table, open_table
 from curvesmith.io.names import unique_names
 from curvesmith.models.parameters import Bounds, Numbers
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 
 # A longer list is labels for the rows, even if no two are the same.
 MOST_GROUPINGS = 8
+QUESTIONS = ("predict", "invert", "level", "derive")
 
 
 class GroupFits(Mapping[Hashable, Fit]):
@@ -64,24 +66,27 @@ class GroupFits(Mapping[Hashable, Fit]):
     def _fit_columns(self) -> FitColumns:
         return tabulate(self.estimates)
 
-    def _columns(self, predict: Any, invert: Any, level: float) -> dict[str, Any]:
+    def _columns(self, predict: Any, invert: Any, level: float, derive: Any) -> dict[str, Any]:
         (opening, closing), answers = self._fit_columns, []
-        if predict is not None or invert is not None:
+        if predict is not None or invert is not None or derive:
             x, measured = encode_questions(self.estimates.schema, predict, invert)
-            answers = tabulate_answers(self.estimates, x, measured, level)
+            answers = tabulate_answers(
+                self.estimates, x, measured, named_expressions(derive), level
+            )
         names, values = zip(*opening, *answers, *closing, strict=True)
         return dict(zip(unique_names(names), values, strict=True))
 
     def table(
-        self, *, predict: Any = None, invert: Any = None, level: float = 0.95
+        self, *, predict: Any = None, invert: Any = None, level: float = 0.95, derive: Any = None
     ) -> "polars.DataFrame":
         """A row for each group: its parameters and their errors, or why it has none.
 
-        Each x to `predict` at, and each y to `invert`, adds a column and two for its interval.
+        Each x to `predict` at, y to `invert` or expression to `derive` adds a column, and two for
+        its interval.
         """
         import polars
 
-        columns = self._columns(predict, invert, level).items()
+        columns = self._columns(predict, invert, level, derive).items()
         frame = polars.DataFrame(
             [
                 polars.Series(name, values, nan_to_null=True, strict=False)
@@ -93,9 +98,11 @@ class GroupFits(Mapping[Hashable, Fit]):
             each.cast(polars.String) if each.dtype == polars.Null else each for each in frame
         )
 
-    def record(self, predict: Any = None, invert: Any = None, level: float = 0.95) -> GroupTable:
+    def record(
+        self, predict: Any = None, invert: Any = None, level: float = 0.95, derive: Any = None
+    ) -> GroupTable:
         """The table as every front end takes it."""
-        columns = self._columns(predict, invert, level)
+        columns = self._columns(predict, invert, level, derive)
         for name, values in columns.items():
             if isinstance(values, np.ndarray):
                 columns[name] = np.where(values == values, values, np.array(None)).tolist()
@@ -107,41 +114,28 @@ class GroupFits(Mapping[Hashable, Fit]):
         return groups_as_dict(self.record())
 
     def plot(
-        self,
-        path: PathLike | None = None,
-        ax: "Axes | None" = None,
-        *,
-        predict: Any = None,
-        invert: Any = None,
-        level: float = 0.95,
-        **options: Any,
+        self, path: PathLike | None = None, ax: "Axes | None" = None, **keywords: Any
     ) -> "Figure":
-        """Draw each group's points, curve and answers, with the options of `Fit.plot`."""
+        """Draw each group's points, curve and answers. It takes `table`'s and plots' keywords."""
         from curvesmith.report.render.plots import plot_groups
 
         self.estimates.schema.provenance.spare(path)
-        return plot_groups(self.record(predict, invert, level), path, ax, PlotOptions.of(options))
+        look, questions = PlotOptions.among(keywords, QUESTIONS)
+        return plot_groups(self.record(**questions), path, ax, look)
 
-    def report(
-        self,
-        path: PathLike,
-        *,
-        predict: Any = None,
-        invert: Any = None,
-        level: float = 0.95,
-        **options: Any,
-    ) -> None:
-        """Write one self-contained HTML page. It takes the options of `plot`."""
+    def report(self, path: PathLike, **keywords: Any) -> None:
+        """Write one self-contained HTML page. It takes the keywords of `plot`."""
         from curvesmith.report.render.page import write_groups_report
 
         self.estimates.schema.provenance.spare(path)
-        write_groups_report(self.record(predict, invert, level), path, PlotOptions.of(options))
+        look, questions = PlotOptions.among(keywords, QUESTIONS)
+        write_groups_report(self.record(**questions), path, look)
 
-    def summary(self, *, predict: Any = None, invert: Any = None, level: float = 0.95) -> str:
-        """What `print` shows, with any predictions and inversions asked for."""
+    def summary(self, **questions: Any) -> str:
+        """What `print` shows, with the answers to the questions that `table` takes."""
         from curvesmith.report.render.text import groups_text
 
-        return groups_text(self.record(predict, invert, level))
+        return groups_text(self.record(**questions))
 
     def __str__(self) -> str:
         return self.summary()
@@ -171,6 +165,8 @@ def fit_groups(
     sigma: Any = None,
     trials: Any = None,
     exposure: Any = None,
+    errors: str = "auto",
+    categories: Sequence[str] | str | None = None,
     solver: GradientDescent | Grid | str | None = None,
     start: Numbers | None = None,
     fix: Numbers | None = None,
@@ -233,7 +229,7 @@ def _groupings(by: Any, spec: FitSpec) -> list[Any]:
 
 
 def _grouped(data: Prepared, groupings: list[Any], is_each: bool) -> GroupedRows:
-    table, schema, (_, sieve, stack) = data.table, data.schema, data.schema.provenance
+    table, schema, (_, sieve, stack, _) = data.table, data.schema, data.schema.provenance
     groupings = [*groupings, stack.label] if stack and is_each else groupings
     if not groupings:
         raise InputError("Give by, or several y columns, for there to be groups. Or use fit.")

@@ -16,7 +16,7 @@ from curvesmith.data.schema import Schema
 from curvesmith.errors import FitError, InputError
 from curvesmith.files import replacing
 from curvesmith.inference.summary import summarise
-from curvesmith.io import ReadOptions
+from curvesmith.io import ReadOptions, open_table
 from curvesmith.report.render import text
 from curvesmith.report.render.as_dict import as_dict, groups_as_dict, trace_as_list
 from curvesmith.report.scenes.options import PlotOptions
@@ -30,6 +30,10 @@ class Wishes(NamedTuple):
     predict: Sequence[str]
     invert: Sequence[float]
     level: float
+    forecast: int | None
+    derive: Sequence[str]
+    anova: bool
+    test: str | None
     plot: str | None
     report: str | None
     residuals: str | None
@@ -43,6 +47,10 @@ class Wishes(NamedTuple):
             "predict": arguments.new_values(self.predict, schema),
             "invert": self.invert or None,
             "level": self.level,
+        } | {
+            name: asked
+            for name in ("forecast", "derive", "anova")
+            if (asked := getattr(self, name)) not in (None, ()) and asked is not False
         }
 
 
@@ -55,6 +63,7 @@ class Wishes(NamedTuple):
 @click.option("--each", is_flag=True, help="Fit each of several y columns apart.")
 @options.solver
 @options.questions("--predict")
+@options.tests
 @options.files
 @plot_options
 @options.as_json
@@ -70,6 +79,14 @@ def fit(file: str, **given: Any) -> None:
     arguments.check_outputs(
         file, plot=wishes.plot, report=wishes.report, residuals=wishes.residuals, save=wishes.save
     )
+    if wishes.test:
+        arguments.check_outputs(
+            wishes.test,
+            plot=wishes.plot,
+            report=wishes.report,
+            residuals=wishes.residuals,
+            save=wishes.save,
+        )
     if by or spec.each:
         _fit_groups(spec, by, wishes)
     else:
@@ -93,6 +110,12 @@ def request_of(
         raise InputError(
             "The exact solver takes no steps to trace. Add --solver descent or --solver grid."
         )
+    is_about_one = wishes.save or wishes.trace or wishes.anova or wishes.test
+    if (by or request["each"]) and (is_about_one or wishes.forecast is not None):
+        raise InputError(
+            "--save, --trace, --forecast, --anova and --test are about one fit, and --by or "
+            "--each makes many. In Python, each group's Fit has them."
+        )
     return FitSpec(**request, data=file, read=read), list(dict.fromkeys(by)), wishes
 
 
@@ -101,6 +124,8 @@ def _fit_all_rows(spec: FitSpec, wishes: Wishes) -> None:
         table = spec.table()
         result = Fit(single.estimate_of(spec._replace(data=table)))
         questions = wishes.questions(result.estimate.schema)
+        if wishes.test:
+            questions["test"] = open_table(wishes.test, spec.read or ReadOptions())
         summary = summarise(result.estimate, **questions)
         if wishes.save:
             result.save(wishes.save)
@@ -120,11 +145,6 @@ def _fit_all_rows(spec: FitSpec, wishes: Wishes) -> None:
 
 
 def _fit_groups(spec: FitSpec, by: list[str], wishes: Wishes) -> None:
-    if wishes.save or wishes.trace:
-        raise InputError(
-            "--save and --trace are about one fit, and --by or --each makes many. In Python, "
-            "each group's Fit has both."
-        )
     with progress_bar():
         table = spec.table(by)
         fits = groups.GroupFits(groups.estimates_of(spec._replace(data=table), by or None))

@@ -17,13 +17,13 @@ Decorator = Callable[[Command], Command]
 MOST_EXCLUDED = 10**6
 
 
-def option(name: str, metavar: str, text: str, **more: Any) -> Decorator:
+def option(name: str, metavar: str, text: str, *passed_as: str, **more: Any) -> Decorator:
     """A metavar that ends in ... may be repeated. Any other option refuses a second value."""
     if not metavar.endswith("..."):
         more["callback"] = _only_value
         if "default" in more:
             more["default"] = [more["default"]]
-    return click.option(name, metavar=metavar, help=text, multiple=True, **more)
+    return click.option(name, *passed_as, metavar=metavar, help=text, multiple=True, **more)
 
 
 def _only_value(context: click.Context, option: click.Parameter, values: tuple[Any, ...]) -> Any:
@@ -85,6 +85,8 @@ loss = together(
     option("--sigma", "S", "Standard deviations: a column, a formula or a number."),
     option("--trials", "N", "What y counts successes out of, given in the same ways."),
     option("--exposure", "E", "What a count's mean is proportional to, likewise."),
+    option("--category", "COL...", "A column whose numbers are labels.", "categories"),
+    option("--errors", "KIND", "auto (default), classical, robust, serial or cluster:COLUMN."),
 )
 solver = together(
     option("--solver", "auto|descent|grid", "auto (default) finds the exact optimum."),
@@ -104,6 +106,10 @@ solver = together(
     option("--bound", "NAME=LOW:HIGH...", "Limit a parameter. Either end may be empty."),
 )
 plot = option("--plot", "FILE", "Draw a PNG, SVG or PDF.")
+tests = together(
+    click.option("--anova", is_flag=True, help="Test each term, given the others."),
+    option("--test", "FILE", "Score the fit on other rows."),
+)
 files = together(
     plot,
     option("--report", "FILE", "Write a self-contained HTML page."),
@@ -119,6 +125,8 @@ def questions(predict: str) -> Decorator:
     return together(
         option(predict, "X...", "Predict at a number or date, or at age=30,smoke=1."),
         option("--invert", "Y...", "Find each x at which the curve reaches this y.", type=float),
+        option("--forecast", "N", "Predict so many steps past the last x.", type=int),
+        option("--derive", "NAME=EXPR...", "Work out an expression: half_life=log(2)/rate."),
         option("--level", "P", "The level of intervals and bands, 0.95 by default.", default=0.95),
     )
 

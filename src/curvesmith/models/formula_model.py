@@ -12,13 +12,19 @@ from curvesmith.formula.links import IDENTITY, LINKS
 from curvesmith.formula.parse import parse
 from curvesmith.formula.stable import stabilised
 from curvesmith.formula.tree import Node, call, data, leaves, number, parameter, replace
+from curvesmith.formula.wilkinson import has_tilde
 from curvesmith.kernels.arrays import Column, Columns, Matrix, Vector
 from curvesmith.kernels.evaluate.machine import LESS, OPERATION, SIGN, Program, evaluate
 from curvesmith.models.catalogue import REGRESSIONS, NamedCurve, traits_of
-from curvesmith.models.linear_form import LinearForm, linear_form
+from curvesmith.models.linear_form import LinearForm, anchored, is_polynomial, linear_form
 
 # On the left side of a formula, the response is the only data.
 RESPONSE = data(0)
+
+
+def is_regression(text: str) -> bool:
+    """Whether a model names each parameter after the column, or the term, that it multiplies."""
+    return text.strip().lower() in REGRESSIONS or has_tilde(text)
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,8 @@ class FormulaModel:
     fixed: tuple[tuple[str, float], ...] = ()
     origin: float = 0.0  # what x is measured from
     link: str = IDENTITY  # between the mean and the right side
+    layout: tuple[float, ...] = ()  # what the rows decided of its formula, such as knots
+    span: tuple[float, float] | None = None  # of x, for a polynomial that needs an anchor there
 
     @property
     def traits(self) -> NamedCurve:
@@ -66,13 +74,25 @@ class FormulaModel:
 
     @cached_property
     def linear(self) -> LinearForm | None:
-        return linear_form(self.curve, self.free, len(self.predictors))
+        form = linear_form(self.curve, self.free, len(self.predictors))
+        if form is None or self.span is None or self.unfixed_polynomial is None:
+            return form
+        fixed = {self.parameters.index(name): value for name, value in self.fixed}
+        return anchored(form, self.unfixed_polynomial, fixed, self.span)
+
+    @cached_property
+    def unfixed_polynomial(self) -> LinearForm | None:
+        """If it is a polynomial with some coefficients fixed, its form with them all free."""
+        if not (self.fixed and self.free):
+            return None
+        form = linear_form(expand(self.right), self.parameters, len(self.predictors))
+        return form if is_polynomial(form) else None
 
     @property
     def slopes(self) -> dict[str, str]:
         """The parameters that are a change for each unit of a column, and the column of each."""
-        if self.name in REGRESSIONS:
-            return dict(zip(self.predictors, self.predictors, strict=True))
+        if is_regression(self.name):
+            return {name: name for name in self.parameters if name != "intercept"}
         return dict.fromkeys(self.traits.slopes, self.predictors[0])
 
     @cached_property

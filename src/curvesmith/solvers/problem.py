@@ -36,6 +36,9 @@ class Problem:
 
     def limits(self) -> tuple[Vector, Vector]:
         """The lowest and the highest value of each free parameter."""
+        if not self.bounds:
+            high = np.array([np.inf] * len(self.model.free))
+            return -high, high
         pairs = [self.bounds.get(name, (-np.inf, np.inf)) for name in self.model.free]
         low, high = np.array(pairs, np.float64).reshape(-1, 2).T.copy()
         return low, high
@@ -86,8 +89,14 @@ class Solution:
     # both y and the curve, and so show nothing of the scatter.
     equivalent: Family | None = None
     empty_rows: int = 0
+    effective_parameters: float | None = None  # where a penalty makes them fewer than they are
     trace: Trace | None = None
     exact: "Solution | None" = None  # what descent or a grid is measured against
+
+    @property
+    def rank(self) -> float:
+        """The degrees of freedom that the curve has used."""
+        return self.effective_parameters or len(self.curve.directions)
 
 
 def unidentified_note(names: tuple[str, ...], advice: str) -> tuple[Note, ...]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import curvesmith
 from curvesmith.data.schema import Schema
+from curvesmith.inference.summary import Questions, summarise
 from curvesmith.workbench.command import Job
 from curvesmith.workbench.request import Request
 
@@ -65,15 +66,17 @@ def python(request: Request, schema: Schema) -> str:
         if first not in keywords:
             break
         leading.append(_literal(keywords.pop(first)))
-    kind = curvesmith.GroupFits if job.is_grouped else curvesmith.Fit
     asked = {key: _as_typed(value) for key, value in job.questions(schema).items()}
-    summary = _call(f"{name}.summary", _unusual(asked, kind.summary))
+    asked = _unusual(asked, summarise) | {
+        key: asked[key] for key in asked.keys() - Questions.__annotations__
+    }
+    summary = _call(f"{name}.summary", asked)
     lines = [
         "import curvesmith as cs",
         "",
         _call(f"{name} = cs.{function}", keywords, *leading),
         f"print({summary})",
-        _call(f"{name}.plot", _unusual(asked, kind.plot) | _settings(job.look), '"fit.png"'),
+        _call(f"{name}.plot", asked | _settings(job.look), '"fit.png"'),
     ]
     return "\n".join(lines)
 

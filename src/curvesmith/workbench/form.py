@@ -18,9 +18,10 @@ def _flags(record: Any) -> list[str]:
 BY_PARAMETER = ("--fix", "--bound", "--start")  # which share a table, with a row for each
 SECTIONS = {
     "Columns": ["-y", "-x", "--by", "--pool", "--each"],
-    "Ask": ["--predict", "--invert", "--level"],
+    "Ask": ["--predict", "--invert", "--derive", "--forecast"],
     "Parameters": [*BY_PARAMETER],
     "Loss and weights": ["--loss", "--weights", "--sigma", "--link", "--trials", "--exposure"],
+    "Statistics": ["--level", "--errors", "--category", "--anova"],
     "Rows": ["--where", "--exclude"],
     "Solver": ["--solver", "--rate", "--epochs", "--batch", "--seed", "--grid"],
     "Figure": [*_flags(PlotOptions), "--no-residuals"],
@@ -34,6 +35,9 @@ LABELS = {
     "--each": "Fit each y column apart",
     "--predict": "Predict at x",
     "--invert": "Find x at y",
+    "--derive": "Work out",
+    "--category": "As labels",
+    "--anova": "Test each term",
     "--where": "Only rows where",
     "--exclude": "Leave out rows",
     "--xlabel": "x label",
@@ -45,6 +49,9 @@ LABELS = {
 EXAMPLES = {
     "--predict": "e.g. 2; 5",
     "--invert": "e.g. 1.5",
+    "--derive": "e.g. half=log(2)/k",
+    "--forecast": "steps ahead",
+    "--errors": "auto",
     "--level": "0.95",
     "--weights": "e.g. 1/y^2",
     "--sigma": "column or number",

@@ -27,12 +27,14 @@ def as_dict(summary: Summary) -> dict[str, Any]:
         "solver": solution.method,
         "params": estimate.params,
         "stderr": estimate.stderr,
+        "p_values": estimate.p_values,
+        "error_method": estimate.uncertainty.kind,
         "stderr_method": estimate.uncertainty.method,
         "level": summary.level,
         "intervals": {each.name: each.interval for each in parameters},
         "interval_method": summary.interval_method,
         "derived": [
-            *map(_derived, summary.yearly + summary.ratios),
+            *map(_derived, [*summary.yearly, *summary.ratios, *summary.derived]),
             *(_derived(each, first.decode) for each in summary.landmarks),
         ],
         "cost": solution.cost,
@@ -52,6 +54,15 @@ def as_dict(summary: Summary) -> dict[str, Any]:
         result["sigma" if weighting.is_sigma else "weights"] = weighting.text
     if schema.size:
         result[schema.size.name] = schema.size.text
+    if test := summary.overall_test:
+        result["overall_test"] = test._asdict()
+    if summary.terms is not None:
+        result["anova"] = [{"term": term, **each._asdict()} for term, each in summary.terms.items()]
+    if score := summary.score:
+        confusion = {"confusion": score.confusion} if score.confusion else {}
+        result["score"] = {"rows": score.rows, **score.measures, **confusion}
+    if solution.effective_parameters:
+        result["effective_parameters"] = solution.effective_parameters
     if schema.baselines:
         result["baselines"] = schema.baselines
     result |= estimate.loss.details(schema)
@@ -68,10 +79,9 @@ def as_dict(summary: Summary) -> dict[str, Any]:
             }
             for run in solution.trace.runs
         ]
-    if summary.predictions:
-        result["predictions"] = [
-            each._asdict() | {"x": decoded(schema, each.x)} for each in summary.predictions
-        ]
+    for name, rows in (("predictions", summary.predictions), ("forecast", summary.forecast)):
+        if rows:
+            result[name] = [each._asdict() | {"x": decoded(schema, each.x)} for each in rows]
     if summary.inversions:
         result["inversions"] = [
             {

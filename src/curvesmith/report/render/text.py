@@ -8,9 +8,12 @@ from curvesmith.inference.ranking import Standing
 from curvesmith.inference.summary import Summary
 from curvesmith.report.equations.equation import equation
 from curvesmith.report.spelling import columns_taken, printable
+from curvesmith.report.summary.evidence_tables import slope_sentence
 from curvesmith.report.summary.fit_tables import (
     NOT_CONVERGED,
+    derived_table,
     fit_tables,
+    forecast_table,
     inversions_table,
     predictions_table,
 )
@@ -34,6 +37,8 @@ def fit_text(summary: Summary, *, trace: bool = False, width: int | None = None)
     tables = [*fit_tables(summary), *_solver_tables(steps, trace)]
     # The equation is never wrapped, so that it can be copied as one line.
     opening = [printable(equation(estimate, "text"))]
+    if sentence := slope_sentence(estimate):
+        opening += _wrapped(sentence, width)
     if not estimate.solution.converged:
         opening += _wrapped(NOT_CONVERGED, width)
     return _paragraphs(["\n".join(opening), _tables(tables, width), _notes(summary.notes, width)])
@@ -53,7 +58,15 @@ def _solver_tables(trace: Trace | None, every_step: bool) -> list[TextTable]:
 
 def predictions_text(summary: Summary, width: int | None = None) -> str:
     """Only the answers to the questions asked, with the notes that bear on them."""
-    width, tables = width or USUAL_WIDTH, [predictions_table(summary), inversions_table(summary)]
+    width, tables = (
+        width or USUAL_WIDTH,
+        [
+            derived_table(summary),
+            predictions_table(summary),
+            forecast_table(summary),
+            inversions_table(summary),
+        ],
+    )
     return _paragraphs([_tables(tables, width), _notes(summary.notes, width)])
 
 

@@ -8,12 +8,13 @@ import numpy as np
 
 from curvesmith.data.recode import positions
 from curvesmith.data.rows import MemoryRows
+from curvesmith.data.schema import Schema
 from curvesmith.fitting.single import is_yes_or_no
 from curvesmith.formula.links import IDENTITY, LINKS
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.intervals.bands import band, band_kinds
 from curvesmith.inference.intervals.inverse import ends_of
-from curvesmith.inference.summary import Summary
+from curvesmith.inference.summary import Prediction, Summary
 from curvesmith.kernels.arrays import Columns, Vector
 from curvesmith.models.formula_model import RESPONSE
 from curvesmith.report.scenes.axis import WIDE_RATIO, Axis, encoded
@@ -102,8 +103,10 @@ def _with_answers(summary: Summary, xscale: str) -> Scene:
     axis = _x_axis(estimate, positions(schema, estimate.kept.x)[0], xscale)
     if xscale == "auto" and not axis.shows(np.array([mark.x for mark in marks])).all():
         axis = Axis(axis.variable)
-    scene = _reaching(estimate, axis, marks)
-    return replace(scene, bands=_bands(summary, encoded(schema, [scene.series[0].curve.x])))
+    scene = _reaching(estimate, axis, marks, [each.x[0] for each in summary.forecast])
+    bands = _bands(summary, encoded(schema, [scene.series[0].curve.x]))
+    last = [_predicted(schema, each) for each in summary.forecast[-1:]]
+    return replace(scene, bands=bands, marks=[*scene.marks, *filter(_is_finite, last)])
 
 
 def _near_marks(summary: Summary) -> list[Mark]:
@@ -112,11 +115,13 @@ def _near_marks(summary: Summary) -> list[Mark]:
     return [mark for mark in _marks(summary) if low - reach <= mark.x <= high + reach]
 
 
-def _reaching(estimate: Estimate, axis: Axis, marks: Sequence[Mark]) -> Scene:
-    """With a curve that goes as far as the marks do."""
+def _reaching(
+    estimate: Estimate, axis: Axis, marks: Sequence[Mark], further: Sequence[float] = ()
+) -> Scene:
+    """With a curve that goes as far as the marks do, and to any further x."""
     low, high = estimate.census.bounds[:, 0]
     marks = [mark for mark in marks if axis.shows(np.array(mark.x))]
-    asked = [low, high, *(mark.x for mark in marks)]
+    asked = [low, high, *further, *(mark.x for mark in marks)]
     scene = _curve_scene(estimate, axis, min(asked), max(asked))
     shift = estimate.schema.predictors[0].days_after(axis.variable)
     moved = [mark.shifted(shift) for mark in marks]
@@ -187,12 +192,19 @@ def _bands(summary: Summary, x: Columns) -> dict[str, tuple[Vector, Vector]]:
     }
 
 
+def _predicted(schema: Schema, row: Prediction) -> Mark:
+    at = float(positions(schema, np.array(row.x)[:, np.newaxis])[0][0])
+    label = f"predicted {figure(row.y, 4)} at {given_x(schema, row.x)[0]}"
+    return Mark(label, at, row.y, row.prediction or row.confidence)
+
+
+def _is_finite(mark: Mark) -> bool:
+    return bool(np.isfinite([mark.x, mark.y]).all())
+
+
 def _marks(summary: Summary) -> list[Mark]:
-    schema, marks = summary.estimate.schema, []
-    for x, y, confidence, prediction in summary.predictions:
-        at = float(positions(schema, np.array(x)[:, np.newaxis])[0][0])
-        label = f"predicted {figure(y, 4)} at {given_x(schema, x)[0]}"
-        marks.append(Mark(label, at, y, prediction or confidence))
+    schema = summary.estimate.schema
+    marks = [_predicted(schema, each) for each in summary.predictions]
     for y, crossings in summary.inversions:
         for crossing in crossings:
             low, high = ends_of(crossing)
@@ -201,7 +213,7 @@ def _marks(summary: Summary) -> list[Mark]:
             )
             ends = (low, high) if band_kinds(summary.estimate) else None
             marks.append(Mark(label, crossing.x, y, ends, is_inversion=True))
-    return [mark for mark in marks if np.isfinite([mark.x, mark.y]).all()]
+    return list(filter(_is_finite, marks))
 
 
 def _by_label(estimate: Estimate, xscale: str) -> Scene:

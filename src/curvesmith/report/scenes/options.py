@@ -1,6 +1,6 @@
 """How a plot should look. The library, the command and the workbench all take this one record."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Real
 from typing import Any, Self
@@ -46,6 +46,14 @@ class PlotOptions:
         for name in keywords.keys() - names:
             raise InputError(f"A plot has no option {name!r}. Use {', '.join(names)}.")
         return cls(**{name: value for name, value in keywords.items() if value is not None})
+
+    @classmethod
+    def among(
+        cls, keywords: Mapping[str, Any], others: Collection[str]
+    ) -> tuple[Self, dict[str, Any]]:
+        """The record, and apart from it the keywords that have one of the other names."""
+        own = {name: value for name, value in keywords.items() if name not in others}
+        return cls.of(own), {name: value for name, value in keywords.items() if name in others}
 
 
 USUAL = PlotOptions()

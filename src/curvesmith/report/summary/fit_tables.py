@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from curvesmith.data.schema import Schema
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.intervals.inverse import ends_of
-from curvesmith.inference.saved import SAVED_LEVEL
-from curvesmith.inference.summary import Summary
+from curvesmith.inference.summary import Prediction, Summary
 from curvesmith.models.formula_model import RESPONSE
 from curvesmith.report.render.as_dict import decoded
-from curvesmith.report.spelling import figure, interval, percent, position
+from curvesmith.report.spelling import figure, interval, p_value, percent, position
+from curvesmith.report.summary.evidence_tables import score_tables, spelled_test, terms_table
 from curvesmith.report.summary.facts import fit_facts, response_label
 from curvesmith.report.summary.tables import TextTable
+from curvesmith.tolerances import ROUNDING
 
 NOT_CONVERGED = "NOT CONVERGED: these values are not the best fit. See the notes."
 
@@ -21,37 +24,64 @@ def fit_tables(summary: Summary) -> list[TextTable]:
     estimate = summary.estimate
     tables = [
         TextTable("Fit", (), fit_facts(estimate)),
-        _parameters(summary),
+        *([_parameters(summary)] if estimate.model.traits.has_plain_parameters else []),
+        derived_table(summary),
         _ratios(summary),
         _landmarks(summary),
+        terms_table(summary),
         _measures(summary),
+        *score_tables(summary),
         _gap(estimate),
         predictions_table(summary),
+        forecast_table(summary),
         inversions_table(summary),
     ]
     return [table for table in tables if table.rows]
 
 
 def _parameters(summary: Summary) -> TextTable:
-    estimate, uncertainty = summary.estimate, summary.estimate.uncertainty
+    uncertainty = summary.estimate.uncertainty
     yearly = {each.name: each for each in summary.yearly}
     quantities = [
         quantity for each in summary.parameters for quantity in (each, yearly.get(each.name))
     ]
+    # Whether a curve's parameter is zero is seldom the question; for a term of a sum it is.
+    has_tests = summary.estimate.model.linear and summary.estimate.solution.cost
+    p_values = summary.estimate.p_values if has_tests else {}
     rows = [
-        (name, figure(value, 6, error), figure(error, 4), interval(ends), remark)
+        (
+            name,
+            figure(value, 6, error),
+            figure(error, 4),
+            interval(ends),
+            p_value(p_values.pop(name, None)),
+            remark,
+        )
         for name, value, error, ends, remark in filter(None, quantities)
     ]
     method = summary.interval_method
-    if estimate.has_profiles(SAVED_LEVEL) and not estimate.has_profiles(summary.level):
-        method = "from the covariance, as a saved model has profiles only at 95%"
     remark = (
         f"No standard errors or intervals. {uncertainty.method}"
         if uncertainty.mixing is None
         else f"Standard errors: {uncertainty.method}. Intervals: {method}."
     )
-    header = ("Parameter", "Value", "Std. error", _interval_heading(summary), "")
-    return TextTable("Parameters", header, rows, "<>>><", [remark]).without_empty_columns()
+    header = ("Parameter", "Value", "Std. error", _interval_heading(summary), "p", "")
+    return TextTable("Parameters", header, rows, "<>>>><", [remark]).without_empty_columns()
+
+
+def derived_table(summary: Summary) -> TextTable:
+    rows = [
+        (
+            name,
+            figure(value, 6, error),
+            figure(error, 4),
+            interval(ends),
+            remark * remark.startswith("="),
+        )
+        for name, value, error, ends, remark in summary.derived
+    ]
+    header = ("Derived", "Value", "Std. error", _interval_heading(summary), "")
+    return TextTable("Derived", header, rows, "<>>><").without_empty_columns()
 
 
 def _interval_heading(summary: Summary) -> str:
@@ -90,6 +120,8 @@ def _measures(summary: Summary) -> TextTable:
     ]
     weighted = "weighted " if estimate.plan.weighting else ""
     rows.append((f"cost ({weighted}{loss.total_name})", figure(estimate.solution.cost)))
+    if test := summary.overall_test:
+        rows.append(("against the mean alone", spelled_test(test)))
     is_transformed = estimate.model.left != RESPONSE
     remarks = ["These are on the scale of the equation's left side."] * is_transformed
     return TextTable("Measures", (), rows, remarks=remarks)
@@ -108,10 +140,20 @@ def _gap(estimate: Estimate) -> TextTable:
     solution, exact, rows = estimate.solution, estimate.solution.exact, []
     if exact is not None:
         found = (*solution.curve.params, solution.cost)
+        # A change in a parameter is rounding if it moves the curve by no more than that.
+        lengths = np.hypot.reduce(exact.curve.directions, initial=0) * exact.total_squares**0.5
+        rounding = (*100 * ROUNDING * lengths, ROUNDING * exact.total_squares)
         best = (*exact.curve.params, exact.cost)
         rows = [
-            (name, figure(ours), figure(theirs), figure(ours - theirs, 3))
-            for name, ours, theirs in zip((*estimate.model.free, "cost"), found, best, strict=True)
+            (
+                name,
+                figure(ours),
+                figure(theirs),
+                figure((ours - theirs) * (abs(ours - theirs) > least), 3),
+            )
+            for name, ours, theirs, least in zip(
+                (*estimate.model.free, "cost"), found, best, rounding, strict=True
+            )
         ]
     return TextTable(
         "Against the exact optimum", ("", "Found", "Exact optimum", "Gap"), rows, "<>>>"
@@ -134,6 +176,17 @@ def given_x(schema: Schema, encoded: Sequence[float]) -> list[str]:
 
 
 def predictions_table(summary: Summary) -> TextTable:
+    return _predicted("Predictions", summary, summary.predictions)
+
+
+def forecast_table(summary: Summary) -> TextTable:
+    table = _predicted("Forecast", summary, summary.forecast)
+    if table.rows and summary.estimate.backtest:
+        return table._replace(remarks=["The bands allow for the model's own errors in backtests."])
+    return table
+
+
+def _predicted(title: str, summary: Summary, predictions: Sequence[Prediction]) -> TextTable:
     schema, level = summary.estimate.schema, percent(summary.level)
     rows = [
         (
@@ -142,7 +195,7 @@ def predictions_table(summary: Summary) -> TextTable:
             interval(confidence),
             interval(prediction),
         )
-        for x, y, confidence, prediction in summary.predictions
+        for x, y, confidence, prediction in predictions
     ]
     names = [each.name for each in schema.predictors]
     header = (
@@ -151,9 +204,7 @@ def predictions_table(summary: Summary) -> TextTable:
         f"{level} confidence",
         f"{level} prediction",
     )
-    return TextTable(
-        "Predictions", header, rows, ">" * len(header), is_titled=True
-    ).without_empty_columns()
+    return TextTable(title, header, rows, ">" * len(header), is_titled=True).without_empty_columns()
 
 
 def inversions_table(summary: Summary) -> TextTable:

@@ -19,7 +19,6 @@ from curvesmith.report.summary.verdict import FAILED, Verdict, in_words, verdict
 CLOSING_COLUMNS = 7  # of the tidy table: from the share explained to the error
 # Equations and whole notes take a fit of their own to work out, so only the first groups get them.
 MOST_SPELLED_OUT = 50
-_LOW_END = re.compile(r".* at .* low(\[\d+\])?", re.DOTALL)
 
 
 class _Group(NamedTuple):
@@ -48,16 +47,27 @@ def fitted_groups(record: GroupTable) -> Iterator[tuple[str, Estimate]]:
 def group_tables(record: GroupTable, most_rows: int | None = None) -> list[TextTable]:
     groups = list(islice(_groups(record), most_rows))
     names = list(record.columns)[len(record.estimates.rows.by) : -CLOSING_COLUMNS]
-    answers = [at - 1 for at, name in enumerate(names) if _LOW_END.fullmatch(name)]
+    answers = _answers_among(names)
     failures = [(each.label, each.failure) for each in groups if each.failure]
     tables = [
         TextTable("Fits", (), _facts(record)),
         _estimates(record, groups, names[: min(answers, default=len(names))]),
-        _answers(record, groups, {at: names[at] for at in answers}),
+        _answers(record, groups, names, answers),
         _notes(record, groups),
         TextTable("Failures", (record.estimates.by, "Why it has no fit"), failures),
     ]
     return [table for table in tables if table.rows]
+
+
+def _answers_among(names: Sequence[str]) -> dict[int, int]:
+    """The place of each answer's column, and that of its low end. The high end comes next."""
+    plain = [re.sub(r"\[\d+\]$", "", name) for name in names]  # a repeated name is numbered
+    return {
+        at: low
+        for at, name in enumerate(plain)
+        for low in (at + 1, at + 2)  # a derived quantity has its error in between
+        if plain[low : low + 2] == [f"{name} low", f"{name} high"]
+    }
 
 
 def group_equations(record: GroupTable) -> TextTable:
@@ -118,9 +128,11 @@ def _estimates(record: GroupTable, groups: Sequence[_Group], names: Sequence[str
     return _judged_table("Groups", record, groups, header, cells, remarks)
 
 
-def _answers(record: GroupTable, groups: Sequence[_Group], names: dict[int, str]) -> TextTable:
+def _answers(
+    record: GroupTable, groups: Sequence[_Group], names: Sequence[str], answers: dict[int, int]
+) -> TextTable:
     def pair(group: _Group, at: int) -> tuple[str, str]:
-        value, low, high = group.values[at : at + 3]
+        value, (low, high) = group.values[at], group.values[answers[at] : answers[at] + 2]
         if value is None or value != value:
             return "" if group.failure else "none", ""
         if isinstance(value, datetime) or low is None or high is None:
@@ -129,12 +141,12 @@ def _answers(record: GroupTable, groups: Sequence[_Group], names: dict[int, str]
         return figure(value, 4, high - low), interval((low, high))
 
     level = f"{percent(record.questions.get('level', 0.95))} interval"
-    header = [heading for name in names.values() for heading in (name, level)]
-    cells = [[cell for at in names for cell in pair(each, at)] for each in groups]
+    header = [heading for at in answers for heading in (names[at], level)]
+    cells = [[cell for at in answers for cell in pair(each, at)] for each in groups]
     is_missed = any("none" in row for row in cells)
     remarks = ["none: the curve has no value there, or does not get there just once."] * is_missed
     table = _judged_table("Answers", record, groups, header, cells, remarks)
-    return table._replace(is_titled=True, rows=table.rows if names else ())
+    return table._replace(is_titled=True, rows=table.rows if answers else ())
 
 
 def _judged_table(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from curvesmith.inference.measures import r_squared
 from curvesmith.inference.ranking import Standing
-from curvesmith.models.catalogue import CURVES, POLYNOMIAL, REGRESSIONS
+from curvesmith.models.catalogue import CURVES, FLEXIBLE, POLYNOMIAL, REGRESSIONS
 from curvesmith.report.equations.equation import equation
 from curvesmith.report.spelling import counted, figure, position
 from curvesmith.report.summary.facts import data_facts, loss_facts
@@ -27,20 +27,26 @@ def comparison_tables(standings: Sequence[Standing]) -> list[TextTable]:
             each.model,
             *("" if value is None else f"{value:.2f}" for value in (each.aicc, each.difference)),
             figure(each.cross_validated_error, 4),
+            figure(each.forecast_error, 4),
             share_explained(r_squared(estimate)),
         )
         for place, (each, estimate) in enumerate(fitted, 1)
     ]
-    header = ("Rank", "Model", "AICc", "Difference", "CV error", "R²")
+    header = ("Rank", "Model", "AICc", "Difference", "CV error", "Forecast error", "R²")
     remark = (
         "Lower AICc is better, and a difference under 2 is no real preference. "
         "CV error is the root mean square error on rows held out."
     )
+    if any(each.forecast_error for each in standings):
+        remark = (
+            "The rank is by forecast error: the mean miss when the model is fitted to the earlier "
+            "rows and forecasts the later ones. CV error is that on rows held out at random."
+        )
     equations = [(each.model, equation(estimate, "text")) for each, estimate in fitted]
     reasons = [(each.model, each.reason) for each in standings if each.reason]
     tables = [
         TextTable("Comparison", (), facts),
-        TextTable("Ranking", header, ranking, "><>>>>", [remark]).without_empty_columns(),
+        TextTable("Ranking", header, ranking, "><>>>>>", [remark]).without_empty_columns(),
         TextTable("Equations", ("Model", "Equation"), equations, "<="),
         TextTable("Not ranked", ("Model", "Why it is not ranked"), reasons),
     ]
@@ -66,8 +72,8 @@ def points_tables(points: Points) -> list[TextTable]:
 def models_table() -> TextTable:
     rows = [
         row
-        for name, curve in {**CURVES, **POLYNOMIAL, **REGRESSIONS}.items()
+        for name, curve in {**CURVES, **POLYNOMIAL, **FLEXIBLE, **REGRESSIONS}.items()
         for row in ((name, curve.formula), ("", f"  {curve.purpose}"))
     ]
-    remark = 'Or type any formula, such as "a*exp(b*x) + c". No starting values are needed.'
+    remark = 'Or type any formula, such as "a*exp(b*x) + c" or "y ~ a*b". None needs a start.'
     return TextTable("Models", (), rows, remarks=[remark])

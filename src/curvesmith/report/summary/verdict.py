@@ -20,6 +20,7 @@ WORDS = {
     "at-bound": "at a bound",
     "influential-row": "rests on one row",
     "autocorrelation": "errors correlated",
+    "unequal-scatter": "uneven scatter",
     "extrapolation": "beyond the data",
 }
 # These tell what was done, and cast no shadow on the answer.

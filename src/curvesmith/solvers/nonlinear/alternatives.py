@@ -30,8 +30,8 @@ _REASONS = {
     TWIN: "Other values give exactly the same curve, so the data cannot choose between them",
     RESTRAINED: "This fit has like terms of opposite sign, or a centre outside the data. The best "
     "fit without that costs {cost:.6g} in place of {own:.6g}",
-    CHEAPER: "A fit that changes a sign or puts a centre outside the data costs {cost:.6g} in place "
-    "of {own:.6g}",
+    CHEAPER: "A fit that changes a sign or puts a centre outside the data costs {cost:.6g} in "
+    "place of {own:.6g}",
 }
 _REMEDIES = {
     TWIN: "To get them, give them as start.",
@@ -123,9 +123,8 @@ def restrained(problem: Problem, plan: SearchPlan, sample: Block, point: Vector)
     )
     for places in symmetries.alike:
         values = point[[*places]]
-        # Two huge terms that cancel say nothing, unless by what is left of them.
-        votes = values * effects[[*places]] if places[0] in inner.linear else np.sign(values)
-        if votes.sum() >= 0:
+        net = values @ effects[[*places]] if places[0] in inner.linear else 0  # breaks a tie
+        if (np.sign(values).sum() or net) >= 0:
             low[[*places]] = np.maximum(low[[*places]], 0)
         else:
             high[[*places]] = np.minimum(high[[*places]], 0)

@@ -11,7 +11,7 @@ from curvesmith.data.block import Block
 from curvesmith.formula.assemble import Assembler, assemble
 from curvesmith.formula.calculus import derivative
 from curvesmith.formula.stable import stabilised
-from curvesmith.formula.tree import Node, parameter, variables
+from curvesmith.formula.tree import Node, factors, parameter, variables, walk
 from curvesmith.kernels.arrays import Columns, Indices, Matrix, Vector
 from curvesmith.kernels.evaluate.machine import (
     FIRST,
@@ -61,12 +61,14 @@ class SearchPlan:
         self.expanded, self.names, self.columns, self.traits = expanded, names, columns, traits
         self.structure = structure = structure_of(expanded, names)
         self.linear, self.nonlinear = structure.linear, structure.nonlinear
+        self.amplitudes = np.array(structure.amplitudes, np.int64)
         self.has_waves = bool(structure.wave_columns)
         self.sample_rows = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_PARAMETER * len(self.nonlinear))
         linear = [names[index] for index in self.linear]
         self.heuristics = plan_draws(expanded, names, linear, columns, traits.positive)
         table = self.heuristics.table
         self._divisors = set(table[table[:, draws.DIVIDES] > 0, draws.PARAMETER].tolist())
+        self._rates = set(table[table[:, draws.KIND] == draws.RATE, draws.PARAMETER].tolist())
         self.switches: list[Switch] = switches_of(expanded, names, linear, columns)
 
         self.curve = stabilised(expanded)
@@ -88,7 +90,7 @@ class SearchPlan:
 
     @cached_property
     def has_one_feature(self) -> bool:
-        """Whether it is at most one smooth bend, peak or wave on a constant, as named curves are."""
+        """Whether it is at most one smooth bend, peak or wave on a constant."""
         terms, base = self.structure.terms, self.structure.base
         return (
             len(self.nonlinear) <= 2
@@ -114,6 +116,8 @@ class SearchPlan:
         if size == len(self.switches):  # exact scans will follow
             return Effort(8, 6, patience=0, chains=3 * size, final_steps=0)
         count, patience = 64 if self.has_waves else 16, min(3 * size, 24) * (size > 1)
+        if size == 2 and not self.has_one_feature:  # two terms mostly need to change places
+            return Effort(count, 40, patience=2, chains=24, final_steps=FINAL_STEPS)
         return Effort(count, 40, patience, chains=8 if size > 1 else 20, final_steps=FINAL_STEPS)
 
     def subproblem(self, walked: Sequence[int], solved: Sequence[int]) -> Subproblem:
@@ -148,6 +152,7 @@ class SearchPlan:
             len(walked) + sum(index >= 0 for index in steady),
             -1 in moving,
             np.array([row for row, at in enumerate(walked) if at in self._divisors], np.int64),
+            np.array([row for row, at in enumerate(walked) if at in self._rates], np.int64),
         )
 
     @cached_property
@@ -162,6 +167,15 @@ class SearchPlan:
     def slope_program(self) -> Program:
         """The derivative by each parameter, and then the part that no linear one multiplies."""
         return self._program._replace(cuts=np.append(0, self._program.cuts))
+
+    def divides_by(self, at: int) -> bool:
+        return parameter(self.names[at]) in self._denominators
+
+    @cached_property
+    def _denominators(self) -> set[Node]:
+        quotients = (node for node in walk(self.expanded) if node.op == "/")
+        parts = (part for node in quotients for part in factors(node.args[1]))
+        return {part.args[0] if part.op == "^" else part for part in parts}
 
     def values(self, point: Vector, x: Columns) -> Vector:
         return evaluate(self._value_program, point, x)[0]  # type: ignore[no-any-return]

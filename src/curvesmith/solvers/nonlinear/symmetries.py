@@ -4,6 +4,7 @@ They are found once for each formula, by trying every candidate on made-up numbe
 """
 
 import math
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from curvesmith.kernels.optimise.draws import PARAMETER, POSITIVE
 from curvesmith.solvers.nonlinear.multistart import SearchPlan
 from curvesmith.solvers.nonlinear.structure import Term
 
+PRODUCT_PARTS = {"*", "/", "neg", "number", "parameter", "data"}
 PROBE_ROWS, PROBES = 24, 6
 SAME = 1e-9  # the relative difference below which made-up values are equal
 FEW_PARAMETERS = 10  # among this many nonlinear ones, every pair is tried
@@ -105,7 +107,7 @@ class _Probe:
     def linear_signs(self, columns: Matrix) -> Vector | None:
         """The signs that make these columns give the same curve, if any do."""
         same, opposite = (
-            (np.abs(columns - sign * self.columns) <= SAME * np.abs(self.columns)).all(axis=1)
+            (np.abs(columns - sign * self.columns) - SAME * np.abs(self.columns)).max(axis=1) <= 0
             for sign in (1, -1)
         )
         if not (same[-1] and (same | opposite).all()):
@@ -156,18 +158,27 @@ class _Probe:
         candidates = [
             Twin(usual, self.negating((at,)), scale) for at in shaping if at not in explained
         ]
+        # A mirror image negates everything but the places along x, and may exchange two sides.
+        centres = [term.centre[0] for term in plan.structure.terms if term.centre]
+        mirrored = tuple(at for at in shaping if at not in (*centres, *explained))
+        mirrors = [self.negating(mirrored)] * (
+            len(mirrored) > 1 and not (families or plan.has_waves)
+        )
+        candidates += [Twin(usual, signs, scale) for signs in mirrors]
         for a, b in combinations(shaping, 2):
             if not any(a in family.places and b in family.places for family in families):
                 order = usual.copy()
                 order[[a, b]] = b, a
-                candidates.append(Twin(order, np.ones(self.size), scale))
+                candidates += [
+                    Twin(order, signs, scale) for signs in (np.ones(self.size), *mirrors)
+                ]
         changed = self.columns_at([self.point[each.order] * each.signs for each in candidates])
         curve = np.append(self.point[[*plan.linear]], 1) @ self.columns
         pairs = zip(candidates, changed, strict=True)
         return tuple(twin for twin, columns in pairs if _spans(columns, curve))
 
     def is_local(self, term: Term) -> bool:
-        """Whether a term is a peak or an edge: finite all along, and no larger far from its centre."""
+        """Whether a term is a peak or an edge: finite all along, and no larger far away."""
         assert term.centre is not None
         at, column = term.centre
         x = np.repeat(self.x[:, :1], 7, axis=1)
@@ -225,13 +236,33 @@ def _unordered(node: Node) -> str:
 
 
 def _alike(plan: SearchPlan) -> tuple[tuple[int, ...], ...]:
-    """The heights of like peaks, and the sizes and rates of like decays. Not waves' or steps'."""
+    """The sizes, widths and rates of like peaks and decays. Waves and steps take either sign."""
     switches, alike = {switch.place for switch in plan.switches}, []
     for terms in plan.structure.families:
         first = terms[0]
         if first.has_waves or not switches.isdisjoint(first.nonlinear):
             continue
         alike.append(tuple(term.linear[0] for term in terms))
-        if not first.centre and len(first.nonlinear) == 1:
-            alike.append(tuple(term.nonlinear[0] for term in terms))
-    return tuple(alike)
+        is_decay = not first.centre and len(first.nonlinear) == 1
+        for places in zip(*(term.nonlinear for term in terms), strict=True):
+            alike += [places] * (is_decay or plan.divides_by(places[0]))
+    taken = {at for terms in plan.structure.families for term in terms for at in term.nonlinear}
+    by_role: dict[Node, dict[int, None]] = {}
+    for name, role in _roles(plan.expanded):
+        if (at := plan.names.index(name)) in plan.nonlinear and at not in taken:
+            by_role.setdefault(role, {})[at] = None
+    return (*alike, *dict.fromkeys(tuple(each) for each in by_role.values() if len(each) > 1))
+
+
+def _roles(curve: Node) -> Iterator[tuple[str, Node]]:
+    """The parameters of each simple power or exponential of the data, and their places in it.
+
+    This finds like terms that are not simply added up, as in w*(a*x)^n + (1 - w)*(b*x)^m.
+    """
+    for node in walk(curve):
+        inside = {part.op for argument in node.args for part in walk(argument)}
+        if node.op in ("^", "exp") and "data" in inside and inside <= PRODUCT_PARTS:
+            names = leaves(node, "parameter")
+            for name in names:
+                marks = {parameter(each): parameter("#" * (each == name)) for each in names}
+                yield name, replace(node, marks)

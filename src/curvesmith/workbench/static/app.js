@@ -65,7 +65,7 @@ async function describe(state) {
 function showState() {
   const { model } = store.state;
   if (formula.value !== model) formula.value = model;
-  const named = catalogue.find((each) => each.name.replace(/:N/, "") === model.trim().toLowerCase().replace(/:\d+/, ""));
+  const named = catalogue.find((each) => each.name === model.trim().toLowerCase().replace(/:\d+/, ":N"));
   models.value = named?.model ?? "";
   const isTypable = named && !/\.\.\.|…/.test(named.formula);
   const spelled = named && (isTypable
