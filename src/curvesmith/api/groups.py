@@ -23,6 +23,7 @@ from curvesmith.io import Column, ReadOptions, Table, open_table
 from curvesmith.io.names import unique_names
 from curvesmith.models.parameters import Bounds, Numbers
 from curvesmith.report.render.as_dict import groups_as_dict
+from curvesmith.report.scenes.options import PlotOptions
 from curvesmith.report.summary.records import GroupTable
 from curvesmith.result import Fit
 from curvesmith.solvers.teaching.descent import GradientDescent
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 
 # A longer list is labels for the rows, even if no two are the same.
 MOST_GROUPINGS = 8
+QUESTIONS = ("predict", "invert", "level", "derive")
 
 
 class GroupFits(Mapping[Hashable, Fit]):
@@ -104,30 +106,39 @@ class GroupFits(Mapping[Hashable, Fit]):
         for name, values in columns.items():
             if isinstance(values, np.ndarray):
                 columns[name] = np.where(values == values, values, np.array(None)).tolist()
-        return GroupTable(self.estimates, columns)
+        questions = {"predict": predict, "invert": invert, "level": level}
+        return GroupTable(self.estimates, columns, questions)
 
     def to_dict(self) -> dict[str, Any]:
         """The table as plain data, fit for strict JSON."""
         return groups_as_dict(self.record())
 
-    def plot(self, path: PathLike | None = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw each group's points and curve, to a PNG, SVG or PDF file or onto `ax`."""
+    def plot(
+        self, path: PathLike | None = None, ax: "Axes | None" = None, **keywords: Any
+    ) -> "Figure":
+        """Draw each group's points, curve and answers. It takes `table`'s and plots' keywords."""
         from curvesmith.report.render.plots import plot_groups
 
         self.estimates.schema.provenance.spare(path)
-        return plot_groups(self.record(), path, ax)
+        look, questions = PlotOptions.among(keywords, QUESTIONS)
+        return plot_groups(self.record(**questions), path, ax, look)
 
-    def report(self, path: PathLike) -> None:
-        """Write one self-contained HTML page."""
+    def report(self, path: PathLike, **keywords: Any) -> None:
+        """Write one self-contained HTML page. It takes the keywords of `plot`."""
         from curvesmith.report.render.page import write_groups_report
 
         self.estimates.schema.provenance.spare(path)
-        write_groups_report(self.record(), path)
+        look, questions = PlotOptions.among(keywords, QUESTIONS)
+        write_groups_report(self.record(**questions), path, look)
 
-    def __str__(self) -> str:
+    def summary(self, **questions: Any) -> str:
+        """What `print` shows, with the answers to the questions that `table` takes."""
         from curvesmith.report.render.text import groups_text
 
-        return groups_text(self.record())
+        return groups_text(self.record(**questions))
+
+    def __str__(self) -> str:
+        return self.summary()
 
     def __repr__(self) -> str:
         return (
