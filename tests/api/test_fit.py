@@ -137,7 +137,7 @@ def test_a_fit_cannot_be_changed_but_can_be_pickled():
         ({"model": "logit"}, "outcomes of 0 and 1"),
         ({"model": "logistic", "y": [0, 0, 1, 0, 1]}, "Use the model 'logit'"),
         ({"model": "logistic", "y": list("nnyny")}, "Use the model 'logit'"),
-        ({"model": "logarithmic", "x": [0, 1, 2, 3, 4]}, "no value where x is 0"),
+        ({"model": "logarithmic", "x": [0, 1, 2, 3, 4]}, "no value in row 1, where x is 0"),
         ({"model": "4pl", "x": [-2, -1, 0, 1, 2]}, "zero or more"),
         ({"model": "log(y) = a*x", "y": [1, 0, 2, 3, 4]}, "where y is 0"),
         ({"solver": "newton"}, "no solver"),

@@ -73,7 +73,7 @@ def test_models_left_out_or_unranked_say_why():
     reasons = dict(ranking.table().select("model", "reason").rows())
     assert [fit.model for fit in ranking] == ["line"]
     assert "needs at least 7 rows" in reasons["cubic"]
-    assert "no value where x is 0" in reasons["logarithmic"]
+    assert "no value in row 1, where x is 0" in reasons["logarithmic"]
     assert "another scale" in reasons["log(y) = a*x"]
 
 
