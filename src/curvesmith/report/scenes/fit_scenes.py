@@ -12,21 +12,29 @@ from curvesmith.data.schema import Schema
 from curvesmith.fitting.single import is_yes_or_no
 from curvesmith.formula.links import IDENTITY, LINKS
 from curvesmith.inference.estimate import Estimate
-from curvesmith.inference.intervals.bands import band, band_kinds
+from curvesmith.inference.intervals.bands import band_kinds
 from curvesmith.inference.intervals.inverse import ends_of
 from curvesmith.inference.peaks import components
 from curvesmith.inference.summary import Prediction, Summary
 from curvesmith.kernels.arrays import Columns, Vector
 from curvesmith.models.formula_model import RESPONSE
 from curvesmith.report.scenes.axis import WIDE_RATIO, Axis, encoded
-from curvesmith.report.scenes.scene import Dots, Mark, Scene, Series, excluded_shown
-from curvesmith.report.spelling import figure, percent, position
+from curvesmith.report.scenes.effects import bands, effect_scenes
+from curvesmith.report.scenes.scene import (
+    CURVE_POINTS,
+    MOST_SERIES,
+    Dots,
+    Mark,
+    Scene,
+    Series,
+    excluded_shown,
+)
+from curvesmith.report.spelling import figure, position
 from curvesmith.report.summary.facts import response_label
 from curvesmith.report.summary.fit_tables import given_x
 
-CURVE_POINTS, MOST_CURVE_POINTS = 400, 4000
-MOST_SERIES = 7  # as many as there are colours that everyone can tell apart
-MOST_PANELS = 12
+MOST_CURVE_POINTS = 4000
+ROWS_A_LEVEL = 4  # with fewer, a number's values are measurements and not settings
 # An answer more than this many data ranges away would shrink the data to nothing.
 FARTHEST_MARK = 20
 
@@ -37,18 +45,28 @@ def fit_scenes(summary: Summary, xscale: str = "auto") -> list[Scene]:
     if len(predictors) == 1:
         return [_with_answers(summary, xscale)]
     if not len(estimate.kept):
-        return [_slice(summary, place) for place in range(min(len(predictors), MOST_PANELS))]
-    fewest, *_, most = sorted(len(each.levels) for each in predictors)
-    is_curve_by_label = len(predictors) == 2 and fewest == 0 < most <= MOST_SERIES
-    scene = _by_label(estimate, xscale) if is_curve_by_label else fitted_scene(estimate, xscale)
+        return effect_scenes(summary)
+    graded = _graded(estimate)
+    scene = (
+        fitted_scene(estimate, xscale) if graded is None else _by_level(estimate, graded, xscale)
+    )
     for prediction in summary.predictions:
         x = np.array(prediction.x)[:, np.newaxis]
-        along = positions(estimate.schema, x)[int(bool(predictors[0].levels))]
-        at = float((along if is_curve_by_label else _fitted_positions(estimate, x))[0])
+        if graded is None:
+            at = float(_fitted_positions(estimate, x)[0])
+        else:
+            at = float(positions(estimate.schema, x)[1 - graded][0])
         label = f"predicted {figure(prediction.y, 4)}"
         mark = Mark(label, at, prediction.y, prediction.prediction or prediction.confidence)
         scene.marks = [*scene.marks, mark] if np.isfinite([at, mark.y]).all() else scene.marks
     return [scene]
+
+
+def lower_scenes(summary: Summary) -> list[Scene]:
+    """The partial effects, where the main scene shows no predictor by itself."""
+    estimate = summary.estimate
+    is_needed = len(estimate.schema.predictors) > 1 and len(estimate.kept)
+    return effect_scenes(summary) if is_needed and _graded(estimate) is None else []
 
 
 def plain_scenes(estimates: Sequence[Estimate], xscale: str = "auto") -> list[Scene]:
@@ -106,9 +124,9 @@ def _with_answers(summary: Summary, xscale: str) -> Scene:
         axis = Axis(axis.variable)
     scene = _reaching(estimate, axis, marks, [each.x[0] for each in summary.forecast])
     x = encoded(schema, [grid := scene.series[0].curve.x])
-    bands, scene.components = _bands(summary, x), [Dots(grid, y) for y in components(estimate, x)]
+    scene.components = [Dots(grid, y) for y in components(estimate, x)]
     last = [_predicted(schema, each) for each in summary.forecast[-1:]]
-    return replace(scene, bands=bands, marks=[*scene.marks, *filter(_is_finite, last)])
+    return replace(scene, bands=bands(summary, x), marks=[*scene.marks, *filter(_is_finite, last)])
 
 
 def _near_marks(summary: Summary) -> list[Mark]:
@@ -187,13 +205,6 @@ def _binned(x: Vector, values: Vector, weights: Vector) -> Dots:
     return Dots(*(np.bincount(bins, weights * each) / totals for each in (x, values)))
 
 
-def _bands(summary: Summary, x: Columns) -> dict[str, tuple[Vector, Vector]]:
-    return {
-        f"{percent(summary.level)} {kind}": band(summary.estimate, x, kind, summary.level)
-        for kind in band_kinds(summary.estimate)
-    }
-
-
 def _predicted(schema: Schema, row: Prediction) -> Mark:
     at = float(positions(schema, np.array(row.x)[:, np.newaxis])[0][0])
     label = f"predicted {figure(row.y, 4)} at {given_x(schema, row.x)[0]}"
@@ -218,25 +229,34 @@ def _marks(summary: Summary) -> list[Mark]:
     return list(filter(_is_finite, marks))
 
 
-def _by_label(estimate: Estimate, xscale: str) -> Scene:
-    """A curve for each label, where the other predictor is a number or a date."""
-    schema = estimate.schema
-    labelled = int(bool(schema.predictors[1].levels))
+def _graded(estimate: Estimate) -> int | None:
+    """Which of two predictors has few enough labels, or repeated values, for a curve at each."""
+    predictors, rows = estimate.schema.predictors, estimate.kept
+    if len(predictors) != 2:
+        return None
+    counts = [len(np.unique(each)) for each in positions(estimate.schema, rows.x)]
+    place = min((1, 0), key=lambda each: (not predictors[each].levels, counts[each]))
+    is_repeated = predictors[place].levels or ROWS_A_LEVEL * counts[place] <= len(rows)
+    return place if is_repeated and counts[place] <= MOST_SERIES else None
+
+
+def _by_level(estimate: Estimate, graded: int, xscale: str) -> Scene:
+    """A curve along one predictor for each label or level of the other."""
+    schema, variable = estimate.schema, estimate.schema.predictors[graded]
     along = positions(schema, estimate.kept.x)
-    x = along[1 - labelled]
-    codes = along[labelled]
-    variable = schema.predictors[labelled]
-    axis = Axis(schema.predictors[1 - labelled]).on_scale(xscale, x)
-    whole, series = _scene(estimate, axis, lambda x: positions(schema, x)[1 - labelled], Dots()), []
+    x, levels = along[1 - graded], along[graded]
+    axis = Axis(schema.predictors[1 - graded]).on_scale(xscale, x)
+    whole, series = _scene(estimate, axis, lambda x: positions(schema, x)[1 - graded], Dots()), []
     left_out = excluded_shown(estimate.census, estimate.kept)
     points, residuals = whole.series[0].points, whole.series[0].residuals
     grid = axis.spaced(x.min(), x.max(), CURVE_POINTS)
-    for code, level in enumerate(variable.levels):
-        held: list[Vector | float] = [grid, code] if labelled else [code, grid]
-        own, others = codes == code, positions(schema, left_out.x)[labelled] == code
+    for level in np.unique(levels).tolist():
+        held: list[Vector | float] = [grid, level] if graded else [level, grid]
+        own, others = levels == level, positions(schema, left_out.x)[graded] == level
+        name = variable.levels[int(level)] if variable.levels else position(variable, level)
         series.append(
             Series(
-                f"{variable.name}: {level}",
+                f"{variable.name}: {name}",
                 Dots(x[own], points.y[own]),
                 Dots(grid, estimate.predict(encoded(schema, held))),
                 Dots() if len(whole.shares.x) else Dots(x[own], residuals.y[own]),
@@ -246,21 +266,3 @@ def _by_label(estimate: Estimate, xscale: str) -> Scene:
             )
         )
     return replace(whole, series=series, shares=Dots(), point_label="data")
-
-
-def _slice(summary: Summary, place: int) -> Scene:
-    """The curve along one predictor, with the others in the middle or at their baselines."""
-    estimate, schema = summary.estimate, summary.estimate.schema
-    ranges = positions(schema, estimate.census.bounds[:, :-1].T)
-    along: list[Vector | float] = [
-        0.0 if each.levels else float(ends.mean())
-        for each, ends in zip(schema.predictors, ranges, strict=True)
-    ]
-    axis = Axis(schema.predictors[place])
-    along[place] = grid = axis.spaced(ranges[place][0], ranges[place][1], CURVE_POINTS)
-    x = encoded(schema, along)
-    series = [Series(curve=Dots(grid, estimate.predict(x)))]
-    label = "fit, with the other predictors at mid-range or baseline"
-    return Scene(
-        axis, Axis.named(response_label(estimate)), series, label, bands=_bands(summary, x)
-    )

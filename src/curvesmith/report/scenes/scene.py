@@ -17,6 +17,9 @@ from curvesmith.report.summary.records import Points
 
 NOTHING = np.empty(0)
 NO_PLACES = np.empty(0, np.int64)
+CURVE_POINTS = 400
+MOST_SERIES = 7  # as many as there are colours that everyone can tell apart
+MOST_PANELS = 12
 # How far beyond the points a curve or a band may stretch the picture, in the points' own range.
 LEEWAY = 0.7
 OFF_PICTURE = 10

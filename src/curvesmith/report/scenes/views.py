@@ -11,10 +11,17 @@ from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.summary import Summary, summarise
 from curvesmith.losses import SQUARES
 from curvesmith.report.equations.equation import equation
-from curvesmith.report.scenes.fit_scenes import MOST_PANELS, MOST_SERIES, fit_scenes, group_scenes
+from curvesmith.report.scenes.fit_scenes import fit_scenes, group_scenes, lower_scenes
 from curvesmith.report.scenes.options import USUAL, PlotOptions
 from curvesmith.report.scenes.progress import loss_scene, runaway_scene
-from curvesmith.report.scenes.scene import Scene, points_scenes, rows_shown, shared_y_axis
+from curvesmith.report.scenes.scene import (
+    MOST_PANELS,
+    MOST_SERIES,
+    Scene,
+    points_scenes,
+    rows_shown,
+    shared_y_axis,
+)
 from curvesmith.report.scenes.styling import rows_off_scale, styled
 from curvesmith.report.spelling import counted
 from curvesmith.report.summary.facts import columns_used, is_typed
@@ -38,6 +45,7 @@ class View(NamedTuple):
     heading: Heading
     titles: Sequence[str] = ()  # of the scenes, where each is a group's
     loss: Scene | None = None  # a descent's, by epoch
+    effects: Sequence[Scene] = ()  # of each predictor, where one scene shows them all together
 
 
 def composed(view: View, options: PlotOptions) -> View:
@@ -49,7 +57,9 @@ def composed(view: View, options: PlotOptions) -> View:
     if hidden := sum(map(rows_off_scale, scenes)):
         omission = f"the log scale leaves out {counted(hidden, 'point')} at or below zero"
         heading = heading._replace(caption=_joined(heading.caption, omission))
-    return view._replace(scenes=scenes, heading=heading)
+    plain = PlotOptions(points=options.points, bands=options.bands)
+    effects = [styled(scene, plain) for scene in view.effects]
+    return view._replace(scenes=scenes, heading=heading, effects=effects)
 
 
 def fit_view(summary: Summary, options: PlotOptions = USUAL) -> View:
@@ -71,7 +81,8 @@ def fit_view(summary: Summary, options: PlotOptions = USUAL) -> View:
         else f"{explained.label} = {share_explained(explained.value)}",
     )
     heading = Heading(title or remark, caption, "" if solution.converged else "NOT CONVERGED")
-    return composed(View(fit_scenes(summary, options.xscale), heading, (), loss), options)
+    effects = lower_scenes(summary) if options.residuals else []
+    return composed(View(fit_scenes(summary, options.xscale), heading, (), loss, effects), options)
 
 
 def points_view(points: Points, options: PlotOptions = USUAL, most: int = MOST_PANELS) -> View:

@@ -15,9 +15,9 @@ from curvesmith.report.render.plots.drawing import COLOURS, draw
 from curvesmith.report.render.plots.layouts import MARGIN, framed, in_panels, on_axes, stacked
 from curvesmith.report.render.plots.picture import fitted, house_style, literal, new_picture, saved
 from curvesmith.report.scenes.axis import Axis
-from curvesmith.report.scenes.fit_scenes import MOST_PANELS, MOST_SERIES, plain_scenes
+from curvesmith.report.scenes.fit_scenes import plain_scenes
 from curvesmith.report.scenes.options import USUAL, PlotOptions
-from curvesmith.report.scenes.scene import Series, rows_shown
+from curvesmith.report.scenes.scene import MOST_PANELS, MOST_SERIES, Series, rows_shown
 from curvesmith.report.scenes.views import (
     MOST_GROUP_PANELS,
     Heading,

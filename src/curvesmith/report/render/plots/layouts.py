@@ -27,6 +27,7 @@ from curvesmith.report.spelling import columns_taken
 TITLE_SIZE = 11
 LINE = 0.19  # inches that a line of the heading or the legend takes
 MARGIN = 1.0  # inches that an axis's ticks and label take, about
+EFFECT_WIDTH, EFFECT_HEIGHT = 1.7, 2.0  # inches for a panel, with its labels
 
 
 def on_axes(ax: Axes, view: View) -> Figure:
@@ -67,14 +68,18 @@ def _caption(heading: Heading) -> str:
 
 
 def stacked(view: View, width: float) -> Figure:
-    """One scene, over its residuals and its solver's loss if it has them."""
+    """One scene, over its residuals, its solver's loss and its effects if it has them."""
     (scene,), inner = view.scenes, width - MARGIN
     has_residuals = any(len(each.residuals.x) for each in scene.series)
     tall = np.clip(width / 7, 0.62, 2)
     heights = [tall * each for each in ([3.3, 1.1] if has_residuals else [3.6])]
     heights += [1.7] * (view.loss is not None)
-    figure = new_picture(width, sum(heights) + 0.6 + 0.5 * (view.loss is not None))
-    axes = figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0]
+    down = math.ceil(len(view.effects) / max(int(width / EFFECT_WIDTH), 1))
+    upper, lower = sum(heights) + 0.6 + 0.5 * (view.loss is not None), down * EFFECT_HEIGHT
+    figure = new_picture(width, upper + lower)
+    parts = figure.add_gridspec(2, height_ratios=[upper, lower]) if down else figure.add_gridspec()
+    stack = parts[0].subgridspec(len(heights), 1, height_ratios=heights)
+    axes = [figure.add_subplot(cell) for cell in stack]
     if has_residuals:
         axes[1].sharex(axes[0])
     key = draw(axes[0], scene, (inner, heights[0] - 0.3))
@@ -85,13 +90,23 @@ def stacked(view: View, width: float) -> Figure:
         axes[0].xaxis.get_offset_text().set_visible(False)
     if view.loss:
         top_legend(axes[-1], draw(axes[-1], view.loss, (inner, heights[-1])), inner)
-    figure.align_ylabels()
+    figure.align_ylabels(axes)
+    if down:
+        across = math.ceil(len(view.effects) / down)
+        grid, size = parts[1].subgridspec(down, across), (inner / across, EFFECT_HEIGHT - 0.6)
+        for place, effect in enumerate(view.effects):
+            ax = figure.add_subplot(grid[place])
+            key |= draw(ax, effect, size)
+            limit_y(ax, view.effects)
+            if place % across:
+                ax.set_ylabel("")
+                ax.tick_params(which="both", labelleft=False)
     return framed(figure, view.heading, key)
 
 
 def in_panels(view: View, width: float) -> Figure:
     """Small plots with one y axis. With `titles` they are groups, and share x too."""
-    scenes, heading, titles, _ = view
+    scenes, heading, titles = view.scenes, view.heading, view.titles
     across = min(len(scenes), max(int(width / (1.7 if titles else 2.2)), 1))
     down = math.ceil(len(scenes) / across)
     size = (width - 0.6) / across - 0.25, 1.25 if titles else 1.7
