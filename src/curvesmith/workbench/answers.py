@@ -83,6 +83,7 @@ def words(request: Request, outcome: OneFit | ManyFits) -> dict[str, Any]:
     return {
         "verdict": part("verdict", *content["verdict"]),
         "warning": content.get("warning", ""),
+        "sentence": printable(content.get("sentence") or ""),
         "tables": part("note_list", content.get("notes"), "h3")
         + part("sections", content["tables"], "h3"),
         "equations": [

@@ -98,6 +98,7 @@ def scene_data(scene: Scene, most_points: int = MOST_POINTS) -> dict[str, Any]:
             for label, ends in scene.bands.items()
         ],
         "marks": [_mark_data(scene, mark, scene.series[0]) for mark in scene.marks],
+        "components": [dots_data(x_axis, scene.y_axis, each) for each in scene.components],
         "shares": dots_data(x_axis, scene.y_axis, scene.shares),
         "reference": scene.reference
         and [scene.reference[0], numbers(positions(scene.y_axis, scene.reference[1]))],
@@ -119,7 +120,8 @@ def _coarser(scene: Scene) -> Scene:
         for each, picked in zip(scene.series, picks, strict=True)
     ]
     bands = {label: (low[picks[0]], high[picks[0]]) for label, (low, high) in scene.bands.items()}
-    return replace(scene, series=series, bands=bands)
+    components = [Dots(x[picks[0]], y[picks[0]]) for x, y in scene.components]
+    return replace(scene, series=series, bands=bands, components=components)
 
 
 def _needed(scene: Scene, y: Vector, tolerance: float) -> Indices:

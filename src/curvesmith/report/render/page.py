@@ -11,6 +11,7 @@ from curvesmith.inference.summary import Summary
 from curvesmith.report.equations.equation import STYLE_NAMES, STYLES, cells_remark, equation
 from curvesmith.report.render.markup import render
 from curvesmith.report.scenes.options import USUAL, PlotOptions
+from curvesmith.report.summary.evidence_tables import slope_sentence
 from curvesmith.report.summary.facts import columns_used, fit_facts
 from curvesmith.report.summary.fit_tables import NOT_CONVERGED, fit_tables
 from curvesmith.report.summary.group_tables import group_equations, group_tables, groups_verdict
@@ -63,6 +64,7 @@ def fit_content(summary: Summary) -> dict[str, Any]:
         "verdict": verdict,
         "warning": "" if estimate.solution.converged else NOT_CONVERGED,
         "equations": {style: equation(estimate, style) for style in STYLES},
+        "sentence": slope_sentence(estimate),
         "style_names": STYLE_NAMES,
         "cells": cells_remark(estimate.schema),
         "tables": _answers_first([*fit_tables(summary), *rates_tables(trace)]),

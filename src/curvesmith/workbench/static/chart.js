@@ -127,6 +127,7 @@ export function drawScene(element, scene, { more = [], title = "", y = scene.y }
   const traces = [
     ...bandTraces(scene, colours),
     scene.reference && { ...line({ x: [0, 1], y: Array(2).fill(scene.reference[1]) }, colours.edge, 1.2, "dash"), xaxis: "x2" },
+    ...scene.components.map((peak) => line(peak, colours.series[3], 1.4, "dash")),
     ...parts.flatMap((part) => part.main),
     spots(scene.shares, { color: colours.series[3], symbol: "square", size: 8 }),
     ...parts.flatMap((part) => part.marks),
@@ -180,6 +181,7 @@ export function legendOf(scene) {
     ...own,
     scene.series.some((series) => series.excluded.x.length) && ["○", colours.ink, "left out"],
     scene.shares.x.length && ["■", colours.series[3], "observed share"],
+    scene.components.length && ["╌", colours.series[3], "peaks"],
     scene.reference && ["╌", colours.edge, scene.reference[0]],
     ...scene.bands.map(({ label }, place) => ["█", bandColour(place, colours), label]),
     ...scene.marks.slice(0, 4).map((mark) => ["◆", markColour(mark, colours), mark.label]),

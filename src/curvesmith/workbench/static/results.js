@@ -26,6 +26,7 @@ export function show(reply) {
   byId("equation").hidden = !words;
   byId("verdict").innerHTML = words?.verdict ?? "";
   byId("results").innerHTML = words?.tables ?? "";
+  if (words?.sentence) byId("results").prepend(h("p", { className: "sentence broad" }, words.sentence));
   if (words?.equations.length && words.warning) byId("results").prepend(h("p", { className: "warning broad" }, words.warning));
   for (const id of ["command", "python"]) byId(id).textContent = words?.[id] ?? "";
   for (const button of byId("downloads").children) {
