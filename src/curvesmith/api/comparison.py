@@ -20,6 +20,7 @@ from curvesmith.models.formula_model import RESPONSE
 from curvesmith.progress import advance
 from curvesmith.report.equations.equation import equation
 from curvesmith.report.render.as_dict import strict
+from curvesmith.report.scenes.options import PlotOptions
 from curvesmith.result import Fit
 
 if TYPE_CHECKING:
@@ -77,14 +78,16 @@ class Comparison(Sequence[Fit]):
         """The table as plain data, fit for strict JSON."""
         return {"models": strict(self._rows())}
 
-    def plot(self, path: PathLike | None = None, ax: "Axes | None" = None) -> "Figure":
+    def plot(
+        self, path: PathLike | None = None, ax: "Axes | None" = None, **options: Any
+    ) -> "Figure":
         """Draw the best curves over the points, to a PNG, SVG or PDF file or onto `ax`."""
         from curvesmith.report.render.plots import plot_comparison
 
         for standing in self.standings:
             if standing.estimate is not None:
                 standing.estimate.schema.provenance.spare(path)
-        return plot_comparison(self.standings, path, ax)
+        return plot_comparison(self.standings, path, ax, PlotOptions.of(options))
 
     def __str__(self) -> str:
         from curvesmith.report.render.text import comparison_text
@@ -190,7 +193,7 @@ def _usual_plans(spec: FitSpec, prepared: Prepared, rows: Source) -> Mapping[str
     is_unspecified = spec.loss is None and spec.roles.keys() <= {"weights"}
     name = "logit" if is_unspecified and single.is_yes_or_no(rows) else "linear"
     if prepared.schema.has_one_axis and name == "linear" and not loss.takes_labels:
-        return {name: _plan(spec, prepared, name) for name in CURVES}
+        return {name: _plan(spec, prepared, name) for name in CURVES if CURVES[name].is_compared}
     plans = {name: _plan(spec, prepared, name)}
     for predictor in predictors if len(predictors) <= MOST_COLUMNS_TRIED_WITHOUT else ():
         left_out = dict.fromkeys(predictor.encoded_names, 0.0)

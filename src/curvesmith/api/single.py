@@ -16,9 +16,11 @@ from curvesmith.inference.hypotheses import Test, nested_test
 from curvesmith.io import ReadOptions
 from curvesmith.losses import SQUARES
 from curvesmith.models.parameters import Bounds, Numbers
+from curvesmith.report.scenes.options import PlotOptions
 from curvesmith.report.summary.records import Points
 from curvesmith.result import Fit
-from curvesmith.solvers.teaching.descent import GradientDescent
+from curvesmith.solvers.problem import Solution
+from curvesmith.solvers.teaching.descent import Divergence, GradientDescent
 from curvesmith.solvers.teaching.grid import Grid
 
 if TYPE_CHECKING:
@@ -42,6 +44,7 @@ def fit(
     categories: Sequence[str] | str | None = None,
     solver: GradientDescent | Grid | str | None = None,
     start: Numbers | None = None,
+    near: Iterable[float] | float | None = None,
     fix: Numbers | None = None,
     bounds: Bounds | None = None,
     where: str | None = None,
@@ -69,6 +72,7 @@ def fit(
         categories: Columns whose numbers are labels.
         solver: `GradientDescent(...)` or `Grid(...)` in place of the exact solver.
         start: Starting values by parameter name. None are needed.
+        near: For a model of peaks, hints at their centres.
         fix: Values at which to hold parameters.
         bounds: (low, high) by parameter name, with None for no limit.
         where: A test that the rows to use must pass, such as "conc < 20 and plate == 'A'".
@@ -90,10 +94,18 @@ def estimate_of(spec: FitSpec) -> Estimate:
     prepared = prepare(spec, loss)
     plan = spec.plan(loss, prepared.weighting, prepared.schema)
     rows = Source(prepared.chunks, prepared.schema, many_passes=not plan.needs_one_pass)
-    solution = single.solve(plan, rows)
-    return many_rows.estimate_of(
-        plan, solution, prepared.schema, rows.census, rows.kept_rows(), prepared.source, rows
-    )
+
+    def with_rows(solution: Solution) -> Estimate:
+        kept = rows.kept_rows()
+        return many_rows.estimate_of(
+            plan, solution, prepared.schema, rows.census, kept, prepared.source, rows
+        )
+
+    try:
+        return with_rows(single.solve(plan, rows))
+    except Divergence as error:
+        error.estimate = with_rows(error.solution)
+        raise
 
 
 def plot(
@@ -107,13 +119,14 @@ def plot(
     exclude: Iterable[int] | int | None = None,
     pool: bool = False,
     read: ReadOptions | None = None,
+    **options: Any,
 ) -> "Figure":
     """Draw the points alone, before any model is chosen, to a PNG, SVG or PDF file or onto `ax`."""
     from curvesmith.report.render.plots import plot_points
 
     shown = points(FitSpec(x, y, data=data, where=where, exclude=exclude, pool=pool, read=read))
     shown.schema.provenance.spare(path)
-    return plot_points(shown, path, ax)
+    return plot_points(shown, path, ax, PlotOptions.of(options))
 
 
 def points(spec: FitSpec) -> Points:

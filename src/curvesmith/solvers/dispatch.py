@@ -1,6 +1,7 @@
 """The table that gives each model and loss the solver that finds its true optimum."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,14 @@ from curvesmith.errors import FitError, InputError, Note
 from curvesmith.kernels.arrays import Indices
 from curvesmith.losses import Huber, Loss, Quantile, Squared
 from curvesmith.models.flexible import SHAPED_BY_ROWS
+from curvesmith.models.peaks import PeakModel
 from curvesmith.solvers.batch import Batch
 from curvesmith.solvers.linear import bounded, least_squares
 from curvesmith.solvers.linear.least_squares import NoValue
 from curvesmith.solvers.newton import glm, huber
 from curvesmith.solvers.nonlinear import global_search, many, recentre, reweighted, search
 from curvesmith.solvers.nonlinear.global_search import Polish, Search
+from curvesmith.solvers.peaks import solve as peaks
 from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.quantile import linearised, screening
 from curvesmith.solvers.undefined import why_undefined
@@ -58,7 +61,7 @@ def solve(problem: Problem) -> Solution:
         problem = problem if problem.is_warm else seasons.with_seasons(problem)
     method = problem.loss.choose(METHODS)
     if problem.model.linear is None:
-        solution = global_search.solve(problem, method.search, method.polish)
+        solution = _nonlinear(problem, method)
     else:
         solution = _linear(recentre.anchored(problem), method)
     for name, limits in problem.bounds.items():
@@ -73,7 +76,9 @@ def solve(problem: Problem) -> Solution:
 
 def solve_groups(problem: Problem, ends: Indices) -> Batch | None:
     """The groups of rows between consecutive `ends`, if the solver can take them at once."""
-    if (solvers := problem.loss.choose(METHODS).groups) is None:
+    if (solvers := problem.loss.choose(METHODS).groups) is None or isinstance(
+        problem.model, PeakModel
+    ):
         return None
     return solvers[problem.model.linear is None](problem, ends)
 
@@ -85,6 +90,20 @@ def _linear(problem: Problem, method: Method) -> Solution:
         given = np.ones(len(problem.model.free))
         cause = why_undefined(problem.model, problem.rows, given, -np.inf * given, np.inf * given)
         raise InputError(cause or str(error)) from None
+
+
+def _nonlinear(problem: Problem, method: Method) -> Solution:
+    model = problem.model
+    if isinstance(model, PeakModel):
+        return peaks.solve(problem, method.polish)
+    solution = global_search.solve(problem, method.search, method.polish)
+    if (rule := model.traits.conventional_bounds) is None or problem.is_warm:
+        return solution
+    narrower = rule(dict(model.fixed) | dict(zip(model.free, solution.curve.params, strict=True)))
+    if not narrower or not narrower.keys() <= set(model.free) - problem.bounds.keys():
+        return solution
+    narrowed = replace(problem, bounds={**problem.bounds, **narrower}, start={})
+    return global_search.solve(narrowed, method.search, method.polish)
 
 
 def _bounded(problem: Problem, method: Method) -> Solution:

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from curvesmith.data.schema import Schema
+from curvesmith.inference.peaks import peaks_of
 from curvesmith.inference.summary import Quantity, Summary
 from curvesmith.report.equations.equation import equation
 from curvesmith.report.summary.records import GroupTable
@@ -66,9 +67,21 @@ def as_dict(summary: Summary) -> dict[str, Any]:
     if schema.baselines:
         result["baselines"] = schema.baselines
     result |= estimate.loss.details(schema)
+    if peaks := peaks_of(estimate):
+        result["peaks"] = [each._asdict() for each in peaks]
     if solution.exact:
         exact = dict(zip(estimate.model.free, solution.exact.curve.params.tolist(), strict=True))
         result["exact"] = {"params": exact, "cost": solution.exact.cost}
+    if solution.trace and solution.trace.runs:
+        result["rates"] = [
+            {
+                "rate": run.rate,
+                "diverged": run.diverged,
+                "params": run[-1].params,
+                "loss": run[-1].loss,
+            }
+            for run in solution.trace.runs
+        ]
     for name, rows in (("predictions", summary.predictions), ("forecast", summary.forecast)):
         if rows:
             result[name] = [each._asdict() | {"x": decoded(schema, each.x)} for each in rows]
@@ -115,7 +128,9 @@ def groups_as_dict(record: GroupTable) -> dict[str, Any]:
 
 
 def trace_as_list(trace: Trace) -> list[dict[str, Any]]:
-    return [strict(step._asdict()) for step in trace]
+    return [
+        strict(step._asdict() | {"update": step.update and step.update._asdict()}) for step in trace
+    ]
 
 
 def decoded(schema: Schema, encoded: Sequence[float]) -> Any:

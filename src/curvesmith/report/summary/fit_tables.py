@@ -13,6 +13,7 @@ from curvesmith.report.render.as_dict import decoded
 from curvesmith.report.spelling import figure, interval, p_value, percent, position
 from curvesmith.report.summary.evidence_tables import score_tables, spelled_test, terms_table
 from curvesmith.report.summary.facts import fit_facts, response_label
+from curvesmith.report.summary.lab_tables import peaks_table
 from curvesmith.report.summary.tables import TextTable
 from curvesmith.tolerances import ROUNDING
 
@@ -25,6 +26,7 @@ def fit_tables(summary: Summary) -> list[TextTable]:
     tables = [
         TextTable("Fit", (), fit_facts(estimate)),
         *([_parameters(summary)] if estimate.model.traits.has_plain_parameters else []),
+        peaks_table(estimate),
         derived_table(summary),
         _ratios(summary),
         _landmarks(summary),
