@@ -5,7 +5,8 @@ import numpy as np
 from curvesmith.data.block import Block
 from curvesmith.kernels.arrays import Column, Vector
 
-MOST_ROWS, MOST_CYCLES = 2**17, 2**20
+MOST_ROWS = 2**14  # in a first look. Faster or weaker waves show in the residuals of all the rows.
+MOST_CYCLES = 2**20
 CYCLES_PER_ROW = 10  # at most, on uneven x
 FEW_ROWS = 5000  # among more, the closest pairs of rows say nothing of what x can resolve
 PEAKS_HINTED = 8

@@ -16,6 +16,7 @@ from curvesmith.solvers.nonlinear.terms import PROGRESS, TermSearch
 from curvesmith.solvers.problem import Problem
 
 FEW_ROWS = 200  # among these, draws across all the data are near enough to any feature
+RESOLVING_ROWS = 1000  # from these, the periodogram is so good a guide that redrawing adds nothing
 SEVERAL = 3  # with this many nonlinear parameters, one run is not enough
 MOST_SWEEPS = 4  # times as many as must find nothing
 FALSE_ALARMS = 100  # one fit of noise in this many may take a wave faster than the usual spacing
@@ -83,6 +84,8 @@ def search_rows(
         block = _sorted(plan, block)
         return TermSearch(plan, limits, block, cycles).best(start)
     effort, hints = plan.effort(is_constrained), NO_HINTS._replace(cycles=cycles)
+    if plan.has_waves and plan.has_one_feature and len(block) > RESOLVING_ROWS:
+        effort = effort._replace(patience=0)
     if plan.inside_log:
         start = _start_from_inside(plan, limits, block, start, cycles)
     found = plan.run(limits, block, start, effort, hints)
