@@ -109,3 +109,9 @@ def test_a_files_plain_numbers_are_numbers(reference):
     groups = cs.fit_groups("conc", "density", data=reference / "lab" / "dnase.csv", by="run")
     assert list(groups) == list(range(1, 12))
     assert groups["2"].params == groups[2].params
+
+
+def test_grouping_by_an_id_is_refused_before_any_fit():
+    x = np.arange(5000.0)
+    with pytest.raises(cs.InputError, match="5,000 groups, and nearly every one has a single row"):
+        cs.fit_groups(x, x**2, by=x)

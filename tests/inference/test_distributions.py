@@ -21,3 +21,7 @@ def test_f_matches_scipy(numerator, freedom):
     for ratio in (0, 0.01, 1, 3, 40, 1e6, float("inf")):
         expected = stats.f.sf(ratio, numerator, freedom)
         assert f_tail(ratio, numerator, freedom) == pytest.approx(expected, rel=1e-9, abs=1e-300)
+
+
+def test_a_sliver_of_freedom_bounds_nothing():
+    assert t_critical(0.95, 1e-6) == t_critical(0.5, 0.01) == float("inf")

@@ -138,3 +138,10 @@ def test_an_unknown_backend_is_no_obstacle(tmp_path):
     command = [sys.executable, "-m", "curvesmith", "fit", ASSAY, "--plot", tmp_path / "a.png"]
     subprocess.run(command, env=os.environ | {"MPLBACKEND": "inline"}, check=True)
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_comparison_draws_the_measure_that_ranked_it():
+    x = np.arange(40.0)
+    figure = cs.compare(x, 5 + x + np.sin(x**2), ["line", "poly:2"], rank="forecast").plot()
+    assert figure.axes[1].get_xlabel() == "mean miss in backtests"
+    assert any("best by forecast" in text.get_text() for text in figure.texts)

@@ -20,6 +20,8 @@ from curvesmith.solvers.batch import Batch
 from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.threads import map_in_order
 
+# So many groups, of fewer rows than this on average, come of grouping by a measurement or an ID.
+MOST_LONE_ROWS, LONE_ROWS = 1000, 1.1
 ROWS_PER_LINEAR_BATCH = 2**15
 ROWS_PER_NONLINEAR_BATCH = 2**11
 
@@ -44,6 +46,11 @@ class GroupSolutions:
         self._batch_of, self._place_in_batch = np.full((2, len(rows.keys)), -1)
         if not rows.keys:
             raise InputError("There are no rows, so there is nothing to fit.")
+        if len(rows.keys) > MOST_LONE_ROWS and rows.sizes.mean() < LONE_ROWS:
+            raise InputError(
+                f"There are {len(rows.keys):,} groups, and nearly every one has a single row. "
+                "Group by a column whose values repeat."
+            )
         if None in rows.keys:
             self.errors[rows.keys.index(None)] = (
                 "These rows have no group. Fill in the column to use them."

@@ -9,11 +9,14 @@ from curvesmith.kernels.examine.tails import f_tail, log_beta
 NORMAL = NormalDist()
 # From here on, three terms of the expansion about the normal are exact to rounding.
 NEARLY_NORMAL = 5000
+FEWEST_DF = 0.1  # below this, the 95% point is past 1e12 and soon overflows
 
 
 @lru_cache(maxsize=256)
 def t_critical(level: float, df: float) -> float:
     """The t that |T| stays below with probability `level`."""
+    if df < FEWEST_DF:
+        return math.inf
     z = -NORMAL.inv_cdf((1 - level) / 2)
     corrections = (
         (z**3 + z) / 4,

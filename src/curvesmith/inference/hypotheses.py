@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from curvesmith.errors import FitError, InputError
+from curvesmith.inference.covariance.uncertainty import Uncertainty
 from curvesmith.inference.distributions import upper_tail
 from curvesmith.inference.estimate import Estimate
-from curvesmith.inference.covariance.uncertainty import Uncertainty
 from curvesmith.kernels.arrays import Columns, Matrix, Vector
 from curvesmith.models.design import INTERCEPT, terms_of
 from curvesmith.tolerances import SAME_COST
@@ -92,7 +92,7 @@ def overall_test(estimate: Estimate) -> Test | None:
         or uncertainty.mixing is None
     ):
         return None
-    if solution.exact or solution.effective_parameters:
+    if not solution.converged or solution.effective_parameters:
         return None
     null_cost = estimate.loss.cost_of_mean(solution.total_squares)
     if null_cost is not None and uncertainty.kind in LIKELIHOOD_ERRORS and not form.has_offset:

@@ -33,8 +33,8 @@ CLOSEST_KNOTS = 1e-3  # of the range. Closer, the equation's terms would cancel 
 MOST_ROUNDS, ROUNDS_OF_KNOTS, SETTLED = 100, 3, 1e-7
 SAMPLE_ROWS = 20_000
 LOPSIDED = (
-    "Nearly all the weight falls on one x, or a mean runs off to the end of its range, so no smooth "
-    "curve can be found. Use milder weights, or a simpler model."
+    "Nearly all the weight falls on one x, or a mean runs off to the end of its range, so no "
+    "smooth curve can be found. Use milder weights, or a simpler model."
 )
 
 

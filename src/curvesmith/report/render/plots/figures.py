@@ -102,7 +102,8 @@ def plot_comparison(
     rows = scenes[0].series[0]
     scene = replace(scenes[0], series=[*series, Series(points=rows.points, excluded=rows.excluded)])
     ranked = [each for each in standings if each.difference is not None]
-    order = f"best by AICc: {ranked[0].model}" if ranked else "too few rows to rank the models"
+    by = "forecast" if ranked and ranked[0].forecast_error is not None else "AICc"
+    order = f"best by {by}: {ranked[0].model}" if ranked else "too few rows to rank the models"
     heading = Heading(
         columns_used(best.schema), f"{order} · {rows_shown(best.kept, best.census.used)}"
     )
@@ -121,10 +122,14 @@ def plot_comparison(
 
 def _draw_ranking(ax: Axes, ranked: Sequence[Standing], drawn: int, width: float) -> None:
     places, gaps = range(len(ranked)), [each.difference or 0.0 for each in ranked]
-    dress(ax, Axis.named("AICc above the best"), Axis.named(""), (width, 1))
+    measure, labels, least = "AICc above the best", [f"{gap:,.1f}" for gap in gaps], 2.0
+    if ranked[0].forecast_error is not None:
+        gaps = [each.forecast_error or 0.0 for each in ranked]
+        measure, labels, least = "mean miss in backtests", [f"{gap:.3g}" for gap in gaps], 0.0
+    dress(ax, Axis.named(measure), Axis.named(""), (width, 1))
     bars = ax.barh(places, gaps, 0.7, color=[*COLOURS[:drawn], *["#bbbbbb"] * len(ranked)])
-    ax.bar_label(bars, [f"{gap:,.1f}" for gap in gaps], padding=3, fontsize=8)
+    ax.bar_label(bars, labels, padding=3, fontsize=8)
     names = [fitted(each.model, 1.5, TICK_SIZE, 1) for each in ranked]
     ax.set_yticks(places, names, **literal(TICK_SIZE, *names))
-    ax.set(xlim=(0, 1.15 * max(*gaps, 2)), ylim=(len(ranked) - 0.4, -0.6))
+    ax.set(xlim=(0, 1.15 * max(*gaps, least) or 1), ylim=(len(ranked) - 0.4, -0.6))
     ax.grid(False, axis="y")
