@@ -11,7 +11,7 @@ from curvesmith.data.block import Block
 from curvesmith.formula.assemble import Assembler, assemble
 from curvesmith.formula.calculus import derivative
 from curvesmith.formula.stable import stabilised
-from curvesmith.formula.tree import Node, parameter, variables
+from curvesmith.formula.tree import Node, factors, parameter, variables, walk
 from curvesmith.kernels.arrays import Columns, Indices, Matrix, Vector
 from curvesmith.kernels.evaluate.machine import (
     FIRST,
@@ -90,7 +90,7 @@ class SearchPlan:
 
     @cached_property
     def has_one_feature(self) -> bool:
-        """Whether it is at most one smooth bend, peak or wave on a constant, as named curves are."""
+        """Whether it is at most one smooth bend, peak or wave on a constant."""
         terms, base = self.structure.terms, self.structure.base
         return (
             len(self.nonlinear) <= 2
@@ -116,6 +116,8 @@ class SearchPlan:
         if size == len(self.switches):  # exact scans will follow
             return Effort(8, 6, patience=0, chains=3 * size, final_steps=0)
         count, patience = 64 if self.has_waves else 16, min(3 * size, 24) * (size > 1)
+        if size == 2 and not self.has_one_feature:  # two terms mostly need to change places
+            return Effort(count, 40, patience=2, chains=24, final_steps=FINAL_STEPS)
         return Effort(count, 40, patience, chains=8 if size > 1 else 20, final_steps=FINAL_STEPS)
 
     def subproblem(self, walked: Sequence[int], solved: Sequence[int]) -> Subproblem:
@@ -167,7 +169,13 @@ class SearchPlan:
         return self._program._replace(cuts=np.append(0, self._program.cuts))
 
     def divides_by(self, at: int) -> bool:
-        return at in self._divisors
+        return parameter(self.names[at]) in self._denominators
+
+    @cached_property
+    def _denominators(self) -> set[Node]:
+        quotients = (node for node in walk(self.expanded) if node.op == "/")
+        parts = (part for node in quotients for part in factors(node.args[1]))
+        return {part.args[0] if part.op == "^" else part for part in parts}
 
     def values(self, point: Vector, x: Columns) -> Vector:
         return evaluate(self._value_program, point, x)[0]  # type: ignore[no-any-return]
