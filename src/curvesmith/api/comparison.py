@@ -173,7 +173,8 @@ def _plan(spec: FitSpec, prepared: Prepared, model: str, fix: Any = None) -> Pla
 
 
 def _named_plans(spec: FitSpec, prepared: Prepared, texts: list[str]) -> Mapping[str, Plan | str]:
-    plans = {text: _plan(spec, prepared, text) for text in texts}
+    made = [(each, _plan(spec, prepared, each)) for each in texts]
+    plans = {plan.model.name if callable(each) else each: plan for each, plan in made}
     scales = [(plan.model.left, type(plan.loss)) for plan in plans.values()]
     plain = (RESPONSE, type(spec.settled()[1]))
     shared = plain if plain in scales else scales[0]

@@ -1,6 +1,6 @@
 """The same model, fitted to each group of rows."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -144,7 +144,7 @@ class GroupFits(Mapping[Hashable, Fit]):
 def fit_groups(
     x: Any = None,
     y: Any = None,
-    model: str | None = None,
+    model: str | Callable[..., Any] | None = None,
     *,
     by: Any = None,
     data: Any = None,

@@ -39,6 +39,7 @@ def prepare(
     if spec.weights is not None and spec.sigma is not None:
         raise InputError("Give weights or sigma, not both: sigma already weights each row.")
     options, models = spec.roles, [spec.model] if spec.model else models
+    models = [each for each in models if not callable(each)]
     selection = select(
         spec, models, loss.takes_labels, [*options.values(), *reserved, spec.cluster or None]
     )

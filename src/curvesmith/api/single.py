@@ -1,6 +1,6 @@
 """One fit: make it, load it, or look at its points first."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from curvesmith import store
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 def fit(
     x: Any = None,
     y: Any = None,
-    model: str | None = None,
+    model: str | Callable[..., Any] | None = None,
     *,
     data: Any = None,
     loss: str | None = None,
@@ -57,6 +57,7 @@ def fit(
         y: Values. With `data`, a column name; with `pool`, several, or a pattern such as "rep*".
         model: A name such as "quadratic" or "4pl", or a formula such as "a*exp(b*x) + c" or
             "log(price) ~ size*type". The default is "line" for one x and "linear" for several.
+            It may be a function f(x, a, b), as SciPy's `curve_fit` takes it.
         data: A path, a dict of columns, or a pandas, Polars, Arrow or Dask table.
         loss: "squared" (the default), "absolute", "quantile:0.9", "huber", "poisson" for counts,
             or "binomial" for yes or no.

@@ -9,9 +9,10 @@ from curvesmith.errors import InputError
 from curvesmith.fitting.plan import Plan, Solver
 from curvesmith.io import ReadOptions, Table, open_table
 from curvesmith.losses import Loss, loss_with_size, named_loss
-from curvesmith.models.build import build_model, model_name
+from curvesmith.models.build import build_model, constrained, model_name
 from curvesmith.models.catalogue import traits_of
-from curvesmith.models.formula_model import is_regression
+from curvesmith.models.formula_model import FormulaModel, is_regression
+from curvesmith.models.function import bounds_by_name, by_rows, function_model, signature_of
 from curvesmith.models.parameters import Bounds, Numbers, Parameters, check_names
 from curvesmith.models.peaks import starts_near
 from curvesmith.models.weighting import Weighting
@@ -79,9 +80,11 @@ class FitSpec(NamedTuple):
 
     def settled(self) -> tuple["FitSpec", Loss]:
         """With the model that the loss implies, if none is given, and the loss that they mean."""
+        if callable(self.model):  # it implies no more than a formula does
+            return self._replace(x=by_rows(self.x, self.y)), self._replace(model="a*x").settled()[1]
         if not isinstance(self.model, str | None):
             raise InputError(
-                f"The model must be a name or a formula, as text, not {type(self.model).__name__}. "
+                f"The model must be a name, a formula or a function, not {type(self.model).__name__}. "
                 + (
                     f"For a polynomial of that degree, give 'poly:{self.model}'."
                     if isinstance(self.model, Integral)
@@ -116,15 +119,7 @@ class FitSpec(NamedTuple):
         return named_loss(implied or (*sized, "squared")[0] if self.loss is None else self.loss)
 
     def plan(self, loss: Loss, weighting: Weighting | None, schema: Schema) -> Plan:
-        parameters = Parameters.of(self.start, self.fix, self.bounds)
-        model = build_model(
-            self.model or ("line" if schema.has_one_axis else "linear"),
-            schema.encoded_names,
-            schema.response.name,
-            tuple(parameters.fixed.items()),
-            loss.mean_link,
-            tuple(schema.baselines.items()),
-        )
+        model, parameters = self._model(loss, schema)
         parameters = parameters._replace(
             start={**starts_near(model, self.near), **parameters.start}
         )
@@ -144,6 +139,18 @@ class FitSpec(NamedTuple):
             (self.errors or "auto").partition(":")[0],
             schema.is_dated,
         )
+
+    def _model(self, loss: Loss, schema: Schema) -> tuple[FormulaModel, Parameters]:
+        columns, response = schema.encoded_names, schema.response.name
+        if callable(self.model):
+            x, names, start = signature_of(self.model, self.start)
+            given = Parameters.of(start, self.fix, bounds_by_name(names, self.bounds))
+            model = function_model(self.model, x, names, len(columns), response)
+            return constrained(model, tuple(given.fixed.items()), loss.mean_link), given
+        given = Parameters.of(self.start, self.fix, self.bounds)
+        text = self.model or ("line" if schema.has_one_axis else "linear")
+        fixed, baselines = tuple(given.fixed.items()), tuple(schema.baselines.items())
+        return build_model(text, columns, response, fixed, loss.mean_link, baselines), given
 
     def _solver(self) -> Solver | None:
         if isinstance(self.solver, GradientDescent | Grid | None):

@@ -14,6 +14,7 @@ from curvesmith.formula.parse import parse, quoted
 from curvesmith.formula.tree import addends, call, data, leaves, number, parameter, power, sum_of
 from curvesmith.formula.wilkinson import has_tilde
 from curvesmith.models.catalogue import CURVES, FLEXIBLE, POLYNOMIAL, REGRESSIONS
+from curvesmith.models.declared import declared_model, is_declared
 from curvesmith.models.design import MOST_COLUMNS, design_model
 from curvesmith.models.flexible import MOST_BREAKS, SHAPED_BY_ROWS, Layout, piecewise
 from curvesmith.models.formula_model import RESPONSE, FormulaModel
@@ -37,6 +38,8 @@ def model_name(text: str) -> str | None:
                 f"In {text!r}, give a whole degree of at most {HIGHEST_DEGREE}, as in poly:4."
             )
         return f"poly:{int(match[1])}"
+    if is_declared(text):
+        return text.strip()
     if peaks := peaks_name(name):
         return peaks
     if match := re.fullmatch(r"piecewise\s*(?::\s*(.*))?", name):
@@ -80,8 +83,17 @@ def build_model(
         make = design_model if has_tilde(text) else _typed
         model = make(text.strip(), columns, response, dict(baselines))
         _check_left_side(model)
+    elif is_declared(name):
+        model = declared_model(name, len(columns), response)
     else:
         model = _named(name, columns, response, layout)
+    return constrained(model, fixed, link)
+
+
+def constrained(
+    model: FormulaModel, fixed: tuple[tuple[str, float], ...], link: str
+) -> FormulaModel:
+    """With some parameters held at values, and a link to its mean."""
     check_names(dict(fixed), model.parameters, "fix")
     if link != IDENTITY and model.left != RESPONSE:
         raise InputError("The link already transforms the mean, so the left side must be plain y.")

@@ -20,4 +20,5 @@ class Model(Protocol):
         """A program for the value and then each derivative, with its parameters and its data.
 
         A model that is no formula works these out itself, and gives a program that copies them.
+        It may do so for the first point alone.
         """

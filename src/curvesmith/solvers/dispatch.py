@@ -10,7 +10,9 @@ from curvesmith.errors import FitError, InputError, Note
 from curvesmith.kernels.arrays import Indices
 from curvesmith.losses import Huber, Loss, Quantile, Squared
 from curvesmith.models.flexible import SHAPED_BY_ROWS
+from curvesmith.models.function import FunctionModel
 from curvesmith.models.peaks import PeakModel
+from curvesmith.solvers import from_start
 from curvesmith.solvers.batch import Batch
 from curvesmith.solvers.linear import bounded, least_squares
 from curvesmith.solvers.linear.least_squares import NoValue
@@ -50,6 +52,11 @@ METHODS: dict[type[Loss], Method] = {
     Huber: Method(huber.solve, linearised.search, huber.polish),
     Loss: Method(glm.solve, reweighted.search, reweighted.polish, glm.within),
 }
+# The models that do not take the global search.
+OWN_SOLVERS: dict[type, Callable[[Problem, Polish], Solution]] = {
+    PeakModel: peaks.solve,
+    FunctionModel: from_start.solve,
+}
 
 
 def solve(problem: Problem) -> Solution:
@@ -76,9 +83,8 @@ def solve(problem: Problem) -> Solution:
 
 def solve_groups(problem: Problem, ends: Indices) -> Batch | None:
     """The groups of rows between consecutive `ends`, if the solver can take them at once."""
-    if (solvers := problem.loss.choose(METHODS).groups) is None or isinstance(
-        problem.model, PeakModel
-    ):
+    solvers = problem.loss.choose(METHODS).groups
+    if solvers is None or type(problem.model) in OWN_SOLVERS:
         return None
     return solvers[problem.model.linear is None](problem, ends)
 
@@ -94,8 +100,8 @@ def _linear(problem: Problem, method: Method) -> Solution:
 
 def _nonlinear(problem: Problem, method: Method) -> Solution:
     model = problem.model
-    if isinstance(model, PeakModel):
-        return peaks.solve(problem, method.polish)
+    if own := OWN_SOLVERS.get(type(model)):
+        return own(problem, method.polish)
     solution = global_search.solve(problem, method.search, method.polish)
     if (rule := model.traits.conventional_bounds) is None or problem.is_warm:
         return solution

@@ -122,6 +122,13 @@ def _summarise(
     block: Block,
 ) -> tuple[Matrix, Matrix]:
     program, values, x = model.compiled(points, block.x)
+    if len(values) < len(points):
+        each = (
+            _summarise(model, loss, points[at : at + 1], units[at : at + 1], depth, centres, block)
+            for at in range(len(points))
+        )
+        sums, r_factors = map(np.concatenate, zip(*each, strict=True))
+        return sums, r_factors
     ranges = np.zeros((len(values), 2), np.int64)
     ranges[:, 1] = len(block)
     return summarise(program, values, units, loss, depth, centres, ranges, x, block.y, block.weight)

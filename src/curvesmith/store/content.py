@@ -22,6 +22,7 @@ from curvesmith.losses import Loss, named_loss
 from curvesmith.models.build import build_model
 from curvesmith.models.curves import Curve, FormulaCurve, LinearCurve
 from curvesmith.models.formula_model import FormulaModel
+from curvesmith.models.function import FunctionModel
 from curvesmith.models.parameters import Parameters
 from curvesmith.models.weighting import Weighting
 from curvesmith.solvers.problem import Alternative, Solution
@@ -31,6 +32,8 @@ SOLUTION_NUMBERS = ("cost", "squares", "total_squares", "total_weight")
 
 def content_of(estimate: Estimate) -> dict[str, Any]:
     model = estimate.model
+    if isinstance(model, FunctionModel):
+        model.refuse("A saved model holds a formula and never code")
     solution = estimate.solution
     curve = estimate.curve
     schema = estimate.schema

@@ -22,6 +22,7 @@ OUTWARD = np.geomspace(1e-3, 1e15, 300)  # in spans of the data
 INWARD = np.geomspace(1e-15, 1, 300)
 # As shares of the curve's size: a miss that counts as a touch, and a jump that counts as a pole.
 TOUCH, POLE = 1e-13, 1e-4
+NOT_FOLLOWED = ("sin", "cos", "function")  # an integrator would never reach the far end
 FIRST_DATE = np.datetime64("0001-01-02", "us")
 LAST_DATE = np.datetime64("9999-12-30", "us")
 
@@ -91,10 +92,10 @@ def _crossings(
 
 
 def _grid(estimate: Estimate) -> Vector:
-    """Fine across the data and ever coarser away from it, except that a wave is not followed."""
+    """Fine across the data and ever coarser away from it, except that some are not followed."""
     low, high = estimate.census.bounds[:, 0]
     span = high - low or abs(low) or 1.0
-    if any(node.op in ("sin", "cos") and has(node, "data") for node in walk(estimate.model.curve)):
+    if any(node.op in NOT_FOLLOWED and has(node, "data") for node in walk(estimate.model.curve)):
         return np.linspace(low, high, int(np.clip(10 * estimate.census.used, 2001, 10**6)))
     parts = [np.linspace(low, high, 801), low - span * OUTWARD, high + span * OUTWARD]
     if low >= 0:

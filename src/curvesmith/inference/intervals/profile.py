@@ -12,6 +12,7 @@ from curvesmith.inference.covariance.uncertainty import Uncertainty, critical_va
 from curvesmith.inference.witness import Witness
 from curvesmith.kernels.arrays import Vector
 from curvesmith.kernels.evaluate.objective import COST
+from curvesmith.models.function import FunctionModel
 from curvesmith.solvers.iterate import minimise_in_stages
 from curvesmith.solvers.nonlinear.multistart import plan_search
 from curvesmith.solvers.objective import Objective
@@ -58,7 +59,8 @@ def _objective(witness: Witness) -> Objective:
     problem = witness.problem_of(witness.rows)
     if equivalent is not None:
         problem = equivalent_problem(replace(witness.plan, model=model), witness.rows, equivalent)
-    return Objective.of(problem, linear=() if model.linear else plan_search(model).linear)
+    is_searched = not (model.linear or isinstance(model, FunctionModel))
+    return Objective.of(problem, linear=plan_search(model).linear if is_searched else ())
 
 
 class _Path:

@@ -15,6 +15,7 @@ from curvesmith.formula.parse import parse, quoted
 from curvesmith.formula.tree import Node, replace
 from curvesmith.inference.estimate import Estimate
 from curvesmith.models.formula_model import RESPONSE
+from curvesmith.models.function import FunctionModel
 from curvesmith.report.equations.notation import Excel, Latex, Notation, Python, latex_name
 from curvesmith.report.equations.rounding import rounded_curve
 from curvesmith.report.equations.tidying import tidy
@@ -28,7 +29,19 @@ _FIRST_AGREED_DATE = np.datetime64("1900-03-01")
 def equation(estimate: Estimate, style: str) -> str:
     if not isinstance(style, str) or style not in STYLES:
         raise InputError(f"There is no equation style {style!r}. Use one of {', '.join(STYLES)}.")
-    return STYLES[style](estimate)
+    if not isinstance(model := estimate.model, FunctionModel):
+        return STYLES[style](estimate)
+    if style not in styles_of(estimate):
+        model.refuse(f"The {style} style needs a formula")
+    values = (f"{name}={value:.10g}" for name, value in estimate.params.items())
+    x = model.predictors[0] if len(model.predictors) == 1 else f"[{', '.join(model.predictors)}]"
+    side = quoted(model.response) if model.link == IDENTITY else f"{model.link}(mean)"
+    return f"{side} = {model.name.partition('(')[0]}({x}, {', '.join(values)})"
+
+
+def styles_of(estimate: Estimate) -> Sequence[str]:
+    """A Python function that is no formula can only be shown as a call."""
+    return ("text", "python") if isinstance(estimate.model, FunctionModel) else tuple(STYLES)
 
 
 def cells(schema: Schema) -> dict[str, str]:

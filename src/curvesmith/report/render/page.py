@@ -11,7 +11,7 @@ from curvesmith.files import PathLike, replacing
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.ranking import Standing
 from curvesmith.inference.summary import Summary
-from curvesmith.report.equations.equation import STYLES, cells, equation
+from curvesmith.report.equations.equation import cells, equation, styles_of
 from curvesmith.report.spelling import printable
 from curvesmith.report.summary.facts import columns_used
 from curvesmith.report.summary.fit_tables import NOT_CONVERGED, fit_tables
@@ -35,7 +35,7 @@ def write_report(summary: Summary, path: PathLike) -> None:
         "fit.html",
         **_summary(summary),
         title=columns_used(estimate.schema),
-        equations={style: equation(estimate, style) for style in STYLES},
+        equations={style: equation(estimate, style) for style in styles_of(estimate)},
         cells=cells(estimate.schema),
         plots=[plot_fit(summary), plot_fit(summary, width=PHONE_WIDTH)],
         walkthrough=_walkthrough(estimate),
