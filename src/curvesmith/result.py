@@ -18,6 +18,7 @@ from curvesmith.kernels.arrays import Vector
 from curvesmith.report.equations.equation import equation
 from curvesmith.report.render import frames
 from curvesmith.report.render.as_dict import as_dict
+from curvesmith.report.scenes.options import PlotOptions
 from curvesmith.report.spelling import printable
 from curvesmith.solvers.problem import Alternative
 from curvesmith.solvers.teaching.trace import Trace
@@ -207,7 +208,7 @@ class Fit:
         crossings = inverse.invert(self.estimate, measured[0], level, replicates)
         return [Crossing(*(None if x is None else decode(x) for x in each)) for each in crossings]
 
-    def equation(self, style: Literal["text", "python", "excel", "latex"] = "text") -> str:
+    def equation(self, style: Literal["text", "python", "excel", "latex", "c"] = "text") -> str:
         """The equation, with as many digits as it takes to reproduce the curve and no more."""
         return equation(self.estimate, style)
 
@@ -222,20 +223,26 @@ class Fit:
         return as_dict(summarise(self.estimate, **questions))
 
     def plot(
-        self, path: PathLike | None = None, ax: "Axes | None" = None, **questions: Unpack[Questions]
+        self, path: PathLike | None = None, ax: "Axes | None" = None, **keywords: Any
     ) -> "Figure":
-        """Draw the points, curve, band and residuals, to a PNG, SVG or PDF file or onto `ax`."""
+        """Draw the points, curve, band and residuals, to a PNG, SVG or PDF file or onto `ax`.
+
+        It takes the `Questions`, and the options title, xlabel, ylabel, xscale, yscale, points,
+        bands, residuals and width.
+        """
         from curvesmith.report.render.plots import plot_fit
 
         self.estimate.schema.provenance.spare(path)
-        return plot_fit(summarise(self.estimate, **questions), path, ax)
+        look, questions = PlotOptions.among(keywords, Questions.__annotations__)
+        return plot_fit(summarise(self.estimate, **questions), path, ax, look)
 
-    def report(self, path: PathLike, **questions: Unpack[Questions]) -> None:
-        """Write one self-contained HTML page."""
+    def report(self, path: PathLike, **keywords: Any) -> None:
+        """Write one self-contained HTML page. It takes the keywords of `plot`."""
         from curvesmith.report.render.page import write_report
 
         self.estimate.schema.provenance.spare(path)
-        write_report(summarise(self.estimate, **questions), path)
+        look, questions = PlotOptions.among(keywords, Questions.__annotations__)
+        write_report(summarise(self.estimate, **questions), path, look)
 
     def save(self, path: PathLike) -> None:
         """Write the model, without its rows, as JSON for `curvesmith.load`."""
