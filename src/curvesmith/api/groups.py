@@ -1,5 +1,6 @@
 """The same model, fitted to each group of rows."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -16,15 +17,20 @@ from curvesmith.data.source import HeldChunks
 from curvesmith.errors import InputError, Note, warn
 from curvesmith.files import PathLike
 from curvesmith.fitting.groups import GroupSolutions
+from curvesmith.fitting.shared import SharedSolutions
 from curvesmith.inference.group_table import FitColumns, tabulate, tabulate_answers
 from curvesmith.inference.groups import GroupEstimates
+from curvesmith.inference.hypotheses import Test
+from curvesmith.inference.intervals.parameters import Derived
+from curvesmith.inference.shared.contrasts import Ratios, same_in_all
+from curvesmith.inference.shared.estimates import SharedEstimates
 from curvesmith.inference.summary import named_expressions
 from curvesmith.io import Column, ReadOptions, Table, open_table
 from curvesmith.io.names import unique_names
 from curvesmith.models.parameters import Bounds, Numbers
 from curvesmith.report.render.as_dict import groups_as_dict
 from curvesmith.report.scenes.options import PlotOptions
-from curvesmith.report.summary.records import GroupTable
+from curvesmith.report.summary.records import GroupRatio, GroupTable
 from curvesmith.result import Fit
 from curvesmith.solvers.teaching.descent import GradientDescent
 from curvesmith.solvers.teaching.grid import Grid
@@ -36,7 +42,7 @@ if TYPE_CHECKING:
 
 # A longer list is labels for the rows, even if no two are the same.
 MOST_GROUPINGS = 8
-QUESTIONS = ("predict", "invert", "level", "derive")
+QUESTIONS = ("predict", "invert", "level", "derive", "same", "ratio")
 
 
 class GroupFits(Mapping[Hashable, Fit]):
@@ -61,6 +67,27 @@ class GroupFits(Mapping[Hashable, Fit]):
 
     def __len__(self) -> int:
         return len(self.estimates.fitted)
+
+    @property
+    def cost(self) -> float:
+        """The summed, weighted loss of all the groups."""
+        return self.estimates.solved.cost
+
+    @cached_property
+    def _together(self) -> SharedEstimates:
+        """Groups that share no parameter still share their scatter, when they are compared."""
+        if isinstance(estimates := self.estimates, SharedEstimates):
+            return estimates
+        solved = SharedSolutions(estimates.solved.plan_for, estimates.rows, ())
+        return SharedEstimates(solved, estimates.source)
+
+    def test(self, name: str | Iterable[str]) -> Test:
+        """Is a parameter, or are several, the same in every group? Its `statistic` and `p`."""
+        return same_in_all(self._together, _names(name))
+
+    def ratio(self, name: str, to: Hashable, level: float = 0.95) -> Mapping[Hashable, Derived]:
+        """By group, its parameter over that of the group `to`: `value`, `stderr`, `low`, `high`."""
+        return Ratios(self._together, name, to, level)
 
     @cached_property
     def _fit_columns(self) -> FitColumns:
@@ -99,7 +126,13 @@ class GroupFits(Mapping[Hashable, Fit]):
         )
 
     def record(
-        self, predict: Any = None, invert: Any = None, level: float = 0.95, derive: Any = None
+        self,
+        predict: Any = None,
+        invert: Any = None,
+        level: float = 0.95,
+        derive: Any = None,
+        same: Iterable[str] = (),
+        ratio: Mapping[str, Hashable] | None = None,
     ) -> GroupTable:
         """The table as every front end takes it."""
         columns = self._columns(predict, invert, level, derive)
@@ -107,11 +140,17 @@ class GroupFits(Mapping[Hashable, Fit]):
             if isinstance(values, np.ndarray):
                 columns[name] = np.where(values == values, values, np.array(None)).tolist()
         questions = {"predict": predict, "invert": invert, "level": level}
-        return GroupTable(self.estimates, columns, questions)
+        tests = {names: self.test(names) for names in ([same] if isinstance(same, str) else same)}
+        ratios = [
+            GroupRatio(name, key, to, *found)
+            for name, to in (ratio or {}).items()
+            for key, found in self.ratio(name, to, level).items()
+        ]
+        return GroupTable(self.estimates, columns, questions, tests, ratios)
 
-    def to_dict(self) -> dict[str, Any]:
-        """The table as plain data, fit for strict JSON."""
-        return groups_as_dict(self.record())
+    def to_dict(self, **questions: Any) -> dict[str, Any]:
+        """The table as plain data, fit for strict JSON. It takes `same=[...]` and `ratio={...}`."""
+        return groups_as_dict(self.record(**questions))
 
     def plot(
         self, path: PathLike | None = None, ax: "Axes | None" = None, **keywords: Any
@@ -158,6 +197,7 @@ def fit_groups(
     model: str | Callable[..., Any] | None = None,
     *,
     by: Any = None,
+    share: str | Iterable[str] | None = None,
     data: Any = None,
     loss: str | None = None,
     link: str | None = None,
@@ -180,7 +220,8 @@ def fit_groups(
     """Fit the model to each group of rows, to each of several y columns, or both; see `fit`.
 
     `by` is a column's name, several names, or a label for each row. With several names, or with
-    `by` and several y columns, each key is a tuple.
+    `by` and several y columns, each key is a tuple. `share` names the parameters that all the
+    groups have in common, and makes it one fit.
     """
     options = dict(locals())
     del options["by"]
@@ -198,14 +239,16 @@ def estimates_of(spec: FitSpec, by: Any) -> GroupEstimates:
     plan_for = partial(spec.plan, loss, prepared.weighting)
     plan_for(prepared.schema)  # refuses a wrong request before the rows are sorted
     rows = _grouped(prepared, groupings, not spec.pool)
+    if shared := _names(spec.share):
+        return SharedEstimates(SharedSolutions(plan_for, rows, shared), prepared.source)
     return GroupEstimates(GroupSolutions(plan_for, rows), prepared.source)
 
 
 def _first_doubt(estimates: GroupEstimates) -> list[Note]:
     doubts = [
         (estimates.rows.keys[group], note)
-        for group, solution in estimates.solved.singles.items()
-        for note in solution.notes
+        for group in estimates.solved.doubted()
+        for note in estimates.solved[group].notes
         if note.casts_doubt
     ]
     count = f"of {len({key for key, _ in doubts})} groups with such notes; see the table"
@@ -213,6 +256,12 @@ def _first_doubt(estimates: GroupEstimates) -> list[Note]:
         Note(note.code, f"{estimates.by} {key} ({count}): {note.message}")
         for key, note in doubts[:1]
     ]
+
+
+def _names(given: Any) -> list[str]:
+    """Of parameters: a list, or text with commas between them."""
+    texts = [] if given is None else given if isinstance(given, list | tuple | set) else [given]
+    return [name.strip() for text in texts for name in re.split(r",(?![^(\[]*[)\]])", str(text))]
 
 
 def _is_name(by: Any) -> bool:

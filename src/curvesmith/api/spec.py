@@ -49,6 +49,7 @@ class FitSpec(NamedTuple):
     categories: Any = None
     errors: str | None = "auto"
     near: Any = None
+    share: Any = None
     each: bool | None = False  # whether y's columns are groups; None for "if there are several"
 
     @property

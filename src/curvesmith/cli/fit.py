@@ -1,6 +1,6 @@
 """`curvesmith fit`, for all rows or by group."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ import click
 
 from curvesmith.api import groups, single
 from curvesmith.api.spec import FitSpec
-from curvesmith.cli import arguments, options, rows, terminal
+from curvesmith.cli import arguments, lab, options, rows, terminal
 from curvesmith.cli.looks import plot_options, take_look
 from curvesmith.cli.terminal import progress_bar, show, show_json
 from curvesmith.data.schema import Schema
@@ -41,6 +41,8 @@ class Wishes(NamedTuple):
     trace: bool
     as_json: bool
     look: PlotOptions
+    same: Sequence[str]
+    ratio: Mapping[str, Any] | None
 
     def questions(self, schema: Schema) -> dict[str, Any]:
         return {
@@ -49,7 +51,7 @@ class Wishes(NamedTuple):
             "level": self.level,
         } | {
             name: asked
-            for name in ("forecast", "derive", "anova")
+            for name in ("forecast", "derive", "anova", "same", "ratio")
             if (asked := getattr(self, name)) not in (None, ()) and asked is not False
         }
 
@@ -61,6 +63,7 @@ class Wishes(NamedTuple):
 @options.loss
 @options.option("--by", "COL...", "Fit each group of rows apart.")
 @click.option("--each", is_flag=True, help="Fit each of several y columns apart.")
+@lab.groups
 @options.solver
 @options.questions("--predict")
 @options.tests
@@ -98,6 +101,7 @@ def request_of(
 ) -> tuple[FitSpec, list[str], Wishes]:
     """What the parsed options mean. The workbench asks this too."""
     given["look"] = take_look(given)
+    given["ratio"] = lab.ratios_of(given, len(set(by)) + bool(given["each"]))
     wishes = Wishes(*(given[name] for name in Wishes._fields))
     descent = {name: given[name] for name in ("epochs", "batch", "seed")}
     request: dict[str, Any] = {name: given[name] for name in FitSpec._fields if name in given} | {

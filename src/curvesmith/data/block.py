@@ -12,6 +12,7 @@ from curvesmith.kernels.evaluate.survey import survey
 
 UNWEIGHTED = np.empty(0)
 SIZE, CLUSTER = "size", "cluster"  # roles: trials or exposure, and a number for each cluster
+SIGMA_X = "sigma_x"  # a role too: the standard deviation of x
 # A block is small enough to stay in the last cache, and large enough that Python's share is small.
 FEWEST_CELLS, MOST_CELLS, FEWEST_ROWS = 2**16, 2**20, 2**12
 

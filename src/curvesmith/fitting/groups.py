@@ -34,6 +34,8 @@ class GroupBatch(NamedTuple):
 class GroupSolutions:
     """Solutions by group number. Most stay in their batch's arrays until asked for."""
 
+    shared: tuple[str, ...] = ()  # the parameters that the groups have in common
+
     def __init__(self, plan_for: Callable[[Schema], Plan], rows: GroupedRows) -> None:
         """A group has its own schema, as it would alone, and so its own plan."""
         self.plan_for, self.plan, self.rows = plan_for, plan_for(rows.schema), rows
@@ -50,6 +52,9 @@ class GroupSolutions:
             )
         for group in np.flatnonzero(rows.sizes == 0).tolist():
             self.errors.setdefault(group, "Every row has a missing value or a weight of zero.")
+        self.solve_all()
+
+    def solve_all(self) -> None:
         # Errors that need a column, or an order that a group may lack, take one group at a time.
         if (
             self.plan.is_plain
@@ -70,6 +75,16 @@ class GroupSolutions:
         if group in self.singles:
             return self.singles[group]
         return self.batches[int(self._batch_of[group])].solved.solution(self._place_in_batch[group])
+
+    @property
+    def cost(self) -> float:
+        """Summed over the groups that have a fit."""
+        batched = (each.solved.spreads[each.solved.is_accepted, 0].sum() for each in self.batches)
+        return float(sum(batched) + sum(solution.cost for solution in self.singles.values()))
+
+    def doubted(self) -> list[int]:
+        """The groups whose solutions may have notes."""
+        return list(self.singles)
 
     def schema(self, group: int) -> Schema:
         return self._schemas.get(group) or self.rows.dated(group)

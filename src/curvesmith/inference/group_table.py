@@ -20,6 +20,7 @@ from curvesmith.inference.groups import GroupEstimates
 from curvesmith.inference.intervals.inverse import invert
 from curvesmith.inference.intervals.parameters import derive
 from curvesmith.inference.measures import measures
+from curvesmith.inference.shared.estimates import SharedEstimates
 from curvesmith.inference.summary import predictions
 from curvesmith.kernels.arrays import Columns
 from curvesmith.threads import map_in_order
@@ -68,6 +69,27 @@ class _Cells:
         for code, is_found in found + [each[:2] for each in checks]:
             self._note(batch.groups[taken & is_found].tolist(), code)
 
+    @np.errstate(all="ignore")
+    def add_shared(self, estimates: SharedEstimates) -> None:
+        solution, groups = estimates.solved.solution, estimates.solved.groups
+        self.values[groups], self.errors[groups] = (
+            solution.points,
+            estimates.errors.stderr(solution),
+        )
+        self.cost[groups], self.converged[groups] = solution.costs, solution.is_converged
+        if (headline := solution.joint.loss.headline_measure) == "r_squared":
+            squares, total_squares, _ = solution.spreads.T
+            self.explained[groups] = np.where(
+                total_squares > 0, 1 - squares / total_squares, np.nan
+            )
+        else:
+            self.explained[groups] = [measures(estimates[int(at)])[headline].value for at in groups]
+        self._note(groups[solution.is_flat.any(axis=1)].tolist(), "not-identifiable")
+        self._note(groups[~solution.is_converged].tolist(), "not-converged")
+        self._note(groups[estimates.rows.skipped[groups] > 0].tolist(), diagnostics.SKIPPED)
+        for note in diagnostics.formula_notes(estimates.plan.model) + estimates.error_notes:
+            self._note(groups.tolist(), note.code)
+
     def add_single(self, group: int) -> None:
         estimate = self.estimates[group]
         params, stderr = estimate.params, estimate.stderr
@@ -92,6 +114,8 @@ def tabulate(estimates: GroupEstimates) -> FitColumns:
     list(map_in_order(cells.add_batch, solved.batches))
     for group in solved.singles:
         cells.add_single(group)
+    if isinstance(estimates, SharedEstimates):
+        cells.add_shared(estimates)
     order, model = estimates.order, estimates.plan.model
     picked, fixed = np.array(order), dict(model.fixed)
     keys = columns_of([rows.keys[group] for group in order], len(rows.by))

@@ -99,7 +99,7 @@ class _Path:
         for _ in range(MOST_RESTARTS):
             # Poles may lie just past zero, and a long step would land beyond them.
             limit = to_zero if self.last_distance < to_zero < min(room, 4 * goal) else room
-            distance = _distance_to(partial(self._worsening, goal), goal, limit, self.last_distance)
+            distance = distance_to(partial(self._worsening, goal), goal, limit, self.last_distance)
             if distance == limit < room:
                 continue
             if distance == room or not self._restarted(goal, distance, room):
@@ -159,7 +159,7 @@ class _Path:
         return math.sqrt(max(excess, 0)) if excess < math.inf else math.inf, evaluation.point
 
 
-def _distance_to(rising: Callable[[float], float], goal: float, room: float, short: float) -> float:
+def distance_to(rising: Callable[[float], float], goal: float, room: float, short: float) -> float:
     """Where, past `short`, a function that starts like the identity reaches `goal`; or `room`."""
     far = math.inf
     last, last_value, at = 0.0, 0.0, min(1.1 * short or goal, room)

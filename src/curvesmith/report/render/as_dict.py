@@ -124,6 +124,10 @@ def groups_as_dict(record: GroupTable) -> dict[str, Any]:
         "read": estimates.source,
         "rows_excluded": int(estimates.rows.excluded.sum()),
         "groups": strict(groups),
+        "shared": list(estimates.solved.shared),
+        "cost": strict(estimates.solved.cost),
+        "same": strict({names: test._asdict() for names, test in record.tests.items()}),
+        "ratios": strict([each._asdict() for each in record.ratios]),
     }
 
 

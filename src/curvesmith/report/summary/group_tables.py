@@ -12,6 +12,7 @@ from curvesmith.report.equations.equation import equation
 from curvesmith.report.spelling import figure, interval, percent
 from curvesmith.report.summary.facts import data_facts, loss_facts, model_facts
 from curvesmith.report.summary.fit_tables import share_explained
+from curvesmith.report.summary.lab_tables import contrast_tables, shared_facts
 from curvesmith.report.summary.records import GroupTable
 from curvesmith.report.summary.tables import Row, TextTable
 from curvesmith.report.summary.verdict import FAILED, Verdict, in_words, verdict_of
@@ -50,9 +51,10 @@ def group_tables(record: GroupTable, most_rows: int | None = None) -> list[TextT
     answers = _answers_among(names)
     failures = [(each.label, each.failure) for each in groups if each.failure]
     tables = [
-        TextTable("Fits", (), _facts(record)),
+        TextTable("Fits", (), [*_facts(record), *shared_facts(record)]),
         _estimates(record, groups, names[: min(answers, default=len(names))]),
         _answers(record, groups, names, answers),
+        *contrast_tables(record, group_label),
         _notes(record, groups),
         TextTable("Failures", (record.estimates.by, "Why it has no fit"), failures),
     ]

@@ -7,6 +7,7 @@ from curvesmith.data.block import Block
 from curvesmith.data.census import Census
 from curvesmith.data.schema import Schema
 from curvesmith.inference.groups import GroupEstimates
+from curvesmith.inference.hypotheses import Test
 
 
 class Points(NamedTuple):
@@ -18,9 +19,23 @@ class Points(NamedTuple):
     source: str
 
 
+class GroupRatio(NamedTuple):
+    """One group's parameter over another's."""
+
+    parameter: str
+    group: Any
+    to: Any
+    value: float
+    stderr: float
+    low: float
+    high: float
+
+
 class GroupTable(NamedTuple):
     """Fits by group. `columns` is the tidy table, with None for what a row does not have."""
 
     estimates: GroupEstimates
     columns: Mapping[str, Sequence[Any]]
     questions: Mapping[str, Any]  # the arguments of `summarise` that gave the answers' columns
+    tests: Mapping[str, Test] = {}  # that these parameters are the same in every group
+    ratios: Sequence[GroupRatio] = ()

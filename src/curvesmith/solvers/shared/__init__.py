@@ -1,0 +1,1 @@
+"""Groups of rows that have some parameters in common."""
