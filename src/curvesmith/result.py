@@ -6,9 +6,10 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar, Unpack
 
 from curvesmith.data.inputs import encode_inputs, encode_questions
+from curvesmith.data.unknowns import given_samples
 from curvesmith.errors import InputError, Note
 from curvesmith.files import PathLike
-from curvesmith.inference import hypotheses, measures, scoring
+from curvesmith.inference import calibration, hypotheses, measures, scoring
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.intervals import bands, inverse, parameters
 from curvesmith.inference.intervals.inverse import Crossing
@@ -207,6 +208,31 @@ class Fit:
             )
         crossings = inverse.invert(self.estimate, measured[0], level, replicates)
         return [Crossing(*(None if x is None else decode(x) for x in each)) for each in crossings]
+
+    def unknowns(
+        self,
+        signal: Any = None,
+        *,
+        data: Any = None,
+        by: Any = None,
+        dilution: Any = None,
+        level: float = 0.95,
+    ) -> "polars.DataFrame":
+        """Read samples off the curve: `sample`, `n`, `mean`, `cv`, `x`, `low`, `high` and `flag`.
+
+        `signal`, `by` and `dilution` are columns of `data`, or values. Rows that agree in `by` and
+        in their dilution are replicates.
+        """
+        samples = given_samples(self.estimate.schema, signal, data, by, dilution)
+        return frames.unknowns(calibration.unknowns(self.estimate, samples, level))
+
+    def recovery(self) -> "polars.DataFrame":
+        """The standards read off their own curve: `x`, `n`, `mean`, `cv`, `found`, `recovery`."""
+        return frames.records(calibration.recovery(self.estimate))
+
+    def limits(self) -> calibration.Limits:
+        """The limits of `detection` and `quantification`, and the `method` behind them."""
+        return calibration.limits(self.estimate)
 
     def equation(self, style: Literal["text", "python", "excel", "latex", "c"] = "text") -> str:
         """The equation, with as many digits as it takes to reproduce the curve and no more."""

@@ -14,10 +14,12 @@ from curvesmith.api.spec import FitSpec
 from curvesmith.data.grouped import GroupedRows
 from curvesmith.data.inputs import encode_questions
 from curvesmith.data.source import HeldChunks
+from curvesmith.data.unknowns import Sample
 from curvesmith.errors import InputError, Note, warn
 from curvesmith.files import PathLike
 from curvesmith.fitting.groups import GroupSolutions
 from curvesmith.fitting.shared import SharedSolutions
+from curvesmith.inference.calibration import unknowns_by_group
 from curvesmith.inference.group_table import FitColumns, tabulate, tabulate_answers
 from curvesmith.inference.groups import GroupEstimates
 from curvesmith.inference.hypotheses import Test
@@ -42,7 +44,7 @@ if TYPE_CHECKING:
 
 # A longer list is labels for the rows, even if no two are the same.
 MOST_GROUPINGS = 8
-QUESTIONS = ("predict", "invert", "level", "derive", "same", "ratio")
+QUESTIONS = ("predict", "invert", "level", "derive", "same", "ratio", "unknowns")
 
 
 class GroupFits(Mapping[Hashable, Fit]):
@@ -133,6 +135,7 @@ class GroupFits(Mapping[Hashable, Fit]):
         derive: Any = None,
         same: Iterable[str] = (),
         ratio: Mapping[str, Hashable] | None = None,
+        unknowns: Sequence[Sample] = (),
     ) -> GroupTable:
         """The table as every front end takes it."""
         columns = self._columns(predict, invert, level, derive)
@@ -146,7 +149,8 @@ class GroupFits(Mapping[Hashable, Fit]):
             for name, to in (ratio or {}).items()
             for key, found in self.ratio(name, to, level).items()
         ]
-        return GroupTable(self.estimates, columns, questions, tests, ratios)
+        read = unknowns_by_group(self.estimates, unknowns, level)
+        return GroupTable(self.estimates, columns, questions, tests, ratios, read)
 
     def to_dict(self, **questions: Any) -> dict[str, Any]:
         """The table as plain data, fit for strict JSON. It takes `same=[...]` and `ratio={...}`."""

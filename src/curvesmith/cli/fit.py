@@ -13,15 +13,18 @@ from curvesmith.cli import arguments, lab, options, rows, terminal
 from curvesmith.cli.looks import plot_options, take_look
 from curvesmith.cli.terminal import progress_bar, show, show_json
 from curvesmith.data.schema import Schema
+from curvesmith.data.unknowns import Sample, blank_samples
 from curvesmith.errors import FitError, InputError
 from curvesmith.files import replacing
 from curvesmith.inference.summary import summarise
-from curvesmith.io import ReadOptions, open_table
+from curvesmith.io import ReadOptions, Table, open_table
 from curvesmith.report.render import text
 from curvesmith.report.render.as_dict import as_dict, groups_as_dict, trace_as_list
 from curvesmith.report.scenes.options import PlotOptions
 from curvesmith.result import Fit
 from curvesmith.solvers.teaching.descent import Divergence
+
+OUTPUTS = ("plot", "report", "residuals", "save", "unknowns")
 
 
 class Wishes(NamedTuple):
@@ -42,7 +45,18 @@ class Wishes(NamedTuple):
     as_json: bool
     look: PlotOptions
     same: Sequence[str]
+    unknowns: str | None
+    sample: str | None
+    dilution: str | None
     ratio: Mapping[str, Any] | None
+
+    def samples(
+        self, schema: Schema, table: Table, by: Sequence[str] = ()
+    ) -> dict[str, list[Sample]]:
+        """The question that `--unknowns` asks."""
+        if not self.unknowns:
+            return {}
+        return {"unknowns": blank_samples(schema, table, self.sample, self.dilution, by)}
 
     def questions(self, schema: Schema) -> dict[str, Any]:
         return {
@@ -67,6 +81,7 @@ class Wishes(NamedTuple):
 @options.solver
 @options.questions("--predict")
 @options.tests
+@lab.unknowns
 @options.files
 @plot_options
 @options.as_json
@@ -79,17 +94,9 @@ def fit(file: str, **given: Any) -> None:
     may be repeated.
     """
     spec, by, wishes = request_of(file, **given)
-    arguments.check_outputs(
-        file, plot=wishes.plot, report=wishes.report, residuals=wishes.residuals, save=wishes.save
-    )
-    if wishes.test:
-        arguments.check_outputs(
-            wishes.test,
-            plot=wishes.plot,
-            report=wishes.report,
-            residuals=wishes.residuals,
-            save=wishes.save,
-        )
+    outputs = {name: getattr(wishes, name) for name in OUTPUTS}
+    for source in filter(None, (file, wishes.test)):
+        arguments.check_outputs(source, **outputs)
     if by or spec.each:
         _fit_groups(spec, by, wishes)
     else:
@@ -114,6 +121,8 @@ def request_of(
         raise InputError(
             "The exact solver takes no steps to trace. Add --solver descent or --solver grid."
         )
+    if (wishes.sample or wishes.dilution) and not wishes.unknowns:
+        raise InputError("--sample and --dilution are about unknowns. Add --unknowns OUT.csv.")
     is_about_one = wishes.save or wishes.trace or wishes.anova or wishes.test
     if (by or request["each"]) and (is_about_one or wishes.forecast is not None):
         raise InputError(
@@ -130,7 +139,10 @@ def _fit_all_rows(spec: FitSpec, wishes: Wishes) -> None:
         questions = wishes.questions(result.estimate.schema)
         if wishes.test:
             questions["test"] = open_table(wishes.test, spec.read or ReadOptions())
+        questions |= wishes.samples(result.estimate.schema, table)
         summary = summarise(result.estimate, **questions)
+        if wishes.unknowns and summary.calibration:
+            _write(wishes.unknowns, [lab.unknowns_csv({(): summary.calibration.unknowns})])
         if wishes.save:
             result.save(wishes.save)
         _draw(result, wishes, questions)
@@ -153,7 +165,10 @@ def _fit_groups(spec: FitSpec, by: list[str], wishes: Wishes) -> None:
         table = spec.table(by)
         fits = groups.GroupFits(groups.estimates_of(spec._replace(data=table), by or None))
         questions = wishes.questions(fits.estimates.schema)
+        questions |= wishes.samples(fits.estimates.schema, table, fits.estimates.rows.by)
         record = fits.record(**questions)
+        if wishes.unknowns:
+            _write(wishes.unknowns, [lab.unknowns_csv(record.unknowns, fits.estimates.rows.by)])
         _draw(fits, wishes, questions)
         if wishes.residuals:
             _write(wishes.residuals, rows.group_residual_rows(table, fits.estimates))

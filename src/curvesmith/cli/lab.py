@@ -1,16 +1,36 @@
 """The options of `fit` for groups that are fitted together, and for reading off unknowns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from curvesmith.cli.options import option, together
+from curvesmith.data.keys import parts_of
 from curvesmith.errors import InputError
+from curvesmith.inference.calibration import Unknown
+from curvesmith.io.writing import as_csv
+from curvesmith.report.render import frames
 
 groups = together(
     option("--share", "NAME...", "A parameter that all the groups have in common."),
     option("--same", "NAME...", "Test whether a parameter is the same in every group."),
     option("--ratio", "NAME=GROUP...", "Each group's parameter over this group's: ec50=A."),
 )
+unknowns = together(
+    option("--unknowns", "FILE", "Read the rows whose x is blank off the curve, and write a CSV."),
+    option("--sample", "COL", "What says which of those rows are replicates."),
+    option("--dilution", "COL", "What their x is to be multiplied by."),
+)
+
+
+def unknowns_csv(by_group: Mapping[Any, Sequence[Unknown]], by: Sequence[str] = ()) -> str:
+    import polars
+
+    keys = [parts_of(key, len(by)) for key, own in by_group.items() for _ in own]
+    rows = [each for own in by_group.values() for each in own]
+    table = frames.records(rows).cast({"flag": polars.String})
+    table = table.drop("dilution") if all(each.dilution == 1 for each in rows) else table
+    columns = [*(polars.Series(values) for values in zip(*keys, strict=True)), *table]
+    return as_csv([*by, *table.columns], columns)
 
 
 def ratios_of(given: Mapping[str, Any], groupings: int) -> dict[str, Any] | None:

@@ -11,9 +11,12 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 
 from curvesmith.data.inputs import encode_inputs, encode_questions
+from curvesmith.data.unknowns import Sample
 from curvesmith.errors import InputError, Note
 from curvesmith.inference import hypotheses
+from curvesmith.inference.calibration import Calibration
 from curvesmith.inference.covariance.uncertainty import check_level
+from curvesmith.inference.diagnostics import SKIPPED
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.hypotheses import Test
 from curvesmith.inference.intervals import inverse
@@ -63,6 +66,7 @@ class Questions(TypedDict, total=False):
     derive: Mapping[str, str] | Sequence[str] | str | None  # as in {"half_life": "log(2)/rate"}
     anova: bool
     test: Any  # a table of other rows, to score the fit on
+    unknowns: Sequence[Sample]  # to read off the curve
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,7 @@ class Summary:
     derived: tuple[Quantity, ...] = ()
     terms: Mapping[str, Test] | None = None
     score: Score | None = None
+    calibration: Calibration | None = None
 
     @cached_property
     def parameters(self) -> list[Quantity]:
@@ -162,6 +167,7 @@ def summarise(
     derive: Mapping[str, str] | Sequence[str] | str | None = None,
     anova: bool = False,
     test: Any = None,
+    unknowns: Sequence[Sample] = (),
 ) -> Summary:
     """With the answers to the `Questions`."""
     check_level(level)
@@ -172,16 +178,19 @@ def summarise(
         np.array([[crossing.x]]) for inversion in inversions for crossing in inversion.crossings
     ]
     notes = extrapolation_note(estimate, np.concatenate(asked, axis=1)) if asked else ()
+    are_unknowns = estimate.census.skipped == sum(len(each.signals) for each in unknowns)
     return Summary(
         estimate,
         level,
         () if x is None else predictions(estimate, x, level),
         inversions,
-        estimate.notes + notes,
+        tuple(note for note in estimate.notes if not (are_unknowns and note.code == SKIPPED))
+        + notes,
         () if forecast is None else predictions(estimate, next_rows(estimate, forecast), level),
         tuple(derived_quantities(estimate, derive, level)),
         hypotheses.anova(estimate) if anova else None,
         None if test is None else score(estimate, test),
+        Calibration.of(estimate, unknowns, level) if unknowns else None,
     )
 
 

@@ -41,6 +41,7 @@ class NamedCurve:
     needs_dates: bool = False
     slopes: tuple[str, ...] = ()  # the parameters that are a change in y for each unit of x
     half_dose: str = ""  # the parameter that is the dose of half the effect, if x is a dose
+    is_log_dose: bool = False  # whether x is log10 of a dose
     is_scaling_law: bool = False  # whether it looks right only with both axes by ratio, or neither
     # Another formula for the same values, for code in which this one would divide by zero.
     for_code: Callable[[Values], str] | None = None
@@ -166,6 +167,7 @@ CURVES: dict[str, NamedCurve] = {
     "4pl-log": NamedCurve(
         "bottom + (top - bottom)/(1 + 10^((log_ec50 - x)*hill))",
         "the same, where x is log10 of the dose",
+        is_log_dose=True,
         is_monotone=True,
         conventional=_top_above_bottom,
         is_compared=False,

@@ -58,7 +58,7 @@ def limits(
         return ends
     missed = backtest.at(x, low, high)
     # The noise of the rows that were forecast is no part of the curve's own error.
-    noise = estimate.scatter.noise * _scale(estimate, x, fitted)[0]
+    noise = estimate.scatter.noise * row_scale(estimate, x, fitted)[0]
     missed = np.sqrt(np.maximum(missed**2 - noise**2 * (1 - 1 / (replicates or np.inf)), 0))
     mean, reach = estimate.model.to_mean(fitted), critical_value(level, BACKTEST_DF) * missed
     below, above = (
@@ -80,7 +80,7 @@ def _for_new_rows(
     level: float,
     replicates: float,
 ) -> tuple[Vector, Vector]:
-    scatter, (scale, scatter_df) = estimate.scatter, _scale(estimate, x, fitted)
+    scatter, (scale, scatter_df) = estimate.scatter, row_scale(estimate, x, fitted)
     noise = np.full(len(errors), scatter.noise * scale / replicates**0.5)
     if not np.array_equal(df, scatter_df):  # the harmonic mean, by each one's share of the variance
         share = 1 / (1 + (noise / errors) ** 2)
@@ -95,7 +95,7 @@ def _for_new_rows(
 
 
 @np.errstate(all="ignore")
-def _scale(estimate: Estimate, x: Columns, fitted: Vector) -> tuple[Any, Any]:
+def row_scale(estimate: Estimate, x: Columns, fitted: Vector) -> tuple[Any, Any]:
     """A new row's scatter over that of a row of unit weight, and its degrees of freedom."""
     weighting, scatter = estimate.plan.weighting, estimate.scatter
     factor, df = scatter.relative(x, fitted)

@@ -67,6 +67,10 @@ def as_dict(summary: Summary) -> dict[str, Any]:
     if schema.baselines:
         result["baselines"] = schema.baselines
     result |= estimate.loss.details(schema)
+    if calibration := summary.calibration:
+        result["unknowns"] = [each._asdict() for each in calibration.unknowns]
+        result["standards"] = [each._asdict() for each in calibration.standards]
+        result["limits"] = calibration.limits and calibration.limits._asdict()
     if peaks := peaks_of(estimate):
         result["peaks"] = [each._asdict() for each in peaks]
     if solution.exact:
@@ -127,6 +131,13 @@ def groups_as_dict(record: GroupTable) -> dict[str, Any]:
         "shared": list(estimates.solved.shared),
         "cost": strict(estimates.solved.cost),
         "same": strict({names: test._asdict() for names, test in record.tests.items()}),
+        "unknowns": strict(
+            [
+                {"group": key, **each._asdict()}
+                for key, own in record.unknowns.items()
+                for each in own
+            ]
+        ),
         "ratios": strict([each._asdict() for each in record.ratios]),
     }
 

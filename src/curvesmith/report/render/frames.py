@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from curvesmith.inference.calibration import Unknown
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.hypotheses import Test
 from curvesmith.inference.intervals.bands import band, band_kinds
@@ -25,6 +26,14 @@ def frame(columns: dict[str, Any]) -> "polars.DataFrame":
 def records(rows: Sequence[Any]) -> "polars.DataFrame":
     """From named tuples, of which there is at least one."""
     return frame(dict(zip(rows[0]._fields, map(list, zip(*rows, strict=True)), strict=True)))
+
+
+def unknowns(rows: Sequence[Unknown]) -> "polars.DataFrame":
+    """With the dilution only where it takes that to tell the rows apart."""
+    import polars
+
+    found = records(rows).cast({"flag": polars.String})
+    return found.drop("dilution") if len({each.sample for each in rows}) == len(rows) else found
 
 
 def parameters(summary: Summary) -> "polars.DataFrame":

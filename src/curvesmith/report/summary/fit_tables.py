@@ -13,7 +13,7 @@ from curvesmith.report.render.as_dict import decoded
 from curvesmith.report.spelling import figure, interval, p_value, percent, position
 from curvesmith.report.summary.evidence_tables import score_tables, spelled_test, terms_table
 from curvesmith.report.summary.facts import fit_facts, response_label
-from curvesmith.report.summary.lab_tables import peaks_table
+from curvesmith.report.summary.lab_tables import calibration_tables, peaks_table
 from curvesmith.report.summary.tables import TextTable
 from curvesmith.tolerances import ROUNDING
 
@@ -34,6 +34,7 @@ def fit_tables(summary: Summary) -> list[TextTable]:
         _measures(summary),
         *score_tables(summary),
         _gap(estimate),
+        *calibration_tables(summary),
         predictions_table(summary),
         forecast_table(summary),
         inversions_table(summary),

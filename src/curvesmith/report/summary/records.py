@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from curvesmith.data.block import Block
 from curvesmith.data.census import Census
 from curvesmith.data.schema import Schema
+from curvesmith.inference.calibration import Unknown
 from curvesmith.inference.groups import GroupEstimates
 from curvesmith.inference.hypotheses import Test
 
@@ -39,3 +40,4 @@ class GroupTable(NamedTuple):
     questions: Mapping[str, Any]  # the arguments of `summarise` that gave the answers' columns
     tests: Mapping[str, Test] = {}  # that these parameters are the same in every group
     ratios: Sequence[GroupRatio] = ()
+    unknowns: Mapping[Any, Sequence[Unknown]] = {}  # by group
