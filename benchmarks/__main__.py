@@ -10,6 +10,7 @@ import warnings
 from benchmarks.harness import report
 
 SUITES = (
+    "lab",
     "targets",
     "features",
     "regression",

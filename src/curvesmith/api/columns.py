@@ -37,7 +37,12 @@ class Selection:
     provenance: Provenance = Provenance()  # noqa: RUF009  (it is immutable)
 
     def read(
-        self, weights: Role | None, size: Role | None, arrays: Mapping[str, Column], cluster: str
+        self,
+        weights: Role | None,
+        size: Role | None,
+        arrays: Mapping[str, Column],
+        cluster: str,
+        sigma_x: Role | None = None,
     ) -> tuple[Schema, Chunks]:
         """`arrays` holds the roles' columns that are not the table's."""
         table, sieve = self.table, self.provenance.sieve
@@ -50,6 +55,7 @@ class Selection:
             word,
             self.provenance,
             self._clusters(cluster),
+            sigma_x,
         )
         if table is not None and not table.fits_in_memory:
             if arrays:

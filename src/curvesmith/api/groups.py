@@ -207,6 +207,7 @@ def fit_groups(
     link: str | None = None,
     weights: Any = None,
     sigma: Any = None,
+    sigma_x: Any = None,
     trials: Any = None,
     exposure: Any = None,
     errors: str = "auto",

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from curvesmith.api.columns import Selection, select
 from curvesmith.api.spec import SIZE_ROLES, FitSpec
+from curvesmith.data.block import SIGMA_X
 from curvesmith.data.inputs import find_if_there
 from curvesmith.data.schema import Role, Schema
 from curvesmith.data.source import Chunks
@@ -44,7 +45,7 @@ def prepare(
         spec, models, loss.takes_labels, [*options.values(), *reserved, spec.cluster or None]
     )
     arrays: dict[str, Column] = {}
-    weights = size = weighting = None
+    weights = size = weighting = sigma_x = None
     for name, given in options.items():
         power = -loss.degree if name == "sigma" else 1
         if isinstance(given, str | Real):
@@ -55,9 +56,11 @@ def prepare(
             arrays[role.columns[0]] = as_column(given, name, "number")
         if name in SIZE_ROLES:
             size = role
+        elif name == SIGMA_X:
+            sigma_x = role
         else:  # without columns of their own, weights are a formula of x and the fitted y
             weights, weighting = role, Weighting(text, max(-power, 0), None if role else ())
-    schema, chunks = selection.read(weights, size, arrays, spec.cluster)
+    schema, chunks = selection.read(weights, size, arrays, spec.cluster, sigma_x)
     weighting = weighting and weighting.on(schema)
     if weighting and weighting.is_formula and (unknown := weighting.unknown_names):
         name = "sigma" if weighting.is_sigma else "weights"
@@ -67,7 +70,8 @@ def prepare(
 
 def _from_columns(selection: Selection, role: Role) -> Role | None:
     """The role with the columns that give it. None for weights that only need x and y."""
-    table, response, is_size = selection.table, selection.response.name, role.name in SIZE_ROLES
+    table, response = selection.table, selection.response.name
+    is_size = role.name in (*SIZE_ROLES, SIGMA_X)  # these never depend on the fit
     own = {response, *(each.name for each in selection.predictors)}
     in_formulas = () if is_size else {"x", "y", *own}
     # For weights, 2 is the second column; for the others it is a number.

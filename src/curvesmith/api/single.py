@@ -38,6 +38,7 @@ def fit(
     link: str | None = None,
     weights: Any = None,
     sigma: Any = None,
+    sigma_x: Any = None,
     trials: Any = None,
     exposure: Any = None,
     errors: str = "auto",
@@ -66,6 +67,7 @@ def fit(
         link: For those two, what ties the mean to the model, such as "log" or "probit".
         weights: Relative weights: values, a column name, or a formula such as "1/y^2".
         sigma: Absolute standard deviations, given in the same ways or as one number.
+        sigma_x: The same for x, which makes it an orthogonal distance regression.
         trials: What a binomial y counts successes out of, given in the same ways.
         exposure: What a Poisson mean is proportional to, given in the same ways.
         errors: "auto" gives the textbook's standard errors unless the residuals contradict it.

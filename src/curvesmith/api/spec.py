@@ -17,6 +17,7 @@ from curvesmith.models.function import bounds_by_name, by_rows, function_model, 
 from curvesmith.models.parameters import Bounds, Numbers, Parameters, check_names
 from curvesmith.models.peaks import starts_near
 from curvesmith.models.weighting import Weighting
+from curvesmith.solvers.orthogonal import Orthogonal, check_request
 from curvesmith.solvers.teaching.descent import GradientDescent
 from curvesmith.solvers.teaching.grid import Grid
 
@@ -49,6 +50,7 @@ class FitSpec(NamedTuple):
     categories: Any = None
     errors: str | None = "auto"
     near: Any = None
+    sigma_x: Any = None
     share: Any = None
     each: bool | None = False  # whether y's columns are groups; None for "if there are several"
 
@@ -57,7 +59,9 @@ class FitSpec(NamedTuple):
         """The options given that have a number for each row."""
         if self.weights is self.sigma is self.trials is self.exposure is None:
             return {}
-        options = {name: getattr(self, name) for name in ("weights", "sigma", *SIZE_ROLES)}
+        options = {
+            name: getattr(self, name) for name in ("weights", "sigma", *SIZE_ROLES, "sigma_x")
+        }
         return {name: given for name, given in options.items() if given is not None}
 
     @property
@@ -121,13 +125,15 @@ class FitSpec(NamedTuple):
                 f"The model {model.name!r} needs dates as x. For numbers, use sine, or a category "
                 "for the season, as in y ~ t + C(month)."
             )
+        if self.sigma_x is not None:
+            check_request(model, loss, schema, weighting, self._solver() is not None)
         check_names(parameters.start, model.free, "start")
         check_names(parameters.bounds, model.free, "bounds")
         return Plan(
             model,
             loss,
             weighting and weighting.on(schema),
-            self._solver(),
+            self._solver() if self.sigma_x is None else Orthogonal(),
             parameters,
             (self.errors or "auto").partition(":")[0],
             schema.is_dated,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from curvesmith.data.block import CLUSTER, SIZE, UNWEIGHTED, Block
+from curvesmith.data.block import CLUSTER, SIGMA_X, SIZE, UNWEIGHTED, Block
 from curvesmith.data.clusters import cluster_keys
 from curvesmith.data.stacked import Stack
 from curvesmith.errors import InputError
@@ -29,6 +29,7 @@ EXCLUDED_KEPT = 1000  # of each chunk, to be drawn
 ROLE_SUBJECTS = {
     "weights": "The weight",
     "sigma": "Sigma",
+    "sigma_x": "The sigma of x",
     "trials": "The number of trials",
     "exposure": "The exposure",
 }
@@ -152,6 +153,7 @@ class Schema:
     place_word: str = "row"
     provenance: Provenance = field(default=Provenance(), compare=False)
     clusters: Variable | None = None  # the last column, which says whose errors go together
+    sigma_x: Role | None = None
 
     @property
     def has_one_axis(self) -> bool:
@@ -164,7 +166,7 @@ class Schema:
 
     @property
     def roles(self) -> list[Role]:
-        return [role for role in (self.weights, self.size) if role]
+        return [role for role in (self.weights, self.size, self.sigma_x) if role]
 
     @property
     def baselines(self) -> dict[str, str]:
@@ -174,7 +176,7 @@ class Schema:
     @property
     def role_columns(self) -> list[str]:
         """The columns that only roles use."""
-        if not (self.weights or self.size):
+        if not self.roles:
             return []
         names = dict.fromkeys(name for role in self.roles for name in role.columns)
         own = {each.name for each in (*self.predictors, self.response)}
@@ -256,6 +258,9 @@ class Schema:
             self._refuse(chunk, np.flatnonzero((size == 0) & (abs(y) > 0)), cause, "Correct one")
             with np.errstate(invalid="ignore"):
                 block.y, block.weight, block.roles = y / size, block.weights * size, {SIZE: size}
+        if self.sigma_x:
+            sigmas = self._values(self.sigma_x, columns, chunk)
+            block.roles, block.y = {SIGMA_X: sigmas}, np.where(np.isnan(sigmas), np.nan, y)
         if self.clusters:
             keys = cluster_keys(chunk.columns[-1])
             block.roles = {**block.roles, CLUSTER: keys}
@@ -268,7 +273,7 @@ class Schema:
         x = self.encode_predictors(chunk.columns[:response])
         y = self.response.encode(chunk.columns[response])[0]
         block = Block(x, y, UNWEIGHTED, chunk.places)
-        if not (self.weights or self.size):
+        if not self.roles:
             return block, {}
         names = (*self.encoded_names, self.response.name, *extra)
         return block, dict(zip(names, (*x, y, *chunk.columns[response + 1 :]), strict=False))

@@ -19,6 +19,7 @@ from curvesmith.models.curves import FormulaCurve
 from curvesmith.models.flexible import SHAPED_BY_ROWS
 from curvesmith.models.function import FunctionModel
 from curvesmith.models.parameters import check_names
+from curvesmith.solvers.orthogonal import Orthogonal
 from curvesmith.solvers.problem import NOT_CONVERGED, Problem, Solution, unidentified_note
 from curvesmith.solvers.shared.joint import Joint, minimise_in_stages
 from curvesmith.solvers.shared.measure import JointSolution, measure
@@ -155,7 +156,7 @@ def _ones(block: Block) -> Vector:
 
 
 def _check(plan: Plan, rows: int) -> None:
-    if plan.solver is not None:
+    if not isinstance(plan.solver, Orthogonal | None):
         raise InputError("Groups are fitted together only by the default solver. Leave solver out.")
     if plan.model.name in SHAPED_BY_ROWS or not plan.model.free:
         raise InputError(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from curvesmith.data.block import Block
 from curvesmith.kernels.arrays import Indices, Matrix, MatrixStack, Vector
 from curvesmith.models.curves import Curve
+from curvesmith.solvers.feet import at_feet
 
 
 class Evidence(NamedTuple):
@@ -21,7 +22,7 @@ class Evidence(NamedTuple):
 
     @classmethod
     def of(cls, curve: Curve, all_rows: int, block: Block) -> "Evidence":
-        ends = np.array([0, len(block)])
+        block, ends = at_feet(curve.model, curve.params, block), np.array([0, len(block)])
         return cls(block, curve.values(block.x), curve.sensitivities(block.x), ends, all_rows)
 
     @property

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from curvesmith.errors import FitError, InputError, Note
-from curvesmith.kernels.arrays import Indices
+from curvesmith.kernels.arrays import Indices, Vector
 from curvesmith.losses import Huber, Loss, Quantile, Squared
 from curvesmith.models.flexible import SHAPED_BY_ROWS
 from curvesmith.models.function import FunctionModel
@@ -71,14 +71,21 @@ def solve(problem: Problem) -> Solution:
         solution = _nonlinear(problem, method)
     else:
         solution = _linear(recentre.anchored(problem), method)
-    for name, limits in problem.bounds.items():
-        if (value := solution.curve.params[problem.model.free.index(name)]) in limits:
-            message = (
-                f"{name} is at its bound of {value:g}, so its error and interval mean little. "
-                f"Widen the bound, or fix {name} there."
-            )
-            solution.notes += (Note("at-bound", message),)
+    if problem.bounds:
+        solution.notes += bound_notes(problem, solution.curve.params)
     return solution
+
+
+def bound_notes(problem: Problem, point: Vector) -> tuple[Note, ...]:
+    return tuple(
+        Note(
+            "at-bound",
+            f"{name} is at its bound of {value:g}, so its error and interval mean little. "
+            f"Widen the bound, or fix {name} there.",
+        )
+        for name, limits in problem.bounds.items()
+        if (value := point[problem.model.free.index(name)]) in limits
+    )
 
 
 def solve_groups(problem: Problem, ends: Indices) -> Batch | None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from curvesmith.data.block import Block
+from curvesmith.data.block import SIGMA_X, Block
 from curvesmith.data.rows import Rows
 from curvesmith.kernels.arrays import Matrix, Vector
 from curvesmith.kernels.evaluate.loss import CURVATURE, VALUE, CompiledLoss
@@ -23,6 +23,7 @@ from curvesmith.kernels.evaluate.objective import (
 from curvesmith.losses import Loss
 from curvesmith.models.model import Model
 from curvesmith.solvers.directions import effects_of, uncorrelated, units_for
+from curvesmith.solvers.feet import at_feet
 from curvesmith.solvers.problem import Problem
 
 
@@ -121,8 +122,10 @@ def _summarise(
     centres: Vector,
     block: Block,
 ) -> tuple[Matrix, Matrix]:
-    program, values, x = model.compiled(points, block.x)
-    if len(values) < len(points):
+    # Where x has errors, each point has rows of its own.
+    seen = at_feet(model, points[0], block) if len(points) == 1 else block
+    program, values, x = model.compiled(points, seen.x)
+    if len(values) < len(points) or SIGMA_X in seen.roles:
         each = (
             _summarise(model, loss, points[at : at + 1], units[at : at + 1], depth, centres, block)
             for at in range(len(points))
@@ -131,7 +134,7 @@ def _summarise(
         return sums, r_factors
     ranges = np.zeros((len(values), 2), np.int64)
     ranges[:, 1] = len(block)
-    return summarise(program, values, units, loss, depth, centres, ranges, x, block.y, block.weight)
+    return summarise(program, values, units, loss, depth, centres, ranges, x, seen.y, seen.weight)
 
 
 def _merge(a: tuple[Matrix, Matrix], b: tuple[Matrix, Matrix]) -> tuple[Matrix, Matrix]:

@@ -53,6 +53,8 @@ def as_dict(summary: Summary) -> dict[str, Any]:
         result["read"] = estimate.source
     if weighting:
         result["sigma" if weighting.is_sigma else "weights"] = weighting.text
+    if schema.sigma_x:
+        result["sigma_x"] = schema.sigma_x.text
     if schema.size:
         result[schema.size.name] = schema.size.text
     if test := summary.overall_test:

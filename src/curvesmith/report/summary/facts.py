@@ -70,6 +70,8 @@ def loss_facts(loss: Loss, weighting: Weighting | None, schema: Schema) -> list[
     facts: list[Row] = [("Loss", loss.description)]
     if weighting:
         facts.append(("Sigma" if weighting.is_sigma else "Weights", weighting.text))
+    if schema.sigma_x:
+        facts.append(("Sigma of x", schema.sigma_x.text))
     return facts + ([(schema.size.name.capitalize(), schema.size.text)] if schema.size else [])
 
 
