@@ -10,9 +10,9 @@ import warnings
 from benchmarks.harness import report
 
 SUITES = (
-    "lab",
     "targets",
     "features",
+    "lab",
     "regression",
     "first_run",
     "commands",

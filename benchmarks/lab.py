@@ -29,16 +29,17 @@ def shared_plateaus(groups=200):
         return sparse.csr_array((np.ravel(slopes, "F"), columns, 4 * np.arange(len(by) + 1)))
 
     y = 5 + 95 * rise(truth) + rng.normal(0, 3, len(dose))
-    return Race(
-        f"{groups} `4pl` groups of 24 rows, top and bottom shared",
-        lambda: cs.fit_groups(dose, y, "4pl", by=by, share=["top", "bottom"]).cost,
-        {
-            "sparse `least_squares` from the truth": lambda: (
-                2 * least_squares(misses, truth, jacobian, x_scale="jac").cost
-            )
-        },
-        target=2,
-    )
+    name = f"{groups} `4pl` groups of 24 rows, top and bottom shared"
+
+    def ours():
+        return cs.fit_groups(dose, y, "4pl", by=by, share=["top", "bottom"]).cost
+
+    def peer(**options):
+        return lambda: 2 * least_squares(misses, truth, x_scale="jac", **options).cost
+
+    by_differences = {"sparse `least_squares` from the truth": peer(jac_sparsity=jacobian(truth))}
+    by_hand = {"the same, with its Jacobian written by hand": peer(jac=jacobian)}
+    return Race(name, ours, by_differences, target=2), Race(name, ours, by_hand)
 
 
 def voigt_peaks():
@@ -81,4 +82,4 @@ def errors_in_x(rows=100_000):
 
 
 def races():
-    return shared_plateaus(), voigt_peaks(), errors_in_x()
+    return *shared_plateaus(), voigt_peaks(), errors_in_x()

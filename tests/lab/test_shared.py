@@ -176,6 +176,15 @@ def test_peaks_and_functions_can_share():
     assert fits[1].peaks()["height"].to_list() == pytest.approx([50, 40], rel=0.04)
 
 
+def test_a_group_that_does_not_follow_the_common_values_has_a_note():
+    dose, y, *_ = assays(30)
+    y[4] *= 0.6
+    fits = shared_assays(dose, y)
+    assert "residual-pattern" in fits.table()["notes"][4]
+    assert "residual-pattern" in [note.code for note in fits[4].notes]
+    assert fits.table()["notes"].null_count() >= 27
+
+
 def test_a_group_of_too_few_rows_fails_alone():
     data = two_decays() | {"b": np.append(IS_B[:-1], 2)}
     fits = cs.fit_groups("x", "y", "decay", data=data, by="b", share="rate")

@@ -30,6 +30,7 @@ def unknowns_csv(by_group: Mapping[Any, Sequence[Unknown]], by: Sequence[str] = 
     table = frames.records(rows).cast({"flag": polars.String})
     table = table.drop("dilution") if all(each.dilution == 1 for each in rows) else table
     columns = [*(polars.Series(values) for values in zip(*keys, strict=True)), *table]
+    columns[0] = columns[0].cast(polars.String)
     return as_csv([*by, *table.columns], columns)
 
 

@@ -87,6 +87,8 @@ class _Cells:
         self._note(groups[solution.is_flat.any(axis=1)].tolist(), "not-identifiable")
         self._note(groups[~solution.is_converged].tolist(), "not-converged")
         self._note(groups[estimates.rows.skipped[groups] > 0].tolist(), diagnostics.SKIPPED)
+        for each in estimates.findings:
+            self._note(groups[each.is_found].tolist(), each.code)
         for note in diagnostics.formula_notes(estimates.plan.model) + estimates.error_notes:
             self._note(groups.tolist(), note.code)
 

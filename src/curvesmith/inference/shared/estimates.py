@@ -1,7 +1,7 @@
 """Each group's estimate, with errors from all the rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,20 +11,23 @@ from curvesmith.data.rows import MemoryRows
 from curvesmith.errors import Note
 from curvesmith.fitting.shared import SharedSolutions
 from curvesmith.inference import diagnostics
+from curvesmith.inference.assumptions import examine
 from curvesmith.inference.covariance.scatter import Scatter
 from curvesmith.inference.covariance.uncertainty import Uncertainty, critical_value
 from curvesmith.inference.covariance.variance_function import scatter_of, weight_course
+from curvesmith.inference.departures import Finding
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.groups import GroupEstimates
 from curvesmith.inference.intervals.profile import FARTHEST, distance_to
 from curvesmith.inference.live import LiveEstimate
-from curvesmith.inference.shared.errors import JointErrors, joint_errors
+from curvesmith.inference.shared.errors import JointErrors, evidence_of, joint_errors
 from curvesmith.kernels.arrays import Matrix
 from curvesmith.solvers.shared.joint import Joint, minimise
 from curvesmith.tolerances import EXACT_FIT
 
 # Each point of a profile refits every group, so those of many groups would take quadratic time.
 MOST_PROFILED_GROUPS = 32
+JUDGED_TOGETHER = ("unequal-scatter", "autocorrelation", "overdispersed")
 
 
 class SharedEstimates(GroupEstimates):
@@ -43,6 +46,26 @@ class SharedEstimates(GroupEstimates):
             "used; --errors classical gives the textbook's."
         )
         return (Note("autocorrelation" if kind == "serial" else kind, message),)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def findings(self) -> list[Finding]:
+        """What each group's residuals show, apart from what is judged for all groups at once."""
+        solution, evidence = self.solved.solution, evidence_of(self.solved.solution)
+        plan = replace(self.plan, loss=solution.joint.loss, errors="classical")
+        assumptions = examine(plan.loss, self.schema, evidence, solution.spreads, plan.errors)
+        found = list(
+            diagnostics.findings(plan, self.schema, solution.points, evidence, assumptions)
+        )
+        plateaus = [name for name in plan.model.traits.plateaus if name in plan.model.free]
+        for at, name in enumerate(plateaus):
+            if name in self.solved.shared and not found[at].is_found.all():
+                found[at].is_found[:] = False
+        return [
+            each._replace(is_found=each.is_found & solution.is_converged)
+            for each in found
+            if each.code not in JUDGED_TOGETHER
+        ]
 
     @cached_property
     def has_profiles(self) -> bool:
@@ -124,7 +147,12 @@ class SharedEstimate(LiveEstimate):
             self.census, self.schema.place_word, bool(self.schema.roles)
         )
         formula = diagnostics.formula_notes(self.model)
-        return self.solution.notes + formula + skipped + self.whole.error_notes
+        own = tuple(
+            Note(each.code, each.message(self.place))
+            for each in self.whole.findings
+            if each.is_found[self.place]
+        )
+        return self.solution.notes + formula + skipped + own + self.whole.error_notes
 
     @cached_property
     def backtest(self) -> None:

@@ -95,6 +95,9 @@ class PeakSearch:
             advance("Placing peaks", len(state.peaks) / count)
             added = next(self._added(state, 1))
             state = self._walked(added, PLACING, added.peaks[-1, CENTER])
+        return self.settled(state)
+
+    def settled(self, state: State) -> State:
         return self._walked(state, SETTLING)
 
     def improved(self, state: State) -> State:

@@ -116,19 +116,25 @@ def _pinned_note(names: list[str]) -> tuple[Note, ...]:
 def _searched(problem: Problem, model: PeakModel, spectrum: Spectrum) -> dict[str, float]:
     """A start for every parameter."""
     seeds = _seeds(problem, model, spectrum)
-    # A pseudo-Voigt peak is within 1% of a true one, and several times quicker.
-    peak = one_peak("pseudo-voigt" if model.shape == "voigt" else model.shape)
     terms, placed = len(model.baseline_names), np.reshape([*seeds.values()], (-1, 3))
+    # A pseudo-Voigt peak is within 1% of a true one, and several times quicker.
+    stand_in = "pseudo-voigt" if model.shape == "voigt" else model.shape
 
-    def search(sign: int) -> PeakSearch:
-        return PeakSearch(spectrum._replace(y=sign * spectrum.y), peak, terms, placed)
+    def search(sign: int, shape: str = stand_in) -> PeakSearch:
+        return PeakSearch(spectrum._replace(y=sign * spectrum.y), one_peak(shape), terms, placed)
+
+    def in_true_shape(sign: int, state: State) -> State:
+        if model.shape == stand_in:
+            return state
+        return search(sign, model.shape).settled(state._replace(peaks=_as_voigt(state.peaks)))
 
     sign, *others = _signs(problem, model, spectrum)
-    state = search(sign).grown(model.count)
-    for other in others if not search(sign).is_settled(state) else ():
-        if (turned := search(other).grown(model.count)).cost < CLEARLY_BETTER * state.cost:
-            sign, state = other, turned
-    state = search(sign).improved(state)
+    rough = search(sign).grown(model.count)
+    if not search(sign, model.shape).is_settled(state := in_true_shape(sign, rough)):
+        for other in others:
+            if (turned := search(other).grown(model.count)).cost < CLEARLY_BETTER * rough.cost:
+                sign, rough, state = other, turned, in_true_shape(other, turned)
+        state = min(state, in_true_shape(sign, search(sign).improved(rough)), key=State.by_cost)
 
     # A peak that the user has tied to a place keeps its number.
     tied = {*problem.bounds, *dict(model.fixed)}
@@ -175,12 +181,17 @@ def _in_own_units(
     model: PeakModel, spectrum: Spectrum, state: State, sign: int
 ) -> tuple[Matrix, Vector]:
     middle, reach, level, size = spectrum[3:]
-    peaks = state.peaks.copy()
-    peaks[:, : WIDTH + 1] = peaks[:, : WIDTH + 1] * [sign * size, reach, reach] + [0, middle, 0]
+    units = (
+        [sign * size * reach, *[reach] * 3]
+        if model.shape == "voigt"
+        else [sign * size, reach, reach, 1]
+    )
+    peaks = state.peaks * units[: state.peaks.shape[1]]
+    peaks[:, CENTER] += middle
     scaled = Polynomial(state.baseline * sign * size) + level
     raw = scaled(Polynomial([-middle / reach, 1 / reach])).coef
     baseline = np.pad(raw.astype(np.float64), (0, len(state.baseline) - len(raw)))
-    return (_as_voigt(peaks) if model.shape == "voigt" else peaks), baseline
+    return peaks, baseline
 
 
 def _as_voigt(peaks: Matrix) -> Matrix:

@@ -9,7 +9,6 @@ common values, and C that of the common values, a step solves the Schur compleme
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,20 +28,21 @@ Mask = NDArray[np.bool_]
 
 MOST_STEPS, PATIENT_STEPS = 300, 25
 FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1e-4, 1e-13, 1e12
-FINE_GAIN = 1e-13  # of the cost: a step that promises less is the last
+FINE_GAIN = 1e-11  # of the cost: a step that promises less is the last
 # Of one row's share of the cost, for ten groups. Only what runs off gains so little for so long.
 CREEPING_GAIN = 1e-5
 COST_ROUNDING = 1e-13
 
 
-class Evaluations(NamedTuple):
+@dataclass
+class Evaluations:
     """A row for each group."""
 
     points: Matrix
     sums: Matrix
     r_factors: MatrixStack
 
-    @property
+    @cached_property
     def costs(self) -> Vector:
         return np.where(self.sums[:, COST] < np.inf, self.sums[:, COST], np.inf)
 
@@ -64,7 +64,7 @@ class Joint:
     high: Matrix
     factors: Matrix  # for each cell; zero if it is the group's own
 
-    @property
+    @cached_property
     def sizes(self) -> Indices:
         return np.diff(self.ends)
 
@@ -120,6 +120,8 @@ class Joint:
 
     def pressing(self, at: Evaluations) -> Mask:
         """The cells that a bound holds."""
+        if not ((at.points <= self.low) | (at.points >= self.high)).any():
+            return np.zeros(at.points.shape, bool)
         is_tied = self.factors != 0
         slopes = np.where(
             is_tied, (at.gradients * self.factors).sum(0) * self.factors, at.gradients

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from curvesmith.kernels.arrays import Matrix, Vector
 from curvesmith.losses import SQUARES, Huber
 from curvesmith.models.formula_model import FormulaModel
 from curvesmith.solvers import dispatch
+from curvesmith.solvers.directions import effects_of
 from curvesmith.solvers.measure import UNDEFINED
 from curvesmith.solvers.newton.huber import DELTA_IN_SCALES, MEDIAN_OF_NORMAL_SIZE
 from curvesmith.solvers.nonlinear.conventions import conventional
@@ -20,10 +22,14 @@ from curvesmith.solvers.nonlinear.multistart import SearchPlan, plan_search
 from curvesmith.solvers.nonlinear.search import FEW_ROWS, is_single_run
 from curvesmith.solvers.problem import Problem
 from curvesmith.solvers.shared.joint import Evaluations, Joint, Mask, minimise, minimise_in_stages
+from curvesmith.threads import map_in_order
 
 FEW_GROUPS = 24  # for which several guesses are followed, and every group is searched again
 GROUPS_ASKED, OWN_GUESSES, POOLED_ROWS = 9, 3, 2000
+GROUPS_PER_BATCH = 50
+ROUGH_SEARCH = 1e-2  # of a group's cost, which its first search may leave
 SUSPECT = 2.0  # times the usual cost of a row: such a group may be in a false minimum
+SHARP = 4.0  # standard errors from zero; a group with a vaguer parameter may be in one too
 MOST_ROUNDS, PROGRESS = 4, 1e-6
 MOST_SCALINGS, SETTLED_SCALE = 50, 1e-9
 
@@ -93,7 +99,11 @@ def _searched_again(problem: Problem, joint: Joint, best: Evaluations) -> Evalua
     is_shared = joint.is_shared
     for _ in range(0 if joint.model.linear or is_shared.all() else MOST_ROUNDS):
         each = best.costs / joint.sizes
-        doubted = np.flatnonzero((each > SUSPECT * np.median(each)) | (len(each) <= FEW_GROUPS))
+        # How far each parameter's whole value moves the curve, in standard errors of a row.
+        effects = effects_of(best.points, np.ones(1), best.r_factors)[:, ~is_shared]
+        is_vague = (effects**2 < 2 * SHARP**2 * np.median(each)).any(axis=1)
+        is_dear = each > SUSPECT * np.median(each)
+        doubted = np.flatnonzero(is_dear | is_vague | (len(each) <= FEW_GROUPS))
         if not len(doubted):
             break
         some = joint.only(doubted)
@@ -121,8 +131,20 @@ def _searched(
         starts = np.tile(problem.starting_point(np.nan)[~is_held], (len(points), 1))
         low, high = (ends[~is_held] for ends in problem.limits())
         effort = plan.effort(is_thorough or bool(problem.bounds))
+        if held and not is_thorough:  # the joint walk will finish these
+            chains = 0 if model.traits.is_monotone and len(points) > FEW_GROUPS else effort.chains
+            effort = effort._replace(chains=chains, final_steps=0, tolerance=ROUGH_SEARCH)
         block = block.having(x=np.vstack([block.x, constants]))
-        points[:, ~is_held] = plan.run_groups((low, high), block, joint.ends, starts, effort)[0]
+
+        def batch(span: tuple[int, int]) -> Matrix:
+            ends = joint.ends[span[0] : span[1] + 1]
+            rows = block.take(slice(ends[0], ends[-1]))
+            return plan.run_groups((low, high), rows, ends - ends[0], starts[slice(*span)], effort)[
+                0
+            ]
+
+        spans = list(pairwise([*range(0, len(points), GROUPS_PER_BATCH), len(points)]))
+        points[:, ~is_held] = np.concatenate(list(map_in_order(batch, spans)))
         return points if held else conventional(problem, points)
     alone = replace(
         problem,
