@@ -38,6 +38,7 @@ def roughly_integrated(t, start, rate):
 TRACED = [
     (decay, [0.7, 3, 1]),
     (in_place, [2, 4]),
+    (lambda x, a, b: math.exp(a) * np.asarray(x, dtype=float) ** 2 + math.sqrt(b), [0.5, 4]),
     (
         lambda x, a, b, c: (
             np.where((x > 3) & (x < 20), a * (x - 3), 0) - -(b**2) / (2 * (1 + x)) + c
@@ -86,10 +87,12 @@ def test_any_other_is_fitted_from_its_start(function, truth):
     assert np.ptp(fit.interval(name)) == pytest.approx(4 * fit.stderr[name], rel=0.05)
 
 
+@pytest.mark.filterwarnings("ignore::scipy.integrate.ODEintWarning")
 def test_what_such_a_function_can_and_cannot_do(tmp_path):
     y = integrated(X, 0.2, 0.9, 5) + NOISE
     with pytest.raises(cs.InputError, match="Give a start for start, rate, top"):
         cs.fit(X, y, integrated)
+    # At this start the curve is flat, which hides that it depends on its first x.
     fit = cs.fit(
         X[::-1],
         y[::-1],

@@ -185,6 +185,17 @@ def test_a_group_that_does_not_follow_the_common_values_has_a_note():
     assert fits.table()["notes"].null_count() >= 27
 
 
+@pytest.mark.parametrize("offset", [100, 500, 2000])
+def test_x_far_from_zero(offset):
+    y = two_decays()["y"]
+    near, far = (cs.fit_groups(x, y, "decay", by=IS_B, share="rate") for x in (X, X + offset))
+    assert far.cost == pytest.approx(near.cost)
+    row = far.table().row(1, named=True)
+    since = offset + 2 - row.get("origin", 0)
+    curve = row["amplitude"] * np.exp(-row["rate"] * since) + row["baseline"]
+    assert curve == pytest.approx(near[1].predict(2), rel=1e-5)
+
+
 def test_a_group_of_too_few_rows_fails_alone():
     data = two_decays() | {"b": np.append(IS_B[:-1], 2)}
     fits = cs.fit_groups("x", "y", "decay", data=data, by="b", share="rate")

@@ -75,6 +75,7 @@ class Wishes(NamedTuple):
 @click.argument("model", required=False)
 @options.columns
 @options.loss
+@lab.sigma_x
 @options.option("--by", "COL...", "Fit each group of rows apart.")
 @click.option("--each", is_flag=True, help="Fit each of several y columns apart.")
 @lab.groups

@@ -1,4 +1,4 @@
-"""The options of `fit` for groups that are fitted together, and for reading off unknowns."""
+"""The options of `fit` for errors in x, for groups fitted together, and for unknowns."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,6 +10,7 @@ from curvesmith.inference.calibration import Unknown
 from curvesmith.io.writing import as_csv
 from curvesmith.report.render import frames
 
+sigma_x = option("--sigma-x", "S", "Standard deviations of x, given as --sigma is.")
 groups = together(
     option("--share", "NAME...", "A parameter that all the groups have in common."),
     option("--same", "NAME...", "Test whether a parameter is the same in every group."),

@@ -83,7 +83,6 @@ loss = together(
     option("--link", "NAME", "For poisson or binomial: log, logit, probit, cloglog or identity."),
     option("--weights", "W", "Relative weights: a column, or a formula such as 1/y^2."),
     option("--sigma", "S", "Standard deviations: a column, a formula or a number."),
-    option("--sigma-x", "S", "Those of x, likewise, for errors in both."),
     option("--trials", "N", "What y counts successes out of, given in the same ways."),
     option("--exposure", "E", "What a count's mean is proportional to, likewise."),
     option("--category", "COL...", "A column whose numbers are labels.", "categories"),

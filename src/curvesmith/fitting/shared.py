@@ -19,6 +19,8 @@ from curvesmith.models.curves import FormulaCurve
 from curvesmith.models.flexible import SHAPED_BY_ROWS
 from curvesmith.models.function import FunctionModel
 from curvesmith.models.parameters import check_names
+from curvesmith.solvers.directions import SAFE_SIZE
+from curvesmith.solvers.nonlinear import recentre
 from curvesmith.solvers.orthogonal import Orthogonal
 from curvesmith.solvers.problem import NOT_CONVERGED, Problem, Solution, unidentified_note
 from curvesmith.solvers.shared.joint import Joint, minimise_in_stages
@@ -61,6 +63,24 @@ class SharedSolutions(GroupSolutions):
             raise InputError(refusal)
         loss = plan.loss.for_response(self.given, plan.model.response)
         self._plan = replace(plan, loss=loss)
+        self.solution = self._solved()
+        self._move_near(*block.bounds[:, 0])
+
+    def _move_near(self, low: float, high: float) -> None:
+        """Measure x from nearby, if its distance from zero has driven a parameter out of range."""
+        sizes, model = np.abs(np.median(self.solution.points, axis=0)), self.plan.model
+        is_extreme = (sizes > SAFE_SIZE) | ((sizes < 1 / SAFE_SIZE) & (sizes > 0))
+        if not (is_extreme.any() and recentre.is_far(low, high)):
+            return
+        moved = recentre.moved_near(self._plan.problem(self.given, _ones), low, high)
+        if moved is None or is_extreme[self.solution.joint.is_shared].any():
+            raise FitError(
+                f"x lies so far from zero that {model.free[is_extreme.argmax()]} is out of range. "
+                f"Measure x from nearby, as in (x - {low:g})."
+            )
+        self.plan, self._plan = (
+            replace(each, model=moved.model) for each in (self.plan, self._plan)
+        )
         self.solution = self._solved()
 
     def _solved(self) -> JointSolution:

@@ -147,7 +147,7 @@ def _references(estimates: GroupEstimates) -> list[NamedColumn]:
     """What each group's x is measured from, and its baselines, where the groups differ."""
     solved, shared, model = estimates.solved, estimates.schema, estimates.plan.model
     is_dated = shared.is_dated
-    own = estimates.fitted.values() if is_dated else solved.singles
+    own = estimates.fitted.values() if is_dated or model.origin else solved.singles
     origins = {
         group: origin_of(solved.schema(group), model if is_dated else solved[group].curve.model)
         for group in own

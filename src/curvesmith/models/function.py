@@ -161,8 +161,8 @@ def signature_of(function: Function, start: Any) -> tuple[str, tuple[str, ...], 
         ]
     if len(names) < 2 or (listed is not None and len(listed) > len(names) - 1):
         raise InputError(
-            "The function must take x and then each parameter, as in def f(x, a, b). With *params, "
-            "give start as a list, which says how many there are."
+            "Give the model as text, or as a function that takes x and then each parameter, as in "
+            "def f(x, a, b). With *params, give start as a list, which says how many there are."
         )
     if listed is None:
         return names[0], tuple(names[1:]), start

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
+from types import FunctionType, ModuleType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -18,6 +19,7 @@ OPERATORS = {
     "divide": ("/", PRODUCT),
     "power": ("^", POWER),
     "float_power": ("^", POWER),
+    "pow": ("^", POWER),
     "less": (" < ", TEST),
     "less_equal": (" <= ", TEST),
     "greater": (" > ", TEST),
@@ -39,6 +41,7 @@ CALLS = {name: name for name in SAME_NAME.split()} | {
     "voigt_profile": "voigt",
     "where": "if",
 }
+CONVERSIONS = ("array", "asarray", "asanyarray", "atleast_1d")
 IN_OTHER_TERMS: dict[str, Callable[..., Any]] = {
     "positive": lambda u: u,
     "square": lambda u: u**2,
@@ -98,11 +101,48 @@ class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
         raise UntraceableError("it hands its values to code other than NumPy's arithmetic")
 
 
+class _StandIn:
+    """`numpy` or `math`, with symbols let through the functions that would demand numbers."""
+
+    def __init__(self, module: ModuleType) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._module, name)
+        is_replaced = callable(found) if self._module is math else name in CONVERSIONS
+        return partial(_of_symbols, found) if is_replaced else found
+
+
+def _of_symbols(function: Callable[..., Any], *inputs: Any, **options: Any) -> Any:
+    if not any(isinstance(each, Symbol) for each in inputs):
+        return function(*inputs, **options)
+    if function.__name__ not in CONVERSIONS:
+        return _applied(function.__name__, inputs)
+    if np.dtype((*inputs[1:], options.get("dtype", float))[0]) != np.float64:
+        raise UntraceableError("it changes the type of its numbers")
+    return inputs[0]
+
+
+def _with_stand_ins(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A copy, so that the user's own function and module stay as they are."""
+    if not isinstance(function, FunctionType):
+        return function
+    names = {
+        name: _StandIn(value) if value is np or value is math else value
+        for name, value in function.__globals__.items()
+    }
+    copy = FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
+
+
 def traced(function: Callable[..., Any], columns: Sequence[str], names: Sequence[str]) -> str:
     """The formula, in the names of the columns and the parameters."""
     x = np.array([Symbol(quoted(name)) for name in columns], object)
     try:
-        result = function(x[0] if len(x) == 1 else x, *(Symbol(quoted(name)) for name in names))
+        result = _with_stand_ins(function)(
+            x[0] if len(x) == 1 else x, *(Symbol(quoted(name)) for name in names)
+        )
         return _symbol(result).text
     except UntraceableError:
         raise

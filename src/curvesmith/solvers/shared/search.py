@@ -83,7 +83,8 @@ def _pooled(problem: Problem) -> list[Vector]:
     """The one curve that suits all the rows, if there is one."""
     with suppress(FitError, InputError):
         rows = MemoryRows([problem.rows.sample(POOLED_ROWS)])
-        if not (curve := dispatch.solve(replace(problem, rows=rows)).curve).model.origin:
+        curve = dispatch.solve(replace(problem, rows=rows)).curve
+        if curve.model.origin == problem.model.origin:
             return [curve.params]
     return []
 
@@ -156,7 +157,7 @@ def _searched(
     for point, block in zip(points, joint.blocks, strict=True):
         with suppress(FitError, InputError):
             curve = dispatch.solve(replace(alone, rows=MemoryRows.of(block))).curve
-            point[~is_held] = np.nan if curve.model.origin else curve.params
+            point[~is_held] = curve.params if curve.model.origin == model.origin else np.nan
     return points
 
 
