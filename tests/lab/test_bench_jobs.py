@@ -27,14 +27,8 @@ JOBS = {
             "finney71": {"model": "affected ~ log10(dose)", "where": "dose > 0"},
         }.items()
     },
-    "selenium_natural_mortality": {
-        "model": "dead = c + (1 - c)/(1 + (conc/e50)^b)",
-        "data": "selenium.csv",
-        "where": "type == 1",
-        "trials": "total",
-    },
 }
-RENAMED = {"(Intercept)": "intercept", "e": "e50"}
+RENAMED = {"(Intercept)": "intercept"}
 
 
 def fitted(name, lab):
@@ -47,12 +41,20 @@ def test_it_agrees_with_the_reference(name, lab, answers):
     for theirs, value in expected["params"].items():
         ours = RENAMED.get(theirs, theirs)
         assert fit.params[ours] == pytest.approx(value, rel=1e-4)
-        # drc's errors are from the observed information; R's glm and ours use the expected.
-        tolerance = 0.1 if expected["tool"].startswith("drc") else 1e-3
-        assert fit.stderr[ours] == pytest.approx(expected["stderr"][theirs], rel=tolerance)
+        assert fit.stderr[ours] == pytest.approx(expected["stderr"][theirs], rel=1e-3)
 
 
 def test_mixed_against_noncompetitive_inhibition(lab, answers):
     found = cs.test(fitted("enzyme_noncompetitive", lab), fitted("enzyme_mixed", lab))
     expected = answers["enzyme_mixed"]["test_against_noncompetitive"]
     assert (found.statistic, found.p) == pytest.approx((expected["F"], expected["p"]), rel=1e-5)
+
+
+def test_natural_mortality_is_at_least_as_likely_as_where_drc_stops(lab, answers):
+    options = {"data": lab / "selenium.csv", "where": "type == 1", "trials": "total"}
+    options |= {"model": "dead = c + (1 - c)/(1 + (conc/e50)^b)", "errors": "classical"}
+    expected = answers["selenium_natural_mortality"]["params"]
+    theirs = {"b": expected["b"], "c": expected["c"], "e50": expected["e"]}
+    fit = cs.fit(**options)
+    assert fit.params == pytest.approx(theirs, rel=2e-3)
+    assert fit.cost < cs.fit(**options, fix=theirs).cost
