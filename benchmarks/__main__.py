@@ -12,6 +12,7 @@ from benchmarks.harness import report
 SUITES = (
     "targets",
     "features",
+    "lab",
     "regression",
     "first_run",
     "commands",

@@ -1,6 +1,6 @@
 """One fit: make it, load it, or look at its points first."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from curvesmith import store
@@ -31,13 +31,14 @@ if TYPE_CHECKING:
 def fit(
     x: Any = None,
     y: Any = None,
-    model: str | None = None,
+    model: str | Callable[..., Any] | None = None,
     *,
     data: Any = None,
     loss: str | None = None,
     link: str | None = None,
     weights: Any = None,
     sigma: Any = None,
+    sigma_x: Any = None,
     trials: Any = None,
     exposure: Any = None,
     errors: str = "auto",
@@ -59,12 +60,14 @@ def fit(
         y: Values. With `data`, a column name; with `pool`, several, or a pattern such as "rep*".
         model: A name such as "quadratic" or "4pl", or a formula such as "a*exp(b*x) + c" or
             "log(price) ~ size*type". The default is "line" for one x and "linear" for several.
+            It may be a function f(x, a, b), as SciPy's `curve_fit` takes it.
         data: A path, a dict of columns, or a pandas, Polars, Arrow or Dask table.
         loss: "squared" (the default), "absolute", "quantile:0.9", "huber", "poisson" for counts,
             or "binomial" for yes or no.
         link: For those two, what ties the mean to the model, such as "log" or "probit".
         weights: Relative weights: values, a column name, or a formula such as "1/y^2".
         sigma: Absolute standard deviations, given in the same ways or as one number.
+        sigma_x: The same for x, which makes it an orthogonal distance regression.
         trials: What a binomial y counts successes out of, given in the same ways.
         exposure: What a Poisson mean is proportional to, given in the same ways.
         errors: "auto" gives the textbook's standard errors unless the residuals contradict it.

@@ -10,12 +10,14 @@ from curvesmith.errors import InputError
 from curvesmith.fitting.plan import Plan, Solver
 from curvesmith.io import ReadOptions, Table, open_table
 from curvesmith.losses import Loss, loss_with_size, named_loss
-from curvesmith.models.build import build_model, model_name
+from curvesmith.models.build import build_model, constrained, model_name
 from curvesmith.models.catalogue import traits_of
-from curvesmith.models.formula_model import is_regression
+from curvesmith.models.formula_model import FormulaModel, is_regression
+from curvesmith.models.function import bounds_by_name, by_rows, function_model, signature_of
 from curvesmith.models.parameters import Bounds, Numbers, Parameters, check_names
 from curvesmith.models.peaks import starts_near
 from curvesmith.models.weighting import Weighting
+from curvesmith.solvers.orthogonal import Orthogonal, check_request
 from curvesmith.solvers.teaching.descent import GradientDescent
 from curvesmith.solvers.teaching.grid import Grid
 
@@ -48,6 +50,8 @@ class FitSpec(NamedTuple):
     categories: Any = None
     errors: str | None = "auto"
     near: Any = None
+    sigma_x: Any = None
+    share: Any = None
     each: bool | None = False  # whether y's columns are groups; None for "if there are several"
 
     @property
@@ -55,7 +59,9 @@ class FitSpec(NamedTuple):
         """The options given that have a number for each row."""
         if self.weights is self.sigma is self.trials is self.exposure is None:
             return {}
-        options = {name: getattr(self, name) for name in ("weights", "sigma", *SIZE_ROLES)}
+        options = {
+            name: getattr(self, name) for name in ("weights", "sigma", *SIZE_ROLES, "sigma_x")
+        }
         return {name: given for name, given in options.items() if given is not None}
 
     @property
@@ -84,9 +90,12 @@ class FitSpec(NamedTuple):
 
     def settled(self) -> tuple["FitSpec", Loss]:
         """With the model that the loss implies, if none is given, and the loss that they mean."""
+        if callable(self.model):  # it implies no more than a formula does
+            return self._replace(x=by_rows(self.x, self.y)), self._replace(model="a*x").settled()[1]
         if not isinstance(self.model, str | None):
             raise InputError(
-                f"The model must be a name or a formula, as text, not {type(self.model).__name__}. "
+                "The model must be a name or a formula, as text, or a function, not "
+                f"{type(self.model).__name__}. "
                 + (
                     f"For a polynomial of that degree, give 'poly:{self.model}'."
                     if isinstance(self.model, Integral)
@@ -107,15 +116,7 @@ class FitSpec(NamedTuple):
         return spec, loss if self.sigma is None else loss.with_sigma()
 
     def plan(self, loss: Loss, weighting: Weighting | None, schema: Schema) -> Plan:
-        parameters = Parameters.of(self.start, self.fix, self.bounds)
-        model = build_model(
-            self.model or ("line" if schema.has_one_axis else "linear"),
-            schema.encoded_names,
-            schema.response.name,
-            tuple(parameters.fixed.items()),
-            loss.mean_link,
-            tuple(schema.baselines.items()),
-        )
+        model, parameters = self._model(loss, schema)
         parameters = parameters._replace(
             start={**starts_near(model, self.near), **parameters.start}
         )
@@ -124,17 +125,31 @@ class FitSpec(NamedTuple):
                 f"The model {model.name!r} needs dates as x. For numbers, use sine, or a category "
                 "for the season, as in y ~ t + C(month)."
             )
+        if self.sigma_x is not None:
+            check_request(model, loss, schema, weighting, self._solver() is not None)
         check_names(parameters.start, model.free, "start")
         check_names(parameters.bounds, model.free, "bounds")
         return Plan(
             model,
             loss,
             weighting and weighting.on(schema),
-            self._solver(),
+            self._solver() if self.sigma_x is None else Orthogonal(),
             parameters,
             (self.errors or "auto").partition(":")[0],
             schema.is_dated,
         )
+
+    def _model(self, loss: Loss, schema: Schema) -> tuple[FormulaModel, Parameters]:
+        columns, response = schema.encoded_names, schema.response.name
+        if callable(self.model):
+            x, names, start = signature_of(self.model, self.start)
+            given = Parameters.of(start, self.fix, bounds_by_name(names, self.bounds))
+            model = function_model(self.model, x, names, len(columns), response)
+            return constrained(model, tuple(given.fixed.items()), loss.mean_link), given
+        given = Parameters.of(self.start, self.fix, self.bounds)
+        text = self.model or ("line" if schema.has_one_axis else "linear")
+        fixed, baselines = tuple(given.fixed.items()), tuple(schema.baselines.items())
+        return build_model(text, columns, response, fixed, loss.mean_link, baselines), given
 
     def _solver(self) -> Solver | None:
         if isinstance(self.solver, GradientDescent | Grid | None):

@@ -1,6 +1,6 @@
 """`curvesmith fit`, for all rows or by group."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any, NamedTuple
@@ -9,19 +9,22 @@ import click
 
 from curvesmith.api import groups, single
 from curvesmith.api.spec import FitSpec
-from curvesmith.cli import arguments, options, rows, terminal
+from curvesmith.cli import arguments, lab, options, rows, terminal
 from curvesmith.cli.looks import plot_options, take_look
 from curvesmith.cli.terminal import progress_bar, show, show_json
 from curvesmith.data.schema import Schema
+from curvesmith.data.unknowns import Sample, blank_samples
 from curvesmith.errors import FitError, InputError
 from curvesmith.files import replacing
 from curvesmith.inference.summary import summarise
-from curvesmith.io import ReadOptions, open_table
+from curvesmith.io import ReadOptions, Table, open_table
 from curvesmith.report.render import text
 from curvesmith.report.render.as_dict import as_dict, groups_as_dict, trace_as_list
 from curvesmith.report.scenes.options import PlotOptions
 from curvesmith.result import Fit
 from curvesmith.solvers.teaching.descent import Divergence
+
+OUTPUTS = ("plot", "report", "residuals", "save", "unknowns")
 
 
 class Wishes(NamedTuple):
@@ -41,6 +44,19 @@ class Wishes(NamedTuple):
     trace: bool
     as_json: bool
     look: PlotOptions
+    same: Sequence[str]
+    unknowns: str | None
+    sample: str | None
+    dilution: str | None
+    ratio: Mapping[str, Any] | None
+
+    def samples(
+        self, schema: Schema, table: Table, by: Sequence[str] = ()
+    ) -> dict[str, list[Sample]]:
+        """The question that `--unknowns` asks."""
+        if not self.unknowns:
+            return {}
+        return {"unknowns": blank_samples(schema, table, self.sample, self.dilution, by)}
 
     def questions(self, schema: Schema) -> dict[str, Any]:
         return {
@@ -49,7 +65,7 @@ class Wishes(NamedTuple):
             "level": self.level,
         } | {
             name: asked
-            for name in ("forecast", "derive", "anova")
+            for name in ("forecast", "derive", "anova", "same", "ratio")
             if (asked := getattr(self, name)) not in (None, ()) and asked is not False
         }
 
@@ -59,11 +75,14 @@ class Wishes(NamedTuple):
 @click.argument("model", required=False)
 @options.columns
 @options.loss
+@lab.sigma_x
 @options.option("--by", "COL...", "Fit each group of rows apart.")
 @click.option("--each", is_flag=True, help="Fit each of several y columns apart.")
+@lab.groups
 @options.solver
 @options.questions("--predict")
 @options.tests
+@lab.unknowns
 @options.files
 @plot_options
 @options.as_json
@@ -76,17 +95,9 @@ def fit(file: str, **given: Any) -> None:
     may be repeated.
     """
     spec, by, wishes = request_of(file, **given)
-    arguments.check_outputs(
-        file, plot=wishes.plot, report=wishes.report, residuals=wishes.residuals, save=wishes.save
-    )
-    if wishes.test:
-        arguments.check_outputs(
-            wishes.test,
-            plot=wishes.plot,
-            report=wishes.report,
-            residuals=wishes.residuals,
-            save=wishes.save,
-        )
+    outputs = {name: getattr(wishes, name) for name in OUTPUTS}
+    for source in filter(None, (file, wishes.test)):
+        arguments.check_outputs(source, **outputs)
     if by or spec.each:
         _fit_groups(spec, by, wishes)
     else:
@@ -98,6 +109,7 @@ def request_of(
 ) -> tuple[FitSpec, list[str], Wishes]:
     """What the parsed options mean. The workbench asks this too."""
     given["look"] = take_look(given)
+    given["ratio"] = lab.ratios_of(given, len(set(by)) + bool(given["each"]))
     wishes = Wishes(*(given[name] for name in Wishes._fields))
     descent = {name: given[name] for name in ("epochs", "batch", "seed")}
     request: dict[str, Any] = {name: given[name] for name in FitSpec._fields if name in given} | {
@@ -110,6 +122,8 @@ def request_of(
         raise InputError(
             "The exact solver takes no steps to trace. Add --solver descent or --solver grid."
         )
+    if (wishes.sample or wishes.dilution) and not wishes.unknowns:
+        raise InputError("--sample and --dilution are about unknowns. Add --unknowns OUT.csv.")
     is_about_one = wishes.save or wishes.trace or wishes.anova or wishes.test
     if (by or request["each"]) and (is_about_one or wishes.forecast is not None):
         raise InputError(
@@ -126,7 +140,10 @@ def _fit_all_rows(spec: FitSpec, wishes: Wishes) -> None:
         questions = wishes.questions(result.estimate.schema)
         if wishes.test:
             questions["test"] = open_table(wishes.test, spec.read or ReadOptions())
+        questions |= wishes.samples(result.estimate.schema, table)
         summary = summarise(result.estimate, **questions)
+        if wishes.unknowns and summary.calibration:
+            _write(wishes.unknowns, [lab.unknowns_csv({(): summary.calibration.unknowns})])
         if wishes.save:
             result.save(wishes.save)
         _draw(result, wishes, questions)
@@ -149,7 +166,10 @@ def _fit_groups(spec: FitSpec, by: list[str], wishes: Wishes) -> None:
         table = spec.table(by)
         fits = groups.GroupFits(groups.estimates_of(spec._replace(data=table), by or None))
         questions = wishes.questions(fits.estimates.schema)
+        questions |= wishes.samples(fits.estimates.schema, table, fits.estimates.rows.by)
         record = fits.record(**questions)
+        if wishes.unknowns:
+            _write(wishes.unknowns, [lab.unknowns_csv(record.unknowns, fits.estimates.rows.by)])
         _draw(fits, wishes, questions)
         if wishes.residuals:
             _write(wishes.residuals, rows.group_residual_rows(table, fits.estimates))

@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from curvesmith.errors import FitError, InputError, Note
-from curvesmith.kernels.arrays import Indices
+from curvesmith.kernels.arrays import Indices, Vector
 from curvesmith.losses import Huber, Loss, Quantile, Squared
 from curvesmith.models.flexible import SHAPED_BY_ROWS
+from curvesmith.models.function import FunctionModel
 from curvesmith.models.peaks import PeakModel
+from curvesmith.solvers import from_start
 from curvesmith.solvers.batch import Batch
 from curvesmith.solvers.linear import bounded, least_squares
 from curvesmith.solvers.linear.least_squares import NoValue
@@ -50,6 +52,11 @@ METHODS: dict[type[Loss], Method] = {
     Huber: Method(huber.solve, linearised.search, huber.polish),
     Loss: Method(glm.solve, reweighted.search, reweighted.polish, glm.within),
 }
+# The models that do not take the global search.
+OWN_SOLVERS: dict[type, Callable[[Problem, Polish], Solution]] = {
+    PeakModel: peaks.solve,
+    FunctionModel: from_start.solve,
+}
 
 
 def solve(problem: Problem) -> Solution:
@@ -64,21 +71,27 @@ def solve(problem: Problem) -> Solution:
         solution = _nonlinear(problem, method)
     else:
         solution = _linear(recentre.anchored(problem), method)
-    for name, limits in problem.bounds.items():
-        if (value := solution.curve.params[problem.model.free.index(name)]) in limits:
-            message = (
-                f"{name} is at its bound of {value:g}, so its error and interval mean little. "
-                f"Widen the bound, or fix {name} there."
-            )
-            solution.notes += (Note("at-bound", message),)
+    if problem.bounds:
+        solution.notes += bound_notes(problem, solution.curve.params)
     return solution
+
+
+def bound_notes(problem: Problem, point: Vector) -> tuple[Note, ...]:
+    return tuple(
+        Note(
+            "at-bound",
+            f"{name} is at its bound of {value:g}, so its error and interval mean little. "
+            f"Widen the bound, or fix {name} there.",
+        )
+        for name, limits in problem.bounds.items()
+        if (value := point[problem.model.free.index(name)]) in limits
+    )
 
 
 def solve_groups(problem: Problem, ends: Indices) -> Batch | None:
     """The groups of rows between consecutive `ends`, if the solver can take them at once."""
-    if (solvers := problem.loss.choose(METHODS).groups) is None or isinstance(
-        problem.model, PeakModel
-    ):
+    solvers = problem.loss.choose(METHODS).groups
+    if solvers is None or type(problem.model) in OWN_SOLVERS:
         return None
     return solvers[problem.model.linear is None](problem, ends)
 
@@ -94,8 +107,8 @@ def _linear(problem: Problem, method: Method) -> Solution:
 
 def _nonlinear(problem: Problem, method: Method) -> Solution:
     model = problem.model
-    if isinstance(model, PeakModel):
-        return peaks.solve(problem, method.polish)
+    if own := OWN_SOLVERS.get(type(model)):
+        return own(problem, method.polish)
     solution = global_search.solve(problem, method.search, method.polish)
     if (rule := model.traits.conventional_bounds) is None or problem.is_warm:
         return solution

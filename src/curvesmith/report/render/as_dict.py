@@ -53,6 +53,8 @@ def as_dict(summary: Summary) -> dict[str, Any]:
         result["read"] = estimate.source
     if weighting:
         result["sigma" if weighting.is_sigma else "weights"] = weighting.text
+    if schema.sigma_x:
+        result["sigma_x"] = schema.sigma_x.text
     if schema.size:
         result[schema.size.name] = schema.size.text
     if test := summary.overall_test:
@@ -67,6 +69,10 @@ def as_dict(summary: Summary) -> dict[str, Any]:
     if schema.baselines:
         result["baselines"] = schema.baselines
     result |= estimate.loss.details(schema)
+    if calibration := summary.calibration:
+        result["unknowns"] = [each._asdict() for each in calibration.unknowns]
+        result["standards"] = [each._asdict() for each in calibration.standards]
+        result["limits"] = calibration.limits and calibration.limits._asdict()
     if peaks := peaks_of(estimate):
         result["peaks"] = [each._asdict() for each in peaks]
     if solution.exact:
@@ -124,6 +130,17 @@ def groups_as_dict(record: GroupTable) -> dict[str, Any]:
         "read": estimates.source,
         "rows_excluded": int(estimates.rows.excluded.sum()),
         "groups": strict(groups),
+        "shared": list(estimates.solved.shared),
+        "cost": strict(estimates.solved.cost),
+        "same": strict({names: test._asdict() for names, test in record.tests.items()}),
+        "unknowns": strict(
+            [
+                {"group": key, **each._asdict()}
+                for key, own in record.unknowns.items()
+                for each in own
+            ]
+        ),
+        "ratios": strict([each._asdict() for each in record.ratios]),
     }
 
 

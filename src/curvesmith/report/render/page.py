@@ -8,7 +8,7 @@ from curvesmith.files import PathLike, replacing
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.ranking import Standing
 from curvesmith.inference.summary import Summary
-from curvesmith.report.equations.equation import STYLE_NAMES, STYLES, cells_remark, equation
+from curvesmith.report.equations.equation import STYLE_NAMES, cells_remark, equation, styles_of
 from curvesmith.report.render.markup import render
 from curvesmith.report.scenes.options import USUAL, PlotOptions
 from curvesmith.report.summary.evidence_tables import slope_sentence
@@ -63,7 +63,7 @@ def fit_content(summary: Summary) -> dict[str, Any]:
     return {
         "verdict": verdict,
         "warning": "" if estimate.solution.converged else NOT_CONVERGED,
-        "equations": {style: equation(estimate, style) for style in STYLES},
+        "equations": {style: equation(estimate, style) for style in styles_of(estimate)},
         "sentence": slope_sentence(estimate),
         "style_names": STYLE_NAMES,
         "cells": cells_remark(estimate.schema),
