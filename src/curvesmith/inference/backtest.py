@@ -1,5 +1,6 @@
 """How far a model's forecasts of its own rows miss, from ever later origins."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +53,7 @@ def run_backtests(witness: Witness) -> Trials | None:
     if np.mean(np.diff(along) > 0) < 0.5:
         return None
     seen = witness.evidence_of(rows).block
-    plan, model = witness.plan.warm_from(curve), curve.model
+    plan, model = replace(witness.plan, solver=None).warm_from(curve), curve.model
     first = max(count // 2, len(curve.params) + 1)
     levels = np.convolve(np.abs(seen.y), np.ones(count // 10 + 1))[:count]
     parts = []

@@ -79,7 +79,7 @@ def stacked(view: View, width: float) -> Figure:
     figure = new_picture(width, upper + lower)
     parts = figure.add_gridspec(2, height_ratios=[upper, lower]) if down else figure.add_gridspec()
     stack = parts[0].subgridspec(len(heights), 1, height_ratios=heights)
-    axes = [figure.add_subplot(cell) for cell in stack]
+    axes = [figure.add_subplot(stack[place]) for place in range(len(heights))]
     if has_residuals:
         axes[1].sharex(axes[0])
     key = draw(axes[0], scene, (inner, heights[0] - 0.3))
