@@ -249,3 +249,8 @@ def test_the_reference_regressions(reference):
     assert all(
         scores[name] == pytest.approx(expected[name]) for name in ("accuracy", "auc", "log_loss")
     )
+
+
+def test_a_formula_may_come_first_as_in_r():
+    fit = cs.fit("cost ~ size", data={"size": [1, 2, 3, 4], "cost": [1, 2, 3, 5]})
+    assert fit.params == pytest.approx({"intercept": -0.5, "size": 1.3})
