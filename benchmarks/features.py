@@ -188,7 +188,14 @@ def answers(rng):
         {"NumPy expression": lambda: four_pl(new, *best)},
     )
     peers = {"statsmodels": lambda: peer.get_prediction(np.vander(new, 4)).conf_int(obs=True).T}
-    yield Race("prediction band, 1M rows", lambda: cubic.band(new, "prediction"), peers)
+    textbook = cs.fit(x, y, "cubic", errors="classical")
+    yield Race("prediction band, 1M rows", lambda: textbook.band(new, "prediction"), peers)
+    # The cubic is the wrong curve, so by default its band follows the residuals, and differs.
+    yield Race(
+        "the same, with scatter that varies",
+        lambda: cubic.band(new, "prediction"),
+        {"statsmodels, with even scatter": lambda: peers["statsmodels"]().size and None},
+    )
     yield Race(
         "invert a 4pl, with its interval",
         lambda: dose.invert(3)[0],

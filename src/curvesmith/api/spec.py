@@ -91,7 +91,7 @@ class FitSpec(NamedTuple):
     def settled(self) -> tuple["FitSpec", Loss]:
         """With the model that the loss implies, if none is given, and the loss that they mean."""
         if isinstance(self.x, str) and "~" in self.x and self.y is None and self.model is None:
-            return replace(self, x=None, model=self.x).settled()  # as R and statsmodels take it
+            return self._replace(x=None, model=self.x).settled()  # as R and statsmodels take it
         if callable(self.model):  # it implies no more than a formula does
             return self._replace(x=by_rows(self.x, self.y)), self._replace(model="a*x").settled()[1]
         if not isinstance(self.model, str | None):

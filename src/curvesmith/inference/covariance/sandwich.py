@@ -13,6 +13,7 @@ from curvesmith.inference.assumptions import sorting
 from curvesmith.inference.evidence import Evidence
 from curvesmith.kernels.arrays import Matrix, MatrixStack, Vector
 from curvesmith.kernels.examine.residuals import coloured
+from curvesmith.kernels.examine.tables import add_by_key
 from curvesmith.losses import Loss
 
 LEAST_SLACK = 1e-6  # one less a row's leverage
@@ -90,17 +91,16 @@ class Clusters(NamedTuple):
     def of(cls, loss: Loss, evidence: Evidence) -> "Clusters":
         block, fitted, columns, *_ = evidence
         _, _, slopes, curvatures = loss.parts(block.y, fitted, block.weights)
-        return cls(
-            (columns * curvatures) @ columns.T, block.roles[CLUSTER], columns * slopes
-        ).summed()
+        bread = (columns * curvatures) @ columns.T
+        return cls(bread, *_by_key(block.roles[CLUSTER], columns, slopes))
 
     def merge(self, other: "Clusters") -> "Clusters":
         keys, scores = np.append(self.keys, other.keys), np.hstack([self.scores, other.scores])
-        return Clusters(self.bread + other.bread, keys, scores).summed()
+        return Clusters(self.bread + other.bread, *_by_key(keys, scores, np.ones(len(keys))))
 
-    def summed(self) -> "Clusters":
-        keys, places = factorise(self.keys)
-        sums = np.array([np.bincount(places, each) for each in self.scores], np.float64).reshape(
-            -1, len(keys)
-        )
-        return Clusters(self.bread, np.array(keys, np.float64), sums)
+
+def _by_key(keys: Vector, columns: Matrix, factors: Vector) -> tuple[Vector, Matrix]:
+    distinct, places = factorise(keys)
+    sums = np.zeros((len(distinct), len(columns)))
+    add_by_key(columns, factors, np.array(places, np.int64), sums)
+    return np.array(distinct, np.float64), sums.T

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from curvesmith.kernels.arrays import Columns, Vector
+from curvesmith.kernels.examine.tables import interpolate
 
 FITTED = -1  # stands for the fitted value among the columns of x
 
@@ -21,10 +22,12 @@ class Course(NamedTuple):
 
     def at(self, x: Columns, fitted: Vector) -> tuple[Vector, Vector]:
         along, knots = fitted if self.column == FITTED else x[self.column], self.knots
-        scatter = np.sqrt(np.interp(along, knots, self.variances))
+        variances, doubts = values = np.empty((2, len(along)))
+        interpolate(along, np.array(knots), np.array([self.variances, self.doubts]), values)
+        scatter = np.sqrt(variances)
         if self.slopes.any():
             scatter += self.slopes @ np.maximum([knots[0] - along, along - knots[-1]], 0)
-        return scatter, np.interp(along, knots, self.doubts)
+        return scatter, doubts
 
 
 class Scatter(NamedTuple):

@@ -57,17 +57,19 @@ def limits(
     if not (is_beyond.any() and (backtest := estimate.backtest)):
         return ends
     missed = backtest.at(x, low, high)
+    beyond = np.flatnonzero(missed > 0)
     # The noise of the rows that were forecast is no part of the curve's own error.
-    noise = estimate.scatter.noise * row_scale(estimate, x, fitted)[0]
-    missed = np.sqrt(np.maximum(missed**2 - noise**2 * (1 - 1 / (replicates or np.inf)), 0))
-    mean, reach = estimate.model.to_mean(fitted), critical_value(level, BACKTEST_DF) * missed
-    below, above = (
-        estimate.loss.ideal(np.clip(mean + side * reach, *estimate.loss.support))
-        for side in (-1, 1)
+    noise = estimate.scatter.noise * row_scale(estimate, x[:, beyond], fitted[beyond])[0]
+    excess = missed[beyond] ** 2 - noise**2 * (1 - 1 / (replicates or np.inf))
+    beyond, reach = (
+        beyond[excess > 0],
+        critical_value(level, BACKTEST_DF) * excess[excess > 0] ** 0.5,
     )
-    return np.where(reach > 0, np.minimum(ends[0], below), ends[0]), np.where(
-        reach > 0, np.maximum(ends[1], above), ends[1]
-    )
+    mean = estimate.model.to_mean(fitted[beyond])
+    for end, side, further in zip(ends, (-1, 1), (np.minimum, np.maximum), strict=True):
+        reached = estimate.loss.ideal(np.clip(mean + side * reach, *estimate.loss.support))
+        end[beyond] = further(end[beyond], reached)
+    return ends
 
 
 @np.errstate(all="ignore")

@@ -99,9 +99,12 @@ def _sensitivities(slopes: Matrix, allowed: Vector) -> Vector:
 
 def _dust(estimate: Estimate, slopes: Matrix, sensitivities: Vector) -> NDArray[np.bool_]:
     """Parameters too small to show, unless they are real and their terms matter at some row."""
-    values, errors = estimate.curve.params, estimate.stderr
+    values = estimate.curve.params
     shares, terms = np.abs(values) * sensitivities * TOLERANCE, np.abs(slopes.T * values)
     matters = (terms > MATTERS * terms.sum(axis=1, keepdims=True)).any(axis=0)
+    if not (matters & (shares < DUST)).any():  # the errors may take far longer than the fit
+        return shares < DUST
+    errors = estimate.stderr
     is_real = np.abs(values) > [3 * (errors[name] or np.inf) for name in estimate.model.free]
     return (shares < DUST) & ~(matters & is_real)  # type: ignore[no-any-return]
 
