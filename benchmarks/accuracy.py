@@ -33,7 +33,10 @@ def linear():
     print("| Problem | Coefficients | The limit of float64 inputs | Errors | statsmodels (QR) |")
     print("| --- | ---: | ---: | ---: | ---: |")
     for name, problem, columns in problems("linear"):
-        fit, truth = cs.fit(model=problem["formula"], data=columns), problem["params"]
+        fit, truth = (
+            cs.fit(model=problem["formula"], data=columns, errors="classical"),
+            problem["params"],
+        )
         right, y = problem["formula"].split("=")[1], columns["y"]
         terms = [
             0 * y + eval(right, columns | {each: each == one for each in truth}) for one in truth
@@ -72,7 +75,9 @@ def nonlinear():
         with contextlib.suppress(RuntimeError):
             from_ones = problem | {"start2": dict.fromkeys(problem["start2"], 1)}
             peer_solved += is_certified(name, problem, nist_curve_fit(from_ones, columns)())
-        fit = cs.fit(model=problem["formula"], data=columns, start=problem["start2"])
+        fit = cs.fit(
+            model=problem["formula"], data=columns, start=problem["start2"], errors="classical"
+        )
         params.append(digits(map(fit.params.get, problem["params"]), problem["params"].values()))
         if name != "Lanczos1":  # its residuals are float64's own rounding
             errors.append(

@@ -11,6 +11,7 @@ from curvesmith.workbench.examples import EXAMPLES, FOLDER
 
 ASSAY, EXAM = ((FOLDER / name).read_text() for name in ("assay.csv", "exam.csv"))
 REPLICATES = (FOLDER / "replicates.csv").read_text()
+SPECTRUM, COOLING = ((FOLDER / name).read_text() for name in ("spectrum.csv", "cooling.csv"))
 LINE = "x,y\n1,3\n2,5\n3,7.5\n4,9\n"
 CURVE = {"x": ["dose"], "y": ["signal"]}
 
@@ -54,6 +55,12 @@ CURVE = {"x": ["dose"], "y": ["signal"]}
         (EXAM, "hours ~ class*passed", {"x": ["hours"], "anova": ["on"], "errors": ["robust"]}),
         (LINE, "line", {"derive": ["root=-intercept/slope"], "forecast": ["3"]}),
         (ASSAY, "4pl", {"by": ["plate"], "derive": ["span=top - bottom"]}),
+        (ASSAY, "4pl", {"by": ["plate"], "share": ["top,bottom"], "same": ["ec50"]}),
+        (ASSAY, "4pl", {"by": ["plate"], "share": ["top", "hill"], "ratio": ["ec50=A"]}),
+        (SPECTRUM, "gaussian:3 + line", {"near": ["470"]}),
+        (LINE, "line", {"sigma": ["0.2"], "sigma_x": ["0.1"]}),
+        (COOLING, "smooth", {"predict": ["5"]}),
+        (COOLING, "piecewise:1", {"invert": ["40"]}),
         ("day,n\n2024-01-01,1\n2024-02-01,3\n2024-03-01,4\n", "", {"predict": ["2025-01-01"]}),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
