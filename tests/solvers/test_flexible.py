@@ -75,7 +75,7 @@ def test_a_smooth_curve_under_other_losses_and_by_group():
 def test_seasons_add_or_multiply_as_the_data_say(multiplies):
     dates, days = pd.date_range("2019-01-01", periods=1200), np.arange(1200)
     trend = 100 + days / 5
-    season = 0.2 * np.sin(2 * np.pi * days / 365.25) + 0.1 * (dates.dayofweek >= 5)
+    season = 0.2 * np.sin(2 * np.pi * days / 365.25) + 0.1 * (dates.day_of_week >= 5)
     truth = trend * (1 + season) if multiplies else trend + 200 * season
     fit = cs.fit(dates[:1100], (truth + RNG.normal(0, 2, 1200))[:1100], "seasonal")
     assert fit.forecast(100)["y"].to_numpy() == pytest.approx(truth[1100:], rel=0.01)
@@ -98,3 +98,11 @@ def test_the_reference_series(reference):
     flights = pl.read_csv(folder / "airpassengers.csv")
     forecast = cs.fit("date", "passengers", "seasonal", data=flights[:132]).forecast(12)
     assert (forecast["y"] / flights["passengers"][132:] - 1).abs().mean() < 0.08
+
+
+def test_a_smooth_curve_of_counts_takes_its_intervals_from_the_penalised_covariance():
+    x = np.linspace(0, 1, 400)
+    fit = cs.fit(x, RNG.poisson(20 + 10 * np.sin(9 * x)), "smooth", loss="poisson")
+    assert fit.interval_method.endswith("from the covariance")
+    low, high = fit.interval("slope")
+    assert (low + high) / 2 == pytest.approx(fit.params["slope"])

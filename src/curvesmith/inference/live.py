@@ -86,6 +86,7 @@ class LiveEstimate(Estimate):
             and self.model.traits.is_profiled
             and solution.converged
             and solution.exact is None
+            and not solution.effective_parameters  # a refit would drop the penalty
             and not solution.unidentified
             and self.uncertainty.mixing is not None
             and solution.squares > EXACT_FIT * solution.total_squares
