@@ -141,9 +141,10 @@ def test_the_command_prints_its_address_and_leaves_nothing_behind(tmp_path, endi
             reply = build_opener(ProxyHandler({})).open(Request(address + "start", b"null"))
             assert json.load(reply)["state"]["options"] == {"--decimal": ["."]}
             assert list(tmp_path.glob("*/*/data.csv"))
-        finally:
             process.send_signal(ending)
-        assert process.wait(30) == 0
+            assert process.wait(30) == 0
+        finally:
+            process.kill()
         assert "Traceback" not in process.stderr.read()
     assert not list(tmp_path.iterdir())
 

@@ -50,6 +50,7 @@ def open_workbench(file: str | None, port: int | None, no_browser: bool, read: R
                 threading.Thread(
                     target=webbrowser.open, args=[server.guard.ticket()], daemon=True
                 ).start()
-            service.warm_up()
+            # Not on this thread, where a library that is being imported may swallow Ctrl-C.
+            threading.Thread(target=service.warm_up, daemon=True).start()
             while server.thread.is_alive():  # on Windows, an endless wait would not hear Ctrl-C
                 server.thread.join(0.5)
