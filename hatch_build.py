@@ -30,9 +30,10 @@ class CompileKernels(BuildHookInterface):
         self.staging.cleanup()
 
     def compile(self, *arguments):
-        paths = [str(Path(self.root, "src")), *filter(None, [os.environ.get("PYTHONPATH")])]
+        # Found as the working folder: once it is installed, pip strips it from PYTHONPATH.
         subprocess.run(
             [sys.executable, "-B", "-m", "curvesmith.kernels.compiler", *arguments],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
+            cwd=Path(self.root, "src"),
+            env=os.environ | {"PYTHONSAFEPATH": ""},
             check=True,
         )
