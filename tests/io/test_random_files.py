@@ -4,6 +4,7 @@ import contextlib
 import csv
 import gzip
 import io
+import json
 import random
 import zipfile
 from datetime import datetime, timedelta
@@ -84,6 +85,42 @@ def test_random_dialects_read_back(write, read, request, streamed):
         content, days, values, elapsed = random_file(random.Random(seed))
         columns = read(write(content, f"{seed}.csv"), kinds)
         assert columns[:3] == (days, values, pytest.approx(elapsed)), f"seed {seed}"
+
+
+def random_layout(rng):
+    """The same two columns as JSON, along rows, or among other tables; and what reads them."""
+    times = list(accumulate(rng.randint(1, 9) for _ in range(rng.randint(4, 20))))
+    levels = [round(rng.gauss(0, 10 ** rng.randint(0, 5)), 3) for _ in times]
+    records = [{"time": time, "level": level} for time, level in zip(times, levels, strict=True)]
+    join, count = rng.choice(",;\t").join, rng.randint(2, 4)
+    chosen, indent = rng.randrange(count), rng.choice([None, 2])
+    tables = [
+        f"Run {run}\n{join(['time', 'level'])}\n"
+        + "".join(
+            join([str(row["time"]), str(row["level"] + (run != chosen))]) + "\n" for row in records
+        )
+        for run in range(count)
+    ]
+    along_rows = f"{join(['time', *map(str, times)])}\n{join(['level', *map(str, levels)])}\n"
+    text, options = rng.choice(
+        [
+            (json.dumps(records, indent=indent), {}),
+            (json.dumps({"device": "A", "readings": records}, indent=indent), {}),
+            (json.dumps({"time": times, "level": levels}, indent=indent), {}),
+            ("\n".join(map(json.dumps, records)), {}),
+            (along_rows, {"transpose": True}),
+            ("\n".join(tables), {"table": chosen + 1}),
+        ]
+    )
+    pack = rng.choice([bytes, bytes, partial(gzip.compress, mtime=0), zipped])
+    return pack(text.replace("\n", rng.choice(["\n", "\r\n"])).encode()), options, times, levels
+
+
+def test_random_layouts_read_back(write, read):
+    for seed in range(120):
+        content, options, *columns = random_layout(random.Random(seed))
+        kinds = {"time": "number", "level": "number"}
+        assert list(read(write(content, f"{seed}.txt"), kinds, **options)[:2]) == columns, seed
 
 
 def test_damaged_files_raise_only_input_errors(write):
