@@ -16,8 +16,11 @@ from curvesmith.report.summary.facts import response_label
 
 
 def effect_scenes(summary: Summary) -> list[Scene]:
-    count = min(len(summary.estimate.schema.predictors), MOST_PANELS)
-    return [_effect(summary, place) for place in range(count)]
+    estimate, rows, model = summary.estimate, summary.estimate.kept, summary.estimate.model
+    is_in_y_units = len(rows) and model.link == IDENTITY and model.left == RESPONSE
+    held, misses = _held(estimate), rows.y - estimate.predict(rows.x) if is_in_y_units else None
+    count = min(len(estimate.schema.predictors), MOST_PANELS)
+    return [_effect(summary, place, held, misses) for place in range(count)]
 
 
 def bands(summary: Summary, x: Columns) -> dict[str, tuple[Vector, Vector]]:
@@ -27,10 +30,10 @@ def bands(summary: Summary, x: Columns) -> dict[str, tuple[Vector, Vector]]:
     }
 
 
-def _effect(summary: Summary, place: int) -> Scene:
-    """The curve along one predictor, and about it each row's residual where that is in y's unit."""
+def _effect(summary: Summary, place: int, held: list[float], misses: Vector | None) -> Scene:
+    """The curve along one predictor, and about it the rows' residuals, if given."""
     estimate, schema, rows = summary.estimate, summary.estimate.schema, summary.estimate.kept
-    held, axis = _held(estimate), Axis(schema.predictors[place])
+    axis = Axis(schema.predictors[place])
 
     def along(values: Vector) -> Columns:
         return encoded(schema, [*held[:place], values, *held[place + 1 :]])
@@ -38,9 +41,8 @@ def _effect(summary: Summary, place: int) -> Scene:
     low, high = positions(schema, estimate.census.bounds[:, :-1].T)[place]
     grid = axis.spaced(low, high, CURVE_POINTS)
     series = Series(curve=Dots(grid, estimate.predict(along(grid))))
-    if len(rows) and estimate.model.link == IDENTITY and estimate.model.left == RESPONSE:
+    if misses is not None:
         x = positions(schema, rows.x)[place]
-        misses = rows.y - estimate.predict(rows.x)
         series = series._replace(points=Dots(x, estimate.predict(along(x)) + misses))
     middle = "median" if len(rows) else "mid-range"
     return Scene(

@@ -21,7 +21,7 @@ from curvesmith.kernels.evaluate.loss import VALUE
 from curvesmith.losses import Huber, Loss
 from curvesmith.models.curves import FormulaCurve
 from curvesmith.models.flexible import smooth
-from curvesmith.solvers.newton.huber import DELTA_IN_SCALES, MEDIAN_OF_NORMAL_SIZE
+from curvesmith.solvers.newton.huber import delta_for
 from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import NOT_CONVERGED, Problem, Solution
 
@@ -115,7 +115,7 @@ def _rescaled(loss: Loss, sample: Block, fitted: Vector) -> Loss:
         return loss
     misses = (sample.y - fitted) * (np.sqrt(sample.weights) if loss.has_sigma else 1)
     size = np.median(np.abs(misses)) or np.abs(misses).max() or 1
-    return loss.with_delta(DELTA_IN_SCALES * size / MEDIAN_OF_NORMAL_SIZE)
+    return loss.with_delta(delta_for(size))
 
 
 def _reweighted(loss: Loss, fitted_at: Callable[[Block], Vector], block: Block) -> Block:

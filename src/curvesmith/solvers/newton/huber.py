@@ -101,7 +101,7 @@ class _Scale:
 
     def delta(self, point: Vector) -> float:
         size = self._median(point)
-        return DELTA_IN_SCALES * size / MEDIAN_OF_NORMAL_SIZE if size > self.rounding else 0.0
+        return delta_for(size) if size > self.rounding else 0.0
 
     def _median(self, point: Vector) -> float:
         sizes, weights = self.sizes(point, self.sample)
@@ -154,3 +154,8 @@ def _quantile(values: Vector, weights: Vector, share: float) -> float:
         reached, share * reached[-1] * np.array([1 - EXACT_HALF, 1 + EXACT_HALF])
     )
     return float(values[order[np.minimum(ends, len(order) - 1)]].mean())
+
+
+def delta_for(median_size: float) -> float:
+    """Huber's delta, from the median size of the residuals."""
+    return DELTA_IN_SCALES * median_size / MEDIAN_OF_NORMAL_SIZE

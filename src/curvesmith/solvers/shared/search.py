@@ -16,7 +16,7 @@ from curvesmith.models.formula_model import FormulaModel
 from curvesmith.solvers import dispatch
 from curvesmith.solvers.directions import effects_of
 from curvesmith.solvers.measure import UNDEFINED
-from curvesmith.solvers.newton.huber import DELTA_IN_SCALES, MEDIAN_OF_NORMAL_SIZE
+from curvesmith.solvers.newton.huber import delta_for
 from curvesmith.solvers.nonlinear.conventions import conventional
 from curvesmith.solvers.nonlinear.multistart import SearchPlan, plan_search
 from curvesmith.solvers.nonlinear.search import FEW_ROWS, is_single_run
@@ -68,7 +68,7 @@ def with_scale(joint: Joint, points: Matrix) -> tuple[Joint, Evaluations]:
         assert isinstance(loss, Huber)
         sizes = np.abs(block.y - joint.values(points))
         sizes = sizes * np.sqrt(block.weights) if loss.has_sigma else sizes
-        delta = DELTA_IN_SCALES * float(np.median(sizes)) / MEDIAN_OF_NORMAL_SIZE
+        delta = delta_for(float(np.median(sizes)))
         if not delta:
             raise FitError("Half of the rows lie exactly on their curves. Use the absolute loss.")
         if abs(delta - loss.delta) <= SETTLED_SCALE * delta:
