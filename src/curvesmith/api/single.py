@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from curvesmith import store
+from curvesmith.api import plain
 from curvesmith.api.prepare import prepare
 from curvesmith.api.spec import FitSpec
-from curvesmith.data.source import Source
+from curvesmith.data.source import FewRows, Source
 from curvesmith.errors import InputError, warn
 from curvesmith.files import PathLike
 from curvesmith.fitting import single
@@ -19,7 +20,6 @@ from curvesmith.models.parameters import Bounds, Numbers
 from curvesmith.report.scenes.options import PlotOptions
 from curvesmith.report.summary.records import Points
 from curvesmith.result import Fit
-from curvesmith.solvers.problem import Solution
 from curvesmith.solvers.teaching.descent import Divergence, GradientDescent
 from curvesmith.solvers.teaching.grid import Grid
 
@@ -93,22 +93,26 @@ def fit(
 
 
 def estimate_of(spec: FitSpec) -> Estimate:
-    spec, loss = spec.settled()
-    prepared = prepare(spec, loss)
-    plan = spec.plan(loss, prepared.weighting, prepared.schema)
-    rows = Source(prepared.chunks, prepared.schema, many_passes=not plan.needs_one_pass)
-
-    def with_rows(solution: Solution) -> Estimate:
-        kept = rows.kept_rows()
-        return many_rows.estimate_of(
-            plan, solution, prepared.schema, rows.census, kept, prepared.source, rows
-        )
+    rows: FewRows | Source
+    if ready := plain.ready(spec):
+        (schema, plan, rows), source = ready, ""
+    else:
+        spec, loss = spec.settled()
+        prepared = prepare(spec, loss)
+        schema, source = prepared.schema, prepared.source
+        plan = spec.plan(loss, prepared.weighting, schema)
+        rows = Source(prepared.chunks, schema, many_passes=not plan.needs_one_pass)
 
     try:
-        return with_rows(single.solve(plan, rows))
+        solution, failure = single.solve(plan, rows), None
     except Divergence as error:
-        error.estimate = with_rows(error.solution)
-        raise
+        solution, failure = error.solution, error
+    kept = rows.kept_rows()
+    estimate = many_rows.estimate_of(plan, solution, schema, rows.census, kept, source, rows)
+    if failure:
+        failure.estimate = estimate
+        raise failure
+    return estimate
 
 
 def plot(

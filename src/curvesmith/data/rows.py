@@ -38,7 +38,8 @@ class Rows(ABC):
 
     def sample(self, size: int) -> Block:
         """About `size` rows from all over the data, the same ones every time, or all of them."""
-        return join(list(self.map(partial(_scattered, size / len(self)))))
+        share = size / len(self)
+        return self.whole() if share >= 1 else join(list(self.map(partial(_scattered, share))))
 
 
 def _scattered(share: float, block: Block) -> Block:

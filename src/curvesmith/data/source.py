@@ -134,6 +134,27 @@ class Source(Rows):
         return join(self._sample).copy()
 
 
+class FewRows(Rows):
+    """One small block that is clean, and that is the fit's own copy."""
+
+    def __init__(self, block: Block) -> None:
+        self._block, self.census = block, Census(len(block.y), 0, (), block.bounds)
+
+    def map(self, summarise: Callable[[Block], Summary]) -> Iterator[Summary]:
+        yield summarise(self._block)
+
+    def fold(self, summarise: Callable[[Block], Summary], merge: Any) -> Summary:
+        return summarise(self._block)
+
+    def __len__(self) -> int:
+        return self.census.used
+
+    def whole(self) -> Block:
+        return self._block
+
+    kept_rows = whole
+
+
 class _Visit(NamedTuple):
     census: Census
     summaries: list[Any]  # none if no row is usable

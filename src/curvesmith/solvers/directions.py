@@ -4,11 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curvesmith.kernels.arrays import Matrix
+from curvesmith.kernels.linalg.householder import inverse
+from curvesmith.kernels.optimise.settled import SAFE_SIZE
 
 # Singular values below this share of the largest are rounding, once the columns have unit length.
 RANK_TOLERANCE = 1e-11
 LEAST_INVOLVEMENT = 1e-6  # of a parameter in a flat direction of unit length
-SAFE_SIZE = 1e60
 
 
 def effects_of(points: Matrix, units: Matrix, r_factors: Matrix) -> Matrix:
@@ -30,6 +31,10 @@ def uncorrelated(r_factors: Matrix, units: Matrix) -> tuple[Matrix, NDArray[np.b
 
     A direction in which the cost does not change is a row of zeros.
     """
+    if r_factors.ndim == 2:
+        directions, is_regular = inverse(np.ascontiguousarray(r_factors), units)
+        if is_regular:  # as nearly always, and ten times quicker
+            return directions, np.zeros(len(units), bool)
     r_factors = np.where(np.isfinite(r_factors), r_factors, 0.0)
     lengths = np.sqrt((r_factors * r_factors).sum(axis=-2, keepdims=True))
     lengths[lengths == 0] = 1

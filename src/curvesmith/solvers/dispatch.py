@@ -17,8 +17,8 @@ from curvesmith.solvers.batch import Batch
 from curvesmith.solvers.linear import bounded, least_squares
 from curvesmith.solvers.linear.least_squares import NoValue
 from curvesmith.solvers.newton import glm, huber
-from curvesmith.solvers.nonlinear import global_search, many, recentre, reweighted, search
-from curvesmith.solvers.nonlinear.global_search import Polish, Search
+from curvesmith.solvers.nonlinear import global_search, recentre, reweighted, search, settled
+from curvesmith.solvers.nonlinear.global_search import AsFound, Polish, Search
 from curvesmith.solvers.peaks import solve as peaks
 from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.quantile import linearised, screening
@@ -36,6 +36,7 @@ class Method(NamedTuple):
     within: Callable[[Problem, Solution | None], Solution | None] | None = None
     # For many groups at once, of a linear model and of any other.
     groups: tuple[SolveGroups, SolveGroups] | None = None
+    as_found: AsFound | None = None  # spares `polish` where the search has left it nothing to do
     is_one_pass: bool = False  # whether `linear` as a rule reads the rows only once
 
 
@@ -45,7 +46,8 @@ METHODS: dict[type[Loss], Method] = {
         search.search,
         reweighted.polish,
         bounded.nearest,
-        (least_squares.solve_groups, many.solve_groups),
+        (least_squares.solve_groups, settled.solve_groups),
+        settled.as_found,
         is_one_pass=True,
     ),
     Quantile: Method(screening.solve, linearised.search, linearised.polish),
@@ -109,14 +111,14 @@ def _nonlinear(problem: Problem, method: Method) -> Solution:
     model = problem.model
     if own := OWN_SOLVERS.get(type(model)):
         return own(problem, method.polish)
-    solution = global_search.solve(problem, method.search, method.polish)
+    solution = global_search.solve(problem, method.search, method.polish, method.as_found)
     if (rule := model.traits.conventional_bounds) is None or problem.is_warm:
         return solution
     narrower = rule(dict(model.fixed) | dict(zip(model.free, solution.curve.params, strict=True)))
     if not narrower or not narrower.keys() <= set(model.free) - problem.bounds.keys():
         return solution
     narrowed = replace(problem, bounds={**problem.bounds, **narrower}, start={})
-    return global_search.solve(narrowed, method.search, method.polish)
+    return global_search.solve(narrowed, method.search, method.polish, method.as_found)
 
 
 def _bounded(problem: Problem, method: Method) -> Solution:

@@ -39,9 +39,7 @@ def minimise(
 ) -> Optimum:
     """The lowest point near the start. It ends when under `tolerance` of the cost is left."""
     low, high = objective.low, objective.high
-    walk = marquardt.new_walk(low, high)
-    marquardt.restart(walk)
-    walk.trial[:] = np.clip(start, low, high)
+    walk = marquardt.begin(np.ascontiguousarray(start), low, high)
     best = trial = objective.evaluate(walk.trial)
     if not len(start):
         return Optimum(best, True)

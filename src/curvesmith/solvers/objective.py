@@ -60,8 +60,8 @@ class Evaluation(NamedTuple):
 
     def newton_step(self, among: NDArray[np.intp] | slice = slice(None)) -> Vector:
         """The step to the lowest point of the local parabola, moving only some parameters."""
-        directions = uncorrelated(self.r_factor[:, among], np.ones_like(self.units[among]))[0]
-        step = np.zeros_like(self.point)
+        r_factor, step = self.r_factor[:, among], np.zeros(len(self.point))
+        directions = uncorrelated(r_factor, np.ones(r_factor.shape[1]))[0]
         step[among] = -(directions @ self.gradient[among]) @ directions
         return step * self.units
 
@@ -102,7 +102,7 @@ class Objective:
         return self._pass(points, np.empty((len(points), 0)), VALUE)[0]
 
     def _pass(self, points: Matrix, units: Matrix, depth: int) -> tuple[Matrix, Matrix]:
-        centres = np.full(len(points), float(self.centre))
+        centres = np.array([self.centre] * len(points), float)
         loss = self.loss.compiled
         return self.rows.fold(
             partial(_summarise, self.model, loss, points, units, depth, centres), _merge

@@ -6,7 +6,6 @@ import numpy as np
 
 from curvesmith.data.block import Block
 from curvesmith.errors import InputError
-from curvesmith.kernels.arrays import Vector
 from curvesmith.models.catalogue import CURVES
 from curvesmith.solvers.problem import Problem
 
@@ -20,7 +19,7 @@ def require_enough_rows(problem: Problem) -> None:
         else f"a {model.name} fit"
     )
     if len(model.predictors) == 1:
-        distinct = len(problem.rows.fold(partial(_few_distinct, needed), np.union1d))
+        distinct = len(problem.rows.fold(partial(_few_distinct, needed), set.union))
         if distinct == 1 < needed and len(problem.rows) > 1:
             raise InputError(
                 "Every x value is the same, so no slope or curve can be estimated. "
@@ -39,6 +38,6 @@ def require_enough_rows(problem: Problem) -> None:
         )
 
 
-def _few_distinct(needed: int, block: Block) -> Vector:
-    glance = set(block.x[0, :: len(block) // (20 * needed + 1) + 1].tolist())
-    return np.array(sorted(glance)[:needed]) if len(glance) >= needed else np.unique(block.x[0])
+def _few_distinct(needed: int, block: Block) -> set[float]:
+    glance = set(block.x[0, :: len(block) // (4 * needed + 1) + 1].tolist())
+    return glance if len(glance) >= needed else set(np.unique(block.x[0])[:needed].tolist())

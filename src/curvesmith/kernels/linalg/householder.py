@@ -1,8 +1,13 @@
 """The triangular factor R of a tall matrix, which holds all that least squares needs of it."""
 
+import numpy as np
+
 from curvesmith.kernels.arrays import Matrix, Vector
-from curvesmith.kernels.runtime import helper, inline
+from curvesmith.kernels.runtime import helper, inline, kernel
 from curvesmith.kernels.simd.lanes import Lanes, add_multiple, dot, sqrt, strips, total
+
+# The most that a parameter's error may grow for being entangled with the others, in a plain inverse.
+MOST_ENTANGLED = 1e8
 
 
 @inline
@@ -61,3 +66,37 @@ def solve_normal(r_factor: Matrix, vector: Vector) -> float:
             vector[row] -= r_factor[row, later] * vector[later]
         vector[row] /= r_factor[row, row]
     return product
+
+
+@inline
+def column_length(r_factor: Matrix, column: int) -> float:
+    square = 0.0
+    for row in range(column + 1):
+        square += r_factor[row, column] * r_factor[row, column]
+    return float(sqrt(square))
+
+
+@helper
+def invert(r_factor: Matrix, directions: Matrix) -> bool:
+    """Store the transposed inverse of R, unless R is so near singular that its rank is in doubt."""
+    for row in range(len(r_factor)):
+        for at in range(row, -1, -1):
+            value = 1.0 if at == row else 0.0
+            for later in range(at + 1, row + 1):
+                value -= r_factor[at, later] * directions[row, later]
+            directions[row, at] = value / r_factor[at, at]
+            if not abs(directions[row, at]) * column_length(r_factor, at) < MOST_ENTANGLED:
+                return False
+    return True
+
+
+@kernel
+def inverse(r_factor: Matrix, units: Vector) -> tuple[Matrix, bool]:
+    """As `invert`, for an R that is per `units` of each parameter. Only a triangle succeeds."""
+    directions, size = np.zeros_like(r_factor), len(units)
+    is_regular = len(r_factor) == size and invert(r_factor, directions)
+    for row in range(size if is_regular else 0):
+        for at in range(row + 1):
+            directions[row, at] *= units[at]
+            is_regular &= abs(directions[row, at]) < np.inf and (at == row or not r_factor[row, at])
+    return directions, is_regular

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from curvesmith.kernels.arrays import Matrix, Vector
-from curvesmith.kernels.linalg.householder import absorb, solve_normal
+from curvesmith.kernels.linalg.householder import absorb, column_length, solve_normal
 from curvesmith.kernels.runtime import allocating, helper, inline, kernel
-from curvesmith.kernels.simd.lanes import copy_cells, fill, new_tile, padded, sqrt
+from curvesmith.kernels.simd.lanes import copy_cells, fill, larger, new_tile, padded, smaller, sqrt
 
 WALKING, CONVERGED, STUCK = range(3)
 # A walk's state. NOISE is the rounding error of the cost; GAIN is what an undamped step promised.
@@ -30,6 +30,7 @@ class Marquardt(NamedTuple):
     low: Vector
     high: Vector
     units: Vector  # what one unit of each column of the R factor and gradient stands for
+    reach: Vector  # how far one step may take each parameter, in those units
     gradient: Vector
     r_factor: Matrix
     state: Vector
@@ -41,15 +42,13 @@ class Marquardt(NamedTuple):
 @allocating
 def new_walk(low: Vector, high: Vector) -> Marquardt:
     size = len(low)
-    vectors, squares = np.zeros((5, size)), np.zeros((2, size, size))
-    point = vectors[0]
-    trial = vectors[1]
-    units = vectors[2]
-    gradient = vectors[3]
-    step = vectors[4]
-    tile = new_tile(size, padded(size))
+    vectors, squares = np.zeros((6, size)), np.zeros((2, size, size))
+    point, trial, units = vectors[0], vectors[1], vectors[2]
+    reach, gradient, step = vectors[3], vectors[4], vectors[5]
+    reach.fill(np.inf)
+    state, tile = np.zeros(5), new_tile(size, padded(size))
     return Marquardt(
-        point, trial, low, high, units, gradient, squares[0], np.zeros(5), step, squares[1], tile
+        point, trial, low, high, units, reach, gradient, squares[0], state, step, squares[1], tile
     )
 
 
@@ -57,6 +56,16 @@ def new_walk(low: Vector, high: Vector) -> Marquardt:
 def restart(walk: Marquardt) -> None:
     walk.state[COST], walk.state[NOISE], walk.state[GAIN] = np.inf, 0.0, np.inf
     walk.state[DAMPING], walk.state[PROMISE] = FIRST_DAMPING, 0.0
+
+
+@kernel
+def begin(start: Vector, low: Vector, high: Vector) -> Marquardt:
+    """A walk whose first trial is the start, or as near to it as the bounds allow."""
+    walk = new_walk(low, high)
+    restart(walk)
+    for column, value in enumerate(start):
+        walk.trial[column] = smaller(high[column], larger(low[column], value))
+    return walk
 
 
 @inline
@@ -73,26 +82,20 @@ def judge(walk: Marquardt, cost: float) -> bool:
     return True
 
 
-@inline
-def _squared_length(walk: Marquardt, column: int) -> float:
-    square = 0.0
-    for row in range(column + 1):
-        square += walk.r_factor[row, column] * walk.r_factor[row, column]
-    return square
-
-
 @helper
-def _damped_step(walk: Marquardt, damping: float) -> float:
+def _damped_step(walk: Marquardt, damping: float, keeps_within_reach: bool) -> float:
     """Store the step, and return the least that it promises to gain."""
     size = len(walk.point)
     copy_cells(walk.r_factor, walk.damped)
     for column in range(size):
-        square = _squared_length(walk, column)
+        length = column_length(walk.r_factor, column)
         slope, value = walk.gradient[column], walk.point[column]
         at_bound = value <= walk.low[column] if slope > 0 else value >= walk.high[column]
-        held = at_bound or square == 0
+        held = at_bound or length == 0
         fill(walk.tile, column, 0.0, padded(size))
-        walk.tile[column, column] = FROZEN * (sqrt(square) + 1) if held else sqrt(damping * square)
+        # The second term vanishes at an optimum, so it does not slow the last steps.
+        stiffness = damping * length * length + keeps_within_reach * abs(slope) / walk.reach[column]
+        walk.tile[column, column] = FROZEN * (length + 1) if held else sqrt(stiffness)
         walk.step[column] = 0.0 if held else -slope
     absorb(walk.damped, walk.tile, padded(size))
     return solve_normal(walk.damped, walk.step) / 2
@@ -103,16 +106,17 @@ def propose(walk: Marquardt, moved: bool, tolerance: float) -> int:
     """Set the next trial point. Converged means that under `tolerance` of the cost is left."""
     state = walk.state
     if moved:
-        gain = _damped_step(walk, LEAST_DAMPING)
+        gain = _damped_step(walk, LEAST_DAMPING, False)
         # Costs cannot tell steps apart below their noise, but shrinking gains still can.
         if gain <= tolerance * state[COST] or state[NOISE] >= gain >= 0.9 * state[GAIN]:
             return CONVERGED
         state[GAIN] = gain
     if not (state[DAMPING] < MOST_DAMPING and state[GAIN] < np.inf):
         return give_up(walk)
-    state[PROMISE] = _damped_step(walk, state[DAMPING])
+    state[PROMISE] = _damped_step(walk, state[DAMPING], True)
     for column in range(len(walk.point)):
-        value = walk.point[column] + walk.step[column] * walk.units[column]
+        step = min(max(walk.step[column], -walk.reach[column]), walk.reach[column])
+        value = walk.point[column] + step * walk.units[column]
         walk.trial[column] = min(max(value, walk.low[column]), walk.high[column])
     return WALKING
 
@@ -151,6 +155,6 @@ def advance(
         copy_cells(r_factor, walk.r_factor)
         size = offset
         for column in range(len(units)):
-            size += abs(walk.point[column] / units[column]) * sqrt(_squared_length(walk, column))
+            size += abs(walk.point[column] / units[column]) * column_length(r_factor, column)
         walk.state[NOISE] = rounding_noise(cost, size)
     return moved, propose(walk, moved, tolerance)

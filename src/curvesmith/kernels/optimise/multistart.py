@@ -3,6 +3,9 @@
 A *round* draws candidates and walks downhill from the best. A *chain* starts with a round that
 draws every parameter, then redraws a few at a time, keeping what improves, so that one misplaced
 peak can move while the others stay. The search ends when several chains in a row find nothing new.
+
+Most data leave no doubt, so a search may begin with *scouts*: chains of one round. It ends at once
+if enough of them agree on a fit that is far better than chance, and none finds a rival to it.
 """
 
 import math
@@ -24,6 +27,7 @@ from curvesmith.kernels.optimise.marquardt import (
     CONVERGED,
     COST,
     FINE_TOLERANCE,
+    GAIN,
     NOISE,
     ROUGH_TOLERANCE,
     Marquardt,
@@ -43,6 +47,10 @@ from curvesmith.kernels.simd.lanes import LANES, copy_cells, new_tile
 
 MOST_CHAINS, MOST_ROUNDS = 60, 200
 LOCAL_SHARE = 0.75  # of the draws, if there are rows to draw about
+# Far better than chance: it leaves at most this share of y's spread, and is this much likelier.
+MOST_UNEXPLAINED, LEAST_ODDS = 0.1, 1e12
+SAME_VALLEY, RIVAL_VALLEY = 1.001, 10.0  # where a walk is heading, over the best cost
+SCOUTS_PER_WITNESS = 3
 
 
 class Effort(NamedTuple):
@@ -52,6 +60,7 @@ class Effort(NamedTuple):
     chains: int  # chains without progress that end the search
     final_steps: int
     tolerance: float = ROUGH_TOLERANCE  # of a round's walk
+    witnesses: int = 0  # scouts that must agree with the best; with none, there are no scouts
 
 
 class Hints(NamedTuple):
@@ -147,6 +156,34 @@ def _keep_if_better(walk: Marquardt, cost: float, point: Vector) -> tuple[float,
     return cost, False
 
 
+@helper
+def _clear_cost(y: Column, weight: Column, parameters: int) -> float:
+    """The cost below which a fit is far better than chance."""
+    mass, mean, squares = 0.0, 0.0, 0.0
+    for row, value in enumerate(y):
+        share = weight[row] if len(weight) else 1.0
+        mass += share
+        mean += share * value
+    for row, value in enumerate(y):
+        squares += (weight[row] if len(weight) else 1.0) * (value - mean / mass) ** 2
+    df = len(y) - parameters
+    return squares / 2 * min(MOST_UNEXPLAINED, LEAST_ODDS ** (-2 / df)) if df > 0 else 0.0
+
+
+@inline
+def _witnessed(walk: Marquardt, best_cost: float, witnesses: int) -> int:
+    """How many scouts agree with the best after this one, or -1 if it has a rival."""
+    cost = heading = walk.state[COST]
+    if best_cost < cost < np.inf:  # it was stopped early, but it knows what it could still gain
+        heading = max(cost - walk.state[GAIN], cost / 2, best_cost)
+    if not heading < np.inf:
+        return witnesses
+    ratio = max(heading, best_cost) / min(heading, best_cost)
+    if ratio <= SAME_VALLEY:
+        return witnesses + 1
+    return -1 if ratio < RIVAL_VALLEY else witnesses * (best_cost < heading)
+
+
 @allocating
 def _search_rows(
     sub: Subproblem,
@@ -167,8 +204,11 @@ def _search_rows(
 
     # The first chain starts from the values that are given, and so wins any tie.
     best_cost, stale_chains, converged = np.inf, 0, False
+    witnesses, clear_cost = 0, _clear_cost(y, weight, len(values)) if effort.witnesses else 0.0
     for chain in range(MOST_CHAINS):
-        leader_cost, stale_rounds = np.inf, 0
+        is_scout = witnesses >= 0 and chain < SCOUTS_PER_WITNESS * effort.witnesses
+        is_scout &= best_cost < clear_cost or chain < effort.witnesses
+        leader_cost, stale_rounds, patience = np.inf, 0, 0 if is_scout else effort.patience
         for attempt in range(MOST_ROUNDS):
             copy_cells(leader if attempt else best, walk.trial)
             known = 0
@@ -184,16 +224,18 @@ def _search_rows(
                 draws = effort.draws if chain % 2 == 0 else 1 + pick(sampler.seed, effort.draws)
                 _draw_best(sub, workspace, walk, sampler, x, y, draws)
             steps = max(effort.final_steps if known else 0, effort.steps)
-            rival = min(leader_cost if effort.patience else best_cost, sampler.hints.rival / 2)
+            rival = min(leader_cost if patience else best_cost, sampler.hints.rival / 2)
             descend(sub, workspace, walk, steps, effort.tolerance, rival)
+            witnesses = _witnessed(walk, best_cost, witnesses) if is_scout else -1
             best_cost, is_record = _keep_if_better(walk, best_cost, best)
             leader_cost, progressed = _keep_if_better(walk, leader_cost, leader)
             stale_rounds = 0 if progressed else stale_rounds + 1
             stale_chains = -1 if is_record else stale_chains
-            if stale_rounds >= effort.patience:
+            if stale_rounds >= patience:
                 break
-        stale_chains += 1
-        if stale_chains >= effort.chains:
+        stale_chains += patience == effort.patience
+        is_clear = is_scout and witnesses >= effort.witnesses and best_cost < clear_cost
+        if is_clear or stale_chains >= effort.chains:
             break
 
     if best_cost < np.inf:

@@ -60,6 +60,9 @@ IMPROVEMENT = 1e-6  # the share of its cost by which a point must be better, to 
 # A walk gives up a race if it is this many times further behind than it can expect to gain.
 HOPELESS, STEPS_WATCHED = 20.0, 4
 MOST_E_FOLDS, MOST_GROWTH = 1.5, 5.0  # in one step
+# In the tail of a curve, moving a midpoint or a dose only rescales it, and one unchecked step goes
+# so far that no slope leads back. So alone, it may change the curve by this many spreads of y.
+REACH = 4.0
 NEARLY_THERE = 1e-3  # with this share of the cost left to gain, a walk can tell where it will end
 
 
@@ -75,6 +78,7 @@ class Subproblem(NamedTuple):
     offset_moves: bool
     by_ratio: Indices  # the rows of walked parameters that the formula divides by
     rates: Indices  # and of those that a step should not multiply many times over
+    is_matched: Indices  # for each walked one, whether it is set against the data, as a midpoint is
 
 
 class Workspace(NamedTuple):
@@ -89,6 +93,7 @@ class Workspace(NamedTuple):
     is_held: Indices  # whether a bound held some linear parameter at the last projection
     width: int
     y_length: float
+    y_spread: float  # the length of y less its mean
 
 
 @inline
@@ -151,14 +156,21 @@ def new_workspace(
     load_columns(x, 0, registers, width)
     run(program, DATA_ONLY, values, registers, width)
     run(program, STEADY, values, registers, width)
-    squares: Lanes = 0.0
+    zero: Lanes = 0.0
+    squares = mass = moment = spread = zero
     for at in strips(width):
         observed, root = read(y, 0, at), sqrt(read_weights(weight, len(y), 0, at))
         work[len(work) + TARGET, at], work[len(work) + ROOT_WEIGHT, at] = observed, root
         squares = squares + (observed * root) * (observed * root)
+        mass, moment = mass + root * root, moment + root * root * observed
+    mean = total(moment) / total(mass)
+    for at in strips(width):
+        deviation = (work[len(work) + TARGET, at] - mean) * work[len(work) + ROOT_WEIGHT, at]
+        spread = spread + deviation * deviation
     reduced, is_held = new_reduced(size, size - sub.nonlinear), np.zeros(1, np.int64)
+    length, y_spread = sqrt(total(squares)), sqrt(total(spread))
     workspace = Workspace(
-        registers, work, overlaps, scales, values, reduced, is_held, width, sqrt(total(squares))
+        registers, work, overlaps, scales, values, reduced, is_held, width, length, y_spread
     )
     _load_columns(sub, workspace, sub.nonlinear, sub.first_moving)
     if not sub.offset_moves:
@@ -234,6 +246,8 @@ def _linearise(sub: Subproblem, workspace: Workspace, walk: Marquardt, cost: flo
         whole, _ = _load_derivative(sub, workspace, row)
         unit = walk.units[row] = workspace.scales[UNIT, row]
         walk.gradient[row] = -dot(work, row, size, workspace.width)
+        reach = REACH * workspace.y_spread / sqrt(whole) if sub.is_matched[row] else np.inf
+        walk.reach[row] = reach if reach > 0 else np.inf
         magnitude += abs(walk.point[row]) * sqrt(whole) / unit if whole else 0.0
     walk.state[NOISE] = rounding_noise(cost, magnitude)
     walk.r_factor.fill(0.0)

@@ -10,6 +10,7 @@ from curvesmith.kernels.arrays import Matrix, Vector
 from curvesmith.models.catalogue import Values
 from curvesmith.models.formula_model import FormulaModel
 from curvesmith.solvers.nonlinear.multistart import LOCAL, SearchPlan, plan_search
+from curvesmith.solvers.nonlinear.periodogram import gaps_between
 from curvesmith.solvers.nonlinear.symmetries import Family, Symmetries, symmetries_of
 from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import Problem
@@ -23,9 +24,12 @@ def rewritten(model: FormulaModel, points: Matrix, rewrite: Callable[[Values], V
     """One point or a stack of them, changed by a rule that knows the parameters by name."""
     values = dict(model.fixed) | dict(zip(model.free, points.T, strict=True))
     changes = rewrite(values)
-    if any(np.any(changes.get(name, value) != value) for name, value in model.fixed):
+    if model.fixed and any(
+        np.any(changes.get(name, value) != value) for name, value in model.fixed
+    ):
         return points
-    return np.ascontiguousarray(np.array([(values | changes)[name] for name in model.free]).T)
+    values |= changes
+    return np.ascontiguousarray(np.array([values[name] for name in model.free]).T)
 
 
 def conventional(problem: Problem, points: Matrix) -> Matrix:
@@ -130,21 +134,28 @@ def tidied(
 ) -> Vector:
     """The point in conventional form, with zero for a linear parameter that is only rounding."""
     point = point.copy()
-    named, linear = problem.model.traits, effects[[*objective.linear]].tolist()
+    linear = effects[[*objective.linear]].tolist()
     for index, effect in zip(objective.linear, linear, strict=True):
         if effect < ROUNDING * sum(linear):
             point[index] = np.clip(0, objective.low[index], objective.high[index])
-    if named.on_even_steps and not problem.bounds and len(sample) >= len(problem.rows):
-        x = np.unique(sample.x[0]) - problem.model.origin
-        unalias = named.on_even_steps
-        steps = (x - x[0]) / np.diff(x).min(initial=np.inf)
-        if len(x) > 1 and np.abs(steps - np.rint(steps)).max() < EVEN_SPACING:
-            point = rewritten(
-                problem.model,
-                point,
-                lambda p: unalias(p, x[0], (x[-1] - x[0]) / np.rint(steps[-1])),
-            )
-    return conventional(problem, point)
+    is_whole = len(sample) >= len(problem.rows)
+    return conventional(problem, unaliased(problem, sample, point) if is_whole else point)
+
+
+def unaliased(problem: Problem, block: Block, point: Vector) -> Vector:
+    """If x is in even steps, the simplest of the curves that agree with this one at all of them."""
+    model = problem.model
+    if (unalias := model.traits.on_even_steps) is None or problem.bounds:
+        return point
+    gaps = gaps_between(block.x[0])
+    if not len(gaps):
+        return point
+    steps = gaps.cumsum() / gaps.min()
+    if not np.abs(steps - np.rint(steps)).max() < EVEN_SPACING:
+        return point
+    low, high = block.bounds[:, 0].tolist()
+    step = (high - low) / round(steps[-1])
+    return rewritten(model, point, lambda values: unalias(values, low - model.origin, step))
 
 
 def plainest(

@@ -29,10 +29,11 @@ from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import NOT_CONVERGED, Problem, Solution
 from curvesmith.solvers.sample_size import require_enough_rows
 from curvesmith.solvers.undefined import why_undefined
-from curvesmith.tolerances import EXACT_FIT, SAME_COST
+from curvesmith.tolerances import EXACT_FIT, ROUNDING, SAME_COST
 
 Search = Callable[[Problem, SearchPlan, Block], Found]
 Polish = Callable[[Objective, Vector, Block], Optimum]
+AsFound = Callable[[Problem, SearchPlan, Block, Vector], Solution | None]
 
 METHOD = "global search"
 ELSEWHERE = 1e-3  # how far apart two optima's parameters and costs must be for users to care
@@ -45,22 +46,25 @@ START_OVERRULED = Note(
 
 
 @np.errstate(all="ignore")  # trial points may overflow, and are then refused
-def solve(problem: Problem, search: Search, polish: Polish) -> Solution:
+def solve(
+    problem: Problem, search: Search, polish: Polish, as_found: AsFound | None = None
+) -> Solution:
     require_enough_rows(problem)
     model, plan = problem.model, plan_search(problem.model)
     sample = sample_with_ends(problem.rows, plan.sample_rows)
-    if not model.traits.allows_negative_x and sample.x[0].min() < 0:
+    low, high = sample.bounds[:, 0].tolist()
+    if low < 0 and not model.traits.allows_negative_x:
         raise InputError(
-            f"A {model.name} curve needs x of zero or more, but x reaches {sample.x[0].min():g}. "
+            f"A {model.name} curve needs x of zero or more, but x reaches {low:g}. "
             "If x holds logarithms, give the plain values."
         )
-    run = _Run(problem, plan, sample, search, polish)
+    run = _Run(problem, plan, sample, search, polish, as_found)
     if not model.free:
         objective = Objective.of(problem, sample.y[0])
         evaluation = run.polished(objective, np.empty(0)).evaluation
         measured = measure(objective.under(evaluation.loss), evaluation.point)
         return measured.of_formula(model, "no parameters", converged=True)
-    if moved := recentre.moved_near(problem, *sample.bounds[:, 0]):
+    if moved := recentre.moved_near(problem, low, high):
         solution = run._replace(problem=moved, plan=plan_search(moved.model)).solve()
         return alternatives.with_notes(recentre.moved_back(problem, solution, sample.y[0]))
     solution = run.solve()
@@ -75,15 +79,21 @@ class _Run(NamedTuple):
     sample: Block
     search: Search
     polish: Polish
+    as_found: AsFound | None
 
     def solve(self) -> Solution:
         problem, plan, sample = self.problem, self.plan, self.sample
         recentre.refuse_if_out_of_range(problem, plan, problem.loss.working_rows(sample))
-        best = self.cheapest()
-        recentre.refuse_if_at_limit(problem, sample, best.point)
+        point, solution = self.found(), None
+        has_start = bool(problem.start) and not problem.is_warm
+        if self.as_found and not has_start and len(sample) >= len(problem.rows):
+            solution = self.as_found(problem, plan, sample, point)
+        if solution is None:
+            best = self.cheapest(point)
+            recentre.refuse_if_at_limit(problem, sample, best.point)
+            solution = self.with_start(best) if has_start else self.finished(best)
         if problem.is_warm:
-            return self.finished(best)
-        solution = self.with_start(best) if problem.start else self.finished(best)
+            return solution
         if not solution.alternatives:
             solution = self.with_restraint(solution)
         return self.with_twins(solution)
@@ -92,10 +102,14 @@ class _Run(NamedTuple):
     def objective(self) -> Objective:
         return Objective.of(self.problem, self.sample.y[0], self.plan.linear)
 
-    def cheapest(self) -> Optimum:
+    def found(self) -> Vector:
         point, cost = self.search(self.problem, self.plan, self.sample)
         if not cost < np.inf:
             raise self.undefined(self.problem.starting_point(np.nan))
+        return point
+
+    def cheapest(self, point: Vector) -> Optimum:
+        """The optimum of all the rows, given that of the sample."""
         if self.problem.is_warm or len(self.sample) >= len(self.problem.rows):
             return self.polished(self.objective, point)
         return second_look.best_of_all_rows(
@@ -131,12 +145,17 @@ class _Run(NamedTuple):
         effects, working = evaluation.effects, problem.loss.working_rows(sample)
         share = 1 if working is sample else working.weights.sum() / sample.weights.sum()
         y_length = np.abs(working.y).max() * math.sqrt(share * evaluation.spreads[2])
-        converged = best.converged and bool(
-            verdict.is_finite_optimum(plan, best.point, effects, y_length)
+        converged = best.converged and verdict.is_finite_optimum(
+            plan, best.point, effects, y_length
         )
         point = conventions.tidied(problem, objective, sample, best.point, effects)
         if (point != best.point).any():
-            measured = measure(objective, point)
+            # Far along a valley to infinity, the usual form may lose the curve in rounding.
+            with suppress(FitError):
+                tidy = measure(objective, point)
+                rounding = EXACT_FIT * evaluation.spreads[1] + (ROUNDING * y_length) ** 2
+                is_same = tidy.cost <= measured.cost * (1 + ELSEWHERE) + rounding
+                measured = tidy if is_same else measured
         if not measured.information.is_flat.any():
             solution = measured.of_formula(problem.model, METHOD, converged)
         else:
@@ -217,8 +236,9 @@ class _Run(NamedTuple):
             return solution
         if (held := alternatives.restrained(problem, plan, sample, point)) is None:
             return solution
+        run = self._replace(problem=held)
         try:
-            best = self._replace(problem=held).cheapest()
+            best = run.cheapest(run.found())
         except FitError:
             return solution
         other = self.finished(best)

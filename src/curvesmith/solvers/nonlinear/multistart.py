@@ -69,6 +69,7 @@ class SearchPlan:
         table = self.heuristics.table
         self._divisors = set(table[table[:, draws.DIVIDES] > 0, draws.PARAMETER].tolist())
         self._rates = set(table[table[:, draws.KIND] == draws.RATE, draws.PARAMETER].tolist())
+        self._matched = set(table[table[:, draws.KIND] == draws.MATCH, draws.PARAMETER].tolist())
         self.switches: list[Switch] = switches_of(expanded, names, linear, columns)
 
         self.curve = stabilised(expanded)
@@ -112,13 +113,17 @@ class SearchPlan:
         if not size:
             return LOCAL
         if self.traits.is_monotone and not is_constrained:
-            return Effort(10, 25, patience=0, chains=3 if size > 1 else 8, final_steps=FINAL_STEPS)
+            return Effort(
+                10, 25, patience=0, chains=10, final_steps=FINAL_STEPS, witnesses=1 + size
+            )
         if size == len(self.switches):  # exact scans will follow
             return Effort(8, 6, patience=0, chains=3 * size, final_steps=0)
         count, patience = 64 if self.has_waves else 16, min(3 * size, 24) * (size > 1)
         if size == 2 and not self.has_one_feature:  # two terms mostly need to change places
             return Effort(count, 40, patience=2, chains=24, final_steps=FINAL_STEPS)
-        return Effort(count, 40, patience, chains=8 if size > 1 else 20, final_steps=FINAL_STEPS)
+        witnesses = (8 if self.has_waves else 16) * (self.has_one_feature and not is_constrained)
+        chains = 8 if size > 1 else 20
+        return Effort(count, 40, patience, chains, FINAL_STEPS, witnesses=witnesses)
 
     def subproblem(self, walked: Sequence[int], solved: Sequence[int]) -> Subproblem:
         """With only the instructions that these nonlinear and linear parameters need."""
@@ -153,6 +158,7 @@ class SearchPlan:
             -1 in moving,
             np.array([row for row, at in enumerate(walked) if at in self._divisors], np.int64),
             np.array([row for row, at in enumerate(walked) if at in self._rates], np.int64),
+            np.array([at in self._matched for at in walked], np.int64),
         )
 
     @cached_property

@@ -10,7 +10,15 @@ MOST_CYCLES = 2**20
 CYCLES_PER_ROW = 10  # at most, on uneven x
 FEW_ROWS = 5000  # among more, the closest pairs of rows say nothing of what x can resolve
 PEAKS_HINTED = 8
+FEW_CYCLES = 32  # among these, random draws meet the right number as soon as hints would
 PADDING = 4
+
+
+def gaps_between(x: Column) -> Vector:
+    """From each distinct value to the next."""
+    ordered = np.sort(x)
+    gaps: Vector = ordered[1:] - ordered[:-1]
+    return gaps[gaps > 0]
 
 
 def most_cycles(block: Block, columns: tuple[int, ...]) -> list[float]:
@@ -18,15 +26,16 @@ def most_cycles(block: Block, columns: tuple[int, ...]) -> list[float]:
 
     Uneven x can tell faster waves apart too, and then a second number reaches those.
     """
-    x = np.unique(block.x[columns[0]])
-    if len(columns) > 1 or len(x) < 4:
+    gaps = np.sort(gaps_between(block.x[columns[0]]))
+    if len(columns) > 1 or len(gaps) < 3:
         return [max(len(block) ** (1 / len(columns)) / 2, 1.0)]
-    span, gaps = x[-1] - x[0], np.diff(x)
+    low, high = block.bounds[:, columns[0]].tolist()
+    median = (gaps[len(gaps) // 2] + gaps[(len(gaps) - 1) // 2]) / 2
     usual, finest = (
-        max(min(span / gap / 2, CYCLES_PER_ROW * len(x), MOST_CYCLES), 1.0)
-        for gap in (np.median(gaps), gaps.min())
+        max(min((high - low) / gap / 2, CYCLES_PER_ROW * (len(gaps) + 1), MOST_CYCLES), 1.0)
+        for gap in (median, gaps[0])
     )
-    return [usual, finest] if finest > 1.2 * usual and len(x) < FEW_ROWS else [usual]
+    return [usual, finest] if finest > 1.2 * usual and len(gaps) < FEW_ROWS else [usual]
 
 
 def periodogram(x: Column, residuals: Column, weights: Column, most: float) -> Vector:

@@ -45,10 +45,10 @@ def anchored(problem: Problem) -> Problem:
 def moved_near(problem: Problem, low: float, high: float) -> Problem | None:
     """The problem with x measured from nearby, if it is far off and the model can be moved back."""
     model = problem.model
-    if model.traits.from_zero is None or model.origin or problem.is_warm:
+    if not is_far(low, high) or model.traits.from_zero is None or model.origin or problem.is_warm:
         return None
     moving = model.traits.from_zero(dict.fromkeys(model.parameters, 1.0), 0.0).keys()
-    if not (is_far(low, high) and moving.isdisjoint([*problem.bounds, *dict(model.fixed)])):
+    if not moving.isdisjoint([*problem.bounds, *dict(model.fixed)]):
         return None
     start = {name: value for name, value in problem.start.items() if name not in moving}
     return replace(problem, model=replace(model, origin=_round_near(low, high)), start=start)
@@ -80,7 +80,7 @@ def moved_back(problem: Problem, moved: Solution, centre: float) -> Solution:
 
 def refuse_if_at_limit(problem: Problem, sample: Block, point: Vector) -> None:
     """Raise if float64's range stopped a parameter, and x's distance from zero is why."""
-    if not is_extreme(point).any():
+    if not is_extreme(point):
         return
     offsets = _far_offsets(sample)
     if offsets.any() and any(

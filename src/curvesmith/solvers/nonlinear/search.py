@@ -1,13 +1,12 @@
 """The global search: a formula's best least-squares fit to a few rows, from nothing."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from curvesmith.data.block import Block
 from curvesmith.kernels.arrays import Vector
-from curvesmith.kernels.optimise.multistart import Effort
+from curvesmith.kernels.optimise.multistart import Effort, Hints
 from curvesmith.kernels.optimise.projection import IMPROVEMENT
 from curvesmith.solvers.nonlinear import breaks, periodogram
 from curvesmith.solvers.nonlinear.misses import Misses, hints_from
@@ -63,8 +62,12 @@ def _cycles(problem: Problem, plan: SearchPlan) -> list[Vector]:
     if not plan.has_waves:
         return [NO_HINTS.cycles]
     block, columns = problem.rows.sample(periodogram.MOST_ROWS), plan.structure.wave_columns
-    likely = partial(periodogram.likely_cycles, block.x[columns[0]], block.y, block.weights)
-    return [np.append(most, likely(most)) for most in periodogram.most_cycles(block, columns)]
+    x, found = block.x[columns[0]], []
+    for most in periodogram.most_cycles(block, columns):
+        needs_hints = most > periodogram.FEW_CYCLES or not plan.has_one_feature
+        likely = periodogram.likely_cycles(x, block.y, block.weights, most) if needs_hints else ()
+        found.append(np.array([most, *likely], float))
+    return found
 
 
 def _sorted(plan: SearchPlan, block: Block) -> Block:
@@ -83,7 +86,7 @@ def search_rows(
     if plan.is_by_terms:
         block = _sorted(plan, block)
         return TermSearch(plan, limits, block, cycles).best(start)
-    effort, hints = plan.effort(is_constrained), NO_HINTS._replace(cycles=cycles)
+    effort, hints = plan.effort(is_constrained), Hints(cycles, NO_HINTS.anchors)
     if plan.has_waves and plan.has_one_feature and len(block) > RESOLVING_ROWS:
         effort = effort._replace(patience=0)
     if plan.inside_log:
@@ -138,9 +141,8 @@ def _second_look(
         hints = hints._replace(anchors=NO_HINTS.anchors)
     elif 2 * found.cost < total and Misses.of_rows(residuals, block.weights).are_noise:
         return found
-    return plan.run(
-        limits, block, found.point, effort._replace(patience=min(effort.patience, 2)), hints, -1
-    )
+    effort = effort._replace(patience=min(effort.patience, 2), witnesses=0)
+    return plan.run(limits, block, found.point, effort, hints, -1)
 
 
 def _start_from_inside(

@@ -1,16 +1,14 @@
 """Whether the point where a walk ended is a real optimum."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from curvesmith.data.block import Block
 from curvesmith.errors import Note
-from curvesmith.kernels.arrays import Matrix, Vector
+from curvesmith.kernels.arrays import Vector
+from curvesmith.kernels.optimise.settled import MOST_CANCELLATION, NEAR_ZERO
 from curvesmith.solvers.iterate import Optimum
 from curvesmith.solvers.nonlinear.multistart import LOCAL, SearchPlan
 from curvesmith.solvers.nonlinear.symmetries import symmetries_of
@@ -18,27 +16,25 @@ from curvesmith.solvers.objective import Objective
 from curvesmith.tolerances import SAME_COST
 
 EXTREME = 1e295  # with little of float64's range left beyond it
-MOST_CANCELLATION = 1e5  # of a term's length over y's
-NEAR_ZERO = 1e-6  # the share of the cost that a value may be worth, for zero to be tried instead
 # Sums of squared changes in a curve, over its own: one that is rounding, and one that is not.
 UNCHANGED, CHANGED = 1e-18, 1e-10
-FURTHER = 1e3
+FURTHER = (1e3, 1.5)  # the second is for a value in an exponent, where the first would overflow
 OVERFLOWING, SMALLEST_TRIED = 1e100, 1e-30  # beyond these, a power of a value may leave float64
 AS_GOOD_AS_ZERO = 1e-12  # of its present value, for a parameter that the formula divides by
 
 
-def is_extreme(points: Matrix) -> NDArray[np.bool_]:
-    return np.abs(np.frexp(points)[1]) > math.log2(EXTREME)  # zero's exponent is 0
+def is_extreme(point: Vector) -> bool:
+    sizes = map(abs, point.tolist())
+    return any(0 < size < 1 / EXTREME or EXTREME < size < np.inf for size in sizes)
 
 
-def is_finite_optimum(plan: SearchPlan, points: Matrix, effects: Matrix, y_lengths: Any) -> Any:
+def is_finite_optimum(plan: SearchPlan, point: Vector, effects: Vector, y_length: float) -> bool:
     """False where only rounding or float64's range stopped a walk towards infinity.
 
-    Huge terms then cancel, as when an ever taller, slower sine imitates a parabola. It takes one
-    point, or one for each group.
+    Huge terms then cancel, as when an ever taller, slower sine imitates a parabola.
     """
-    largest = effects[..., plan.amplitudes].max(axis=-1, initial=0)
-    return ~((largest > MOST_CANCELLATION * y_lengths) | is_extreme(points).any(axis=-1))
+    cancels = any(each > MOST_CANCELLATION * y_length for each in effects[plan.amplitudes].tolist())
+    return not (cancels or is_extreme(point))
 
 
 def has_run_off(plan: SearchPlan, sample: Block, point: Vector, flat: list[int]) -> bool:
@@ -59,7 +55,8 @@ def has_run_off(plan: SearchPlan, sample: Block, point: Vector, flat: list[int])
     nonlinear = [at for at in flat if at in plan.nonlinear]
     for places in [*([at] for at in nonlinear), *[nonlinear] * (len(nonlinear) > 1)]:
         largest = np.abs(point[places]).max()
-        if largest > OVERFLOWING or change(places, FURTHER) <= UNCHANGED * size:
+        stays = (change(places, factor) <= UNCHANGED * size for factor in FURTHER)
+        if largest > OVERFLOWING or any(stays):
             values = (*(largest * 10.0 ** -(2**power) for power in range(8)), 1.0, SMALLEST_TRIED)
             nearer = (value / largest for value in values if SMALLEST_TRIED <= value < largest)
             if any(CHANGED * size < change(places, factor) < np.inf for factor in nearer):
