@@ -111,9 +111,4 @@ class FormulaCurve:
         return self.directions @ self.model.jacobian(self.params, x)
 
 
-def stepped(combination: DoubleDoubleMatrix, step: Vector) -> DoubleDoubleMatrix:
-    """The curve in the last row, moved by `step` along the directions in the rows above it."""
-    return matmul(np.append(step, 1).astype(np.complex128)[np.newaxis], combination)
-
-
 Curve: TypeAlias = LinearCurve | FormulaCurve

@@ -154,6 +154,17 @@ def combine_terms(
 
 
 @allocating
+def with_residual(whitening: DoubleDoubleMatrix, curve: DoubleDoubleMatrix) -> DoubleDoubleMatrix:
+    """The whitening, with y minus the curve as a last row."""
+    combination = np.empty((len(whitening) + 1, curve.size), np.complex128)
+    copy_cells(whitening, combination)
+    for term in range(curve.size):
+        combination[-1, term] = -curve[0, term]
+    combination[-1, -1] = 1
+    return combination
+
+
+@allocating
 def _combine_groups(
     x: Columns,
     y: Column,
@@ -181,10 +192,13 @@ def _combine_groups(
 combine_groups = kernel(_combine_groups)
 
 
-@kernel
-def combine(
+@allocating
+def combine_rows(
     x: Columns, y: Column, degrees: Indices, frame: Matrix, combination: DoubleDoubleMatrix
 ) -> Matrix:
     """Each row of a combination at each row of data."""
     ends = np.arange(2) * len(y)
     return _combine_groups(x, y, ends, degrees, frame[np.newaxis], combination[np.newaxis])
+
+
+combine = kernel(combine_rows)

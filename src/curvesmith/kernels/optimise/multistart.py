@@ -24,7 +24,6 @@ from curvesmith.kernels.optimise.draws import (
     uniform,
 )
 from curvesmith.kernels.optimise.marquardt import (
-    CONVERGED,
     COST,
     FINE_TOLERANCE,
     GAIN,
@@ -203,7 +202,7 @@ def _search_rows(
     sampler.ends[0], sampler.ends[1] = np.argmin(axis), np.argmax(axis)
 
     # The first chain starts from the values that are given, and so wins any tie.
-    best_cost, stale_chains, converged = np.inf, 0, False
+    best_cost, stale_chains, is_clear = np.inf, 0, False
     witnesses, clear_cost = 0, _clear_cost(y, weight, len(values)) if effort.witnesses else 0.0
     for chain in range(MOST_CHAINS):
         is_scout = witnesses >= 0 and chain < SCOUTS_PER_WITNESS * effort.witnesses
@@ -241,13 +240,12 @@ def _search_rows(
     if best_cost < np.inf:
         if effort.final_steps:
             copy_cells(best, walk.trial)
-            status = descend(sub, workspace, walk, effort.final_steps, FINE_TOLERANCE, np.inf)
-            converged = status == CONVERGED
+            descend(sub, workspace, walk, effort.final_steps, FINE_TOLERANCE, np.inf)
             copy_cells(walk.point, best)
         set_walked(sub, best, workspace.values)
         best_cost = project(sub, workspace)
         copy_cells(workspace.values, values)
-    return 2 * best_cost, converged
+    return 2 * best_cost, is_clear
 
 
 @kernel
@@ -265,11 +263,11 @@ def search(
     ends: Indices,
     values: Matrix,
 ) -> tuple[Vector, Indices]:
-    """Search each group of rows between consecutive `ends`, and say its cost and if it converged.
+    """Search each group of rows between consecutive `ends`, and say its cost and if it was clear.
 
     Each row of `values` holds a group's start, NaN where there is none, and gets its result.
     """
-    costs, converged = np.empty(len(values)), np.empty(len(values), np.int64)
+    costs, are_clear = np.empty(len(values)), np.empty(len(values), np.int64)
     walk = new_walk(np.empty(sub.nonlinear), np.empty(sub.nonlinear))
     for row in range(sub.nonlinear):
         walk.low[row], walk.high[row] = low[sub.places[row]], high[sub.places[row]]
@@ -280,7 +278,7 @@ def search(
     for group in range(len(values)):
         rows = slice(ends[group], ends[group + 1])
         sampler.seed[0] = 1 + (987654320 + 1234567 * seed) % (MODULUS - 1)
-        costs[group], converged[group] = _search_rows(
+        costs[group], are_clear[group] = _search_rows(
             sub, effort, walk, sampler, x[:, rows], y[rows], weight[rows], values[group]
         )
-    return costs, converged
+    return costs, are_clear

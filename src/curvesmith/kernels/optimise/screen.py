@@ -1,13 +1,16 @@
 """Passes that shrink a pinball problem to a few rows (after Portnoy and Koenker).
 
 A row's *norm* is the length of its whitened terms: when the curve moves by one whitened unit,
-the row's fitted value moves by at most that.
+the row's fitted value moves by at most that. A *metric* redefines both lengths, for data whose
+curve is far surer in some directions than in others.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from curvesmith.kernels.arrays import Column, Columns, DoubleDoubleMatrix, Indices, Matrix, Vector
-from curvesmith.kernels.linalg.terms import combine_terms, load_terms
+from curvesmith.kernels.linalg.terms import combine_terms, load_terms, with_residual
 from curvesmith.kernels.optimise.simplex import tie_broken
 from curvesmith.kernels.runtime import allocating, helper, inline, kernel
 from curvesmith.kernels.simd.lanes import (
@@ -28,6 +31,19 @@ from curvesmith.kernels.simd.lanes import (
 )
 
 
+class Space(NamedTuple):
+    """The whitened terms, in which every part of the problem is posed, and the loss's slopes."""
+
+    degrees: Indices
+    frame: Matrix
+    whitening: DoubleDoubleMatrix
+    above: float
+    below: float
+    mass: float  # the total weight
+    typical_y: float
+    widest_tie: float
+
+
 @inline
 def scatter(index: Lanes) -> Lanes:
     """A number between -0.5 and 0.5 that looks random in `index`."""
@@ -38,9 +54,9 @@ def scatter(index: Lanes) -> Lanes:
 
 
 @inline
-def slack(y: Lanes, typical: float, most: float) -> Lanes:
+def slack(space: Space, y: Lanes) -> Lanes:
     """How near a row must be to the curve to count as on it: about y's own rounding."""
-    return smaller(4.4e-16 * (abs(y) + typical), most)
+    return smaller(4.4e-16 * (abs(y) + space.typical_y), space.widest_tie)
 
 
 @allocating
@@ -66,6 +82,17 @@ def _squared_norm(combined: Matrix, size: int, at: slice) -> Lanes:
     return square
 
 
+@inline
+def _squared_norm_under(metric: Matrix, combined: Matrix, at: slice) -> Lanes:
+    square: Lanes = 0.0
+    for axis in range(len(metric)):
+        along: Lanes = 0.0
+        for term in range(len(metric)):
+            along = along + metric[axis, term] * combined[term, at]
+        square = square + along * along
+    return square
+
+
 @helper
 def _collect(
     marks: Vector,
@@ -88,14 +115,13 @@ def draw_sample(
     x: Columns,
     y: Column,
     weight: Column,
-    degrees: Indices,
-    frame: Matrix,
-    whitening: DoubleDoubleMatrix,
+    space: Space,
     seed: float,
     least: float,
     per_leverage: float,
 ) -> tuple[Indices, Vector]:
     """Some rows, and the chance that each had: the `least`, or more for a row of high leverage."""
+    degrees, frame, whitening = space.degrees, space.frame, space.whitening
     count, size, found = len(y), len(whitening), 0
     high, low, out, out_low = _new_tiles(whitening, count)
     kept, chances = np.empty(count + 1, np.int64), np.empty(count + 1)
@@ -117,18 +143,17 @@ def screen(
     x: Columns,
     y: Column,
     weight: Column,
-    degrees: Indices,
-    frame: Matrix,
-    combination: DoubleDoubleMatrix,
+    space: Space,
+    curve: DoubleDoubleMatrix,
     seed: float,
     jitter_curve: Vector,
     radius: float,
-    slacks: Vector,
-    above: float,
-    below: float,
+    metric: Matrix,
 ) -> tuple[Indices, Vector, Vector, float]:
     """The rows that a move of `radius` could put on the other side, and their jitters; and the
-    score and the cost of all the others. The combination ends with the curve's residual."""
+    score and the cost of all the others. An empty `metric` is the plain one."""
+    degrees, frame, combination = space.degrees, space.frame, with_residual(space.whitening, curve)
+    above, below = space.above, space.below
     count, size, found = len(y), len(combination) - 1, 0
     high, low, out, out_low = _new_tiles(combination, count)
     is_near, own_jitter, side = size + 1, size + 2, size + 3
@@ -144,8 +169,13 @@ def screen(
             out[own_jitter, at] = jitter
             for term in range(size):
                 jitter = jitter - jitter_curve[term] * out[term, at]
-            key = tie_broken(out[size, at], jitter, slack(read(y, start, at), slacks[0], slacks[1]))
-            near = abs(key) <= radius * sqrt(_squared_norm(out, size, at))
+            key = tie_broken(out[size, at], jitter, slack(space, read(y, start, at)))
+            square = (
+                _squared_norm_under(metric, out, at)
+                if len(metric)
+                else _squared_norm(out, size, at)
+            )
+            near = abs(key) <= radius * sqrt(square)
             slope = read_weights(weight, count, start, at) * where(key > 0.0, -above, below)
             out[is_near, at], out[side, at] = where(near, 1.0, 0.0), where(near, 0.0, slope)
         for term in range(size):

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from curvesmith.kernels.arrays import Matrix, Vector
-from curvesmith.models.curves import LinearCurve, stepped
+from curvesmith.kernels.linalg.double_double import matmul
+from curvesmith.models.curves import LinearCurve
 from curvesmith.solvers.problem import Problem, Solution
 
 
@@ -18,7 +19,8 @@ def nearest(problem: Problem, free: Solution | None) -> Solution | None:
     if (found := _shortest_move(curve.directions, curve.params, *problem.limits())) is None:
         return None
     move, held = found
-    combination = np.vstack([curve.combination[:-1], stepped(curve.combination, move)])
+    moved = matmul(np.append(move, 1).astype(np.complex128)[np.newaxis], curve.combination)
+    combination = np.vstack([curve.combination[:-1], moved])
     moved = LinearCurve.of(curve.model, curve.form, curve.frame, combination)
     moved.raw[-1] = np.where(np.isnan(held), moved.params, held)
     cost = free.cost + float(move @ move)

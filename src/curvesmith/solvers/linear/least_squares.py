@@ -15,7 +15,7 @@ from curvesmith.kernels.linalg.double_double import matrix_sum
 from curvesmith.kernels.linalg.moments import combined_moments, merge_moments, moments
 from curvesmith.kernels.linalg.normal_equations import IN_DOUBT, RANK, TOTAL_SQUARES, Shape
 from curvesmith.kernels.linalg.rounded_moments import rounded_moments
-from curvesmith.kernels.linalg.terms import combine_groups
+from curvesmith.kernels.linalg.terms import combine_groups, with_residual
 from curvesmith.models.curves import LinearCurve
 from curvesmith.models.formula_model import FormulaModel
 from curvesmith.models.linear_form import LinearForm
@@ -62,6 +62,8 @@ class Factored(NamedTuple):
 
     def independent(self) -> "Factored":
         """Without the rows that stand for collinear terms."""
+        if self.has_full_rank:
+            return self
         rows = np.append(self.is_kept, True)
         return self._replace(combination=self.combination[rows], raw=self.raw[rows])
 
@@ -101,17 +103,10 @@ def factor(rows: Rows, shape: Shape) -> Factored:
     for _ in range(MOST_REFINEMENTS):
         if not result.is_in_doubt:
             break
-        earlier = with_residual(result.combination[:-1], result.combination[-1])
+        earlier = with_residual(result.combination[:-1], result.combination[-1:])
         again = rows.fold(partial(_combined_moments, shape, result.frame, earlier), matrix_sum)
         result = Factored(*normal_equations.solve(gram, bounds, shape, earlier, again))
     return result
-
-
-def with_residual(whitening: DoubleDoubleMatrix, curve: DoubleDoubleMatrix) -> DoubleDoubleMatrix:
-    """The whitening, with y minus the curve as a last row."""
-    combination = np.concatenate([whitening, -curve.reshape(1, -1)])
-    combination[-1, -1] = 1
-    return combination
 
 
 def _moments(shape: Shape, block: Block) -> tuple[DoubleDoubleMatrix, Matrix]:

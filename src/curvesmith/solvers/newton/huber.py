@@ -15,6 +15,7 @@ from curvesmith.models.model import Model
 from curvesmith.solvers.iterate import Optimum, minimise
 from curvesmith.solvers.linear.framed import FramedModel
 from curvesmith.solvers.measure import UNDEFINED
+from curvesmith.solvers.medians import median
 from curvesmith.solvers.objective import Objective, residuals
 from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.quantile import screening
@@ -95,8 +96,8 @@ class _Scale:
         # If a few rows hold most of the weight, the curve runs through them and they say nothing.
         is_spread = 1 / ((weights / weights.sum()) ** 2).sum() >= 2.5 * parameters
         self.sizes = partial(_sizes, objective.model, in_sigmas, is_spread and not in_sigmas)
-        self.rounding = ROUNDING * float(
-            np.median(np.abs(self.sample.y) * (np.sqrt(weights) if in_sigmas else 1))
+        self.rounding = ROUNDING * median(
+            np.abs(self.sample.y) * (np.sqrt(weights) if in_sigmas else 1)
         )
 
     def delta(self, point: Vector) -> float:
@@ -148,6 +149,8 @@ def _quantile(values: Vector, weights: Vector, share: float) -> float:
     """Where the weights reach a share of their total; halfway on if they do so exactly."""
     if not 0 < share < 1:
         return math.copysign(math.inf, share - 0.5)
+    if share == 0.5 and weights.min() == weights.max():
+        return median(values)
     order = np.argsort(values)
     reached = np.cumsum(weights[order])
     ends = np.searchsorted(

@@ -197,13 +197,13 @@ class SearchPlan:
         seed: int = 0,
         part: Subproblem | None = None,
     ) -> tuple[Matrix, Vector, NDArray[np.bool_]]:
-        """For each group of rows, the best point, its cost, and whether it converged."""
+        """For each group of rows, the best point, its cost, and whether scouts found it clear."""
         points = starts.copy()
-        costs, converged = kernels.search(
+        costs, are_clear = kernels.search(
             part or self.whole, self.heuristics, effort, hints, *limits, SEED * SEEDS_APART + seed,
             block.x, block.y, block.weight, ends, points,
         )  # fmt: skip
-        return points, costs, converged > 0
+        return points, costs, are_clear > 0
 
     def run(
         self,

@@ -51,6 +51,13 @@ def periodogram(x: Column, residuals: Column, weights: Column, most: float) -> V
 
 def likely_cycles(x: Column, residuals: Column, weights: Column, most: float) -> Vector:
     """The turns across the data at the periodogram's highest peaks."""
-    strength = periodogram(x, residuals, weights, most)
+    return highest_peaks(periodogram(x, residuals, weights, most))
+
+
+def highest_peaks(strength: Vector) -> Vector:
     peaks = 1 + np.flatnonzero((strength[1:-1] > strength[:-2]) & (strength[1:-1] >= strength[2:]))
-    return np.asarray(peaks[np.argsort(-strength[peaks])[:PEAKS_HINTED]] / PADDING)
+    if len(peaks) > 100 * PEAKS_HINTED:  # sorting them all would take longer than finding them
+        peaks = peaks[
+            strength[peaks] >= np.partition(strength[peaks], -PEAKS_HINTED)[-PEAKS_HINTED]
+        ]
+    return np.asarray(peaks[np.argsort(-strength[peaks], kind="stable")[:PEAKS_HINTED]] / PADDING)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from curvesmith.data.block import Block
+from curvesmith.data.census import GOLDEN
 from curvesmith.kernels.arrays import Vector
 from curvesmith.kernels.optimise.multistart import Effort, Hints
 from curvesmith.kernels.optimise.projection import IMPROVEMENT
@@ -15,9 +16,11 @@ from curvesmith.solvers.nonlinear.terms import PROGRESS, TermSearch
 from curvesmith.solvers.problem import Problem
 
 FEW_ROWS = 200  # among these, draws across all the data are near enough to any feature
+SCOUTED_ROWS, BORNE_OUT = 96, 2.0  # and how much worse all the rows may fit than those
 RESOLVING_ROWS = 1000  # from these, the periodogram is so good a guide that redrawing adds nothing
 SEVERAL = 3  # with this many nonlinear parameters, one run is not enough
 MOST_SWEEPS = 4  # times as many as must find nothing
+RIVAL_PEAK = 0.6  # of the periodogram's highest: one wave at a lower peak cannot fit better
 FALSE_ALARMS = 100  # one fit of noise in this many may take a wave faster than the usual spacing
 
 
@@ -62,12 +65,15 @@ def _cycles(problem: Problem, plan: SearchPlan) -> list[Vector]:
     if not plan.has_waves:
         return [NO_HINTS.cycles]
     block, columns = problem.rows.sample(periodogram.MOST_ROWS), plan.structure.wave_columns
-    x, found = block.x[columns[0]], []
-    for most in periodogram.most_cycles(block, columns):
-        needs_hints = most > periodogram.FEW_CYCLES or not plan.has_one_feature
-        likely = periodogram.likely_cycles(x, block.y, block.weights, most) if needs_hints else ()
-        found.append(np.array([most, *likely], float))
-    return found
+    limits = periodogram.most_cycles(block, columns)
+    if plan.has_one_feature and limits[-1] <= periodogram.FEW_CYCLES:
+        return [np.array([most], float) for most in limits]
+    strength = periodogram.periodogram(block.x[columns[0]], block.y, block.weights, limits[-1])
+    usual = strength[: int(periodogram.PADDING * limits[0]) + 2]
+    if plan.has_one_feature and strength[len(usual) :].max(initial=0) < RIVAL_PEAK * usual.max():
+        limits = limits[:1]
+    parts = zip(limits, (usual, strength), strict=False)
+    return [np.append(float(most), periodogram.highest_peaks(part)) for most, part in parts]
 
 
 def _sorted(plan: SearchPlan, block: Block) -> Block:
@@ -91,6 +97,9 @@ def search_rows(
         effort = effort._replace(patience=0)
     if plan.inside_log:
         start = _start_from_inside(plan, limits, block, start, cycles)
+    may_scout = effort.witnesses and len(block) > FEW_ROWS and np.isnan(start).all()
+    if may_scout and (clear := _from_few_rows(plan, limits, block, start, effort, hints)):
+        return clear
     found = plan.run(limits, block, start, effort, hints)
     if len(plan.nonlinear) >= SEVERAL:
         found = _swept(plan, limits, block, found, effort, cycles)
@@ -101,6 +110,20 @@ def search_rows(
     ):
         found = _second_look(plan, limits, block, found, effort, cycles)
     return breaks.placed(plan, limits, block, found) if plan.switches else found
+
+
+def _from_few_rows(
+    plan: SearchPlan, limits: Limits, block: Block, start: Vector, effort: Effort, hints: Hints
+) -> Found | None:
+    """A fit that is clear on a few of the rows, if all the rows bear it out."""
+    places = np.arange(SCOUTED_ROWS)
+    few = block.take(((places + places * GOLDEN % 1) * (len(block) / SCOUTED_ROWS)).astype(int))
+    ends, starts = np.array([0, SCOUTED_ROWS]), start[np.newaxis]
+    (point,), (cost,), (is_clear,) = plan.run_groups(limits, few, ends, starts, effort, hints)
+    if not is_clear:
+        return None
+    found = plan.run(limits, block, point, LOCAL)
+    return found if found.cost / len(block) < BORNE_OUT * cost / SCOUTED_ROWS else None
 
 
 def _swept(

@@ -16,6 +16,7 @@ from curvesmith.losses import ABSOLUTE, Quantile
 from curvesmith.models.model import Model
 from curvesmith.solvers.directions import units_for
 from curvesmith.solvers.iterate import Optimum, minimise
+from curvesmith.solvers.medians import median
 from curvesmith.solvers.nonlinear import multistart
 from curvesmith.solvers.nonlinear.multistart import Found, SearchPlan
 from curvesmith.solvers.nonlinear.search import search as least_squares
@@ -27,6 +28,8 @@ NEIGHBOURS = 3  # on each side, in a running median
 SETTLED_COST, SETTLED_STEP = 1e-11, 1e-13  # relative
 NEAR_TIE = 1e-4
 FEW_ROWS, ROUNDS_OF_SUBSETS, SUBSETS, IMPROVED = 100, 16, 32, 6
+MANY_ROWS, MOST_MISSED = 500, 0.25  # of what a constant misses
+MOST_HELD_CELLS = 2**19  # of linearised rows, which each pass would otherwise work out again
 DRAWN = multistart.LOCAL._replace(steps=0, final_steps=0)
 REWEIGHTINGS = 12
 THROUGH = multistart.LOCAL._replace(draws=6, steps=15, final_steps=0)
@@ -54,7 +57,10 @@ def search(problem: Problem, plan: SearchPlan, sample: Block) -> Found:
         point = _rounded_corners(objective, found.point, sample, (1, 0.1, 0.01)).point
         return Found(point, objective.cost(point))
 
-    best = min(candidate(None), candidate(_from_neighbours(sample)), key=Found.by_cost)
+    best = candidate(None)
+    if best.cost < np.inf and _is_clear(plan, sample, best.point):
+        return best
+    best = min(best, candidate(_from_neighbours(sample)), key=Found.by_cost)
     if not best.cost < np.inf:
         return best
     others = [candidate(residuals(problem.model, best.point, sample))]
@@ -63,6 +69,14 @@ def search(problem: Problem, plan: SearchPlan, sample: Block) -> Found:
     other = min(others, key=Found.by_cost)
     # The first finds win near-ties, since they began from the user's start.
     return other if other.cost < best.cost * (1 - NEAR_TIE) else best
+
+
+def _is_clear(plan: SearchPlan, sample: Block, point: Vector) -> bool:
+    """Whether a simple curve runs so close to many rows that outliers cannot have drawn it there."""
+    if not plan.has_one_feature or len(sample) < MANY_ROWS or len(sample.weight):
+        return False
+    missed = np.abs(sample.y - plan.values(point, sample.x)).sum()
+    return bool(missed < MOST_MISSED * np.abs(sample.y - median(sample.y)).sum())
 
 
 def _through_few_rows(
@@ -138,7 +152,8 @@ def _from_neighbours(block: Block) -> Vector:
 
 def _typical(misses: Vector) -> float:
     sizes = np.abs(misses)
-    return float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else 0.0
+    sizes = sizes[sizes > 0]
+    return median(sizes) if len(sizes) else 0.0
 
 
 def _trust(misses: Vector) -> Vector:
@@ -182,6 +197,8 @@ def _linear_programs(objective: Objective, point: Vector, steps: int = 25) -> _W
         free = np.flatnonzero((objective.low < point) & (point < objective.high))
         units = units_for(point)[free]
         rows = objective.rows.through(partial(_linearised, objective.model, point, free, units))
+        if len(rows) * len(point) <= MOST_HELD_CELLS:
+            rows = MemoryRows.of(rows.whole())
         if not cost < np.inf or (found := screening.regress(rows, len(free), loss)) is None:
             return _Walked(point, False)
         step = np.zeros_like(point)
@@ -206,5 +223,7 @@ def _linearised(
 ) -> Block:
     program, (values,), x = model.compiled(point[np.newaxis], block.x)
     evaluated = evaluate(program, values, x)
-    slopes = evaluated[1 + free] * units[:, np.newaxis]
-    return block.having(x=np.where(np.isfinite(slopes), slopes, 0.0), y=block.y - evaluated[0])
+    slopes = evaluated[1 + free]
+    slopes *= units[:, np.newaxis]
+    slopes[~np.isfinite(slopes)] = 0
+    return block.having(x=slopes, y=block.y - evaluated[0])

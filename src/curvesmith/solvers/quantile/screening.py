@@ -4,11 +4,13 @@ Few rows go straight to the simplex method. For many, a sample gives a pilot cur
 that is more than some radius from it is replaced by its score, which is what it contributes while
 it stays on its side. If the optimum of the rest lies within that radius of the pilot, no replaced
 row can have changed sides, so it is the optimum of all rows. If not, it is the next pilot.
+
+Where the noise spans decades, the pilot is far surer near the quiet rows than a round radius
+allows for. So after a failure, refits of the sample show the shape that the radius should have.
 """
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -17,18 +19,22 @@ import numpy as np
 from curvesmith.data.block import Block, join
 from curvesmith.data.rows import Rows
 from curvesmith.errors import FitError, Note
-from curvesmith.kernels.arrays import DoubleDoubleMatrix, Vector
+from curvesmith.kernels.arrays import DoubleDoubleMatrix, Matrix, Vector
 from curvesmith.kernels.linalg.normal_equations import TOTAL_WEIGHT, Shape
-from curvesmith.kernels.optimise.screen import draw_sample, screen
+from curvesmith.kernels.optimise.screen import Space, draw_sample, screen
+from curvesmith.kernels.optimise.tableau import Position
 from curvesmith.losses import Quantile
 from curvesmith.models.curves import LinearCurve
 from curvesmith.solvers.linear import least_squares
-from curvesmith.solvers.linear.least_squares import Factored, with_residual
+from curvesmith.solvers.linear.least_squares import Factored
 from curvesmith.solvers.problem import Problem, Solution
-from curvesmith.solvers.quantile.vertex_walk import TIE_DISTANCE, Kept, Position, Simplex, Space
+from curvesmith.solvers.quantile.vertex_walk import TIE_DISTANCE, Kept, Simplex, tie_sizes
 
 ROWS_SOLVED_WHOLE = 3000
 MOST_RECENTRINGS = 4
+ROUND = np.empty((0, 0))  # the plain metric
+THINNEST = 1e-11  # a metric's shortest axis over its longest, so that lengths keep five digits
+MARGIN = 1.001  # for the digits that they lose
 
 NOT_UNIQUE = Note(
     "not-unique",
@@ -53,13 +59,11 @@ def solve(problem: Problem) -> Solution:
     assert isinstance(problem.loss, Quantile)
     optimum = minimise(rows, form.shape, factored, problem.loss)
     combination = np.concatenate([factored.independent().combination[:-1], optimum.curve])
-    return replace(
-        solution,
-        curve=LinearCurve.of(problem.model, form, factored.frame, combination),
-        cost=optimum.cost,
-        squares=solution.squares + optimum.distance**2 if optimum.cost else 0.0,
-        notes=solution.notes + (() if optimum.is_unique else (NOT_UNIQUE,)),
-    )
+    solution.curve = LinearCurve.of(problem.model, form, factored.frame, combination)
+    solution.cost = optimum.cost
+    solution.squares = solution.squares + optimum.distance**2 if optimum.cost else 0.0
+    solution.notes += () if optimum.is_unique else (NOT_UNIQUE,)
+    return solution
 
 
 def regress(rows: Rows, columns: int, loss: Quantile) -> tuple[Vector, float] | None:
@@ -77,18 +81,21 @@ def minimise(rows: Rows, shape: Shape, factored: Factored, loss: Quantile) -> Ve
     combination = factored.independent().combination
     count, size = len(rows), len(combination) - 1
     mass = float(factored.measures[TOTAL_WEIGHT])
-    space = Space(shape.degrees, factored.frame, combination[:-1], loss, mass, np.zeros(2))
+    terms = shape.degrees, factored.frame, combination[:-1], loss.above, loss.below, mass
     position = Position(combination[-1:], np.zeros(size), np.zeros(size))
-    for sampled, near in _attempts(count, size, loss.share):
-        sample = join(list(rows.map(partial(_sample, space, sampled / count, sampled / size / 3))))
-        pilot = Simplex(space.scaled_to(sample), Kept.alone(sample, size), position)
+
+    def alone(block: Block) -> Simplex:
+        return Simplex(Space(*terms, *tie_sizes(block)), Kept.alone(block, size), position)
+
+    for attempt, (sampled, near) in enumerate(_attempts(count, size, loss.share)):
+        draw = partial(_sample, Space(*terms, 0.0, 0.0), sampled / count, sampled / size / 3)
+        pilot = alone(join(list(rows.map(draw))))
         if pilot.run():
             position = pilot.position
-            if optimum := _screened(rows, pilot, near):
+            if optimum := _screened(rows, pilot, near, _metric(pilot) if attempt else ROUND):
                 return optimum
 
-    block = rows.whole()
-    walk = Simplex(space.scaled_to(block), Kept.alone(block, size), position)
+    walk = alone(rows.whole())
     if not walk.run():
         raise FitError(
             "The terms are too nearly collinear for an exact robust fit. Use fewer, or a lower "
@@ -99,28 +106,53 @@ def minimise(rows: Rows, shape: Shape, factored: Factored, loss: Quantile) -> Ve
 
 def _attempts(count: int, size: int, share: float) -> Iterator[tuple[float, float]]:
     """Ever more rows to sample, and shares of all rows to keep, while that still saves work."""
+    if count <= ROWS_SOLVED_WHOLE:
+        return
     # A pilot from m rows may miss by spread/sqrt(m) of all rows. This m keeps as many as it draws.
     spread = 2 * (math.sqrt(size) + 1.8) * math.sqrt(size * share * (1 - share))
     sampled = max((spread * count) ** (2 / 3), 10 * size / min(share, 1 - share))
     near = spread / math.sqrt(sampled) + 20 * size / count
-    while count > ROWS_SOLVED_WHOLE and sampled / count + near < 0.7:
+    while sampled / count + near < 0.7:
         yield sampled, near
         sampled, near = 1.5 * sampled, 2 * near
 
 
-def _screened(rows: Rows, pilot: Simplex, near: float) -> Vertex | None:
+def _metric(pilot: Simplex) -> Matrix:
+    """The axes along which the pilot moves when its rows are weighted at random, each to scale."""
+    block, size = pilot.kept.block, len(pilot.basis)
+    generator, moves = np.random.default_rng(0), []
+    for _ in range(2 * size + 6):
+        reweighted = block.having(weight=block.weights * generator.exponential(size=len(block)))
+        refit = Simplex(pilot.space, Kept.alone(reweighted, size), pilot.position)
+        if not refit.run():
+            return ROUND
+        moves.append(refit.travelled)
+    _, lengths, axes = np.linalg.svd(moves, full_matrices=False)
+    if not lengths[0] > 0:  # ties hold it still
+        return ROUND
+    metric: Matrix = np.maximum(lengths / lengths[0], THINNEST)[:, np.newaxis] * axes
+    return metric
+
+
+def _length(step: Vector, metric: Matrix) -> float:
+    if not len(metric):
+        return math.hypot(*step)
+    return MARGIN * math.hypot(*(metric @ step / (metric * metric).sum(axis=1)))
+
+
+def _screened(rows: Rows, pilot: Simplex, near: float, metric: Matrix) -> Vertex | None:
     """The optimum, if keeping this share of the rows, those nearest the curve, proves it."""
-    distances, position = pilot.distances(), pilot.position
+    distances, position = pilot.distances(metric), pilot.position
     rank = int(near * len(distances))
     radius = float(np.partition(distances, rank)[rank])
     for _ in range(MOST_RECENTRINGS):
         if radius == math.inf:
             break
-        walk = Simplex(pilot.space, _gather(rows, pilot.space, position, radius), position)
+        walk = Simplex(pilot.space, _gather(rows, pilot.space, position, radius, metric), position)
         if not walk.run():
             break
         position = walk.position
-        if math.hypot(*walk.travelled) <= radius:
+        if _length(walk.travelled, metric) <= radius:
             if not walk.can_slide():
                 return _optimum(walk, is_unique=True)
             if radius > TIE_DISTANCE:
@@ -131,7 +163,9 @@ def _screened(rows: Rows, pilot: Simplex, near: float) -> Vertex | None:
 
 
 def _optimum(walk: Simplex, is_unique: bool) -> Vertex:
-    return Vertex(walk.position.curve, walk.cost(), math.hypot(*walk.position.moved), is_unique)
+    return Vertex(
+        walk.position.curve, walk.cost(), math.hypot(*walk.position.moved.tolist()), is_unique
+    )
 
 
 def _seed(block: Block) -> float:
@@ -141,40 +175,20 @@ def _seed(block: Block) -> float:
 def _sample(space: Space, least: float, per_leverage: float, block: Block) -> Block:
     """Rows drawn by chance, each weighted to stand for those that were not."""
     seed = _seed(block) + 0.37  # not the numbers that become the jitters
-    kept, chances = draw_sample(
-        block.x,
-        block.y,
-        block.weight,
-        space.degrees,
-        space.frame,
-        space.whitening,
-        seed,
-        least,
-        per_leverage,
-    )
+    kept, chances = draw_sample(block.x, block.y, block.weight, space, seed, least, per_leverage)
     sample = block.take(kept)
     return sample.having(weight=sample.weights / chances)
 
 
-def _gather(rows: Rows, space: Space, at: Position, radius: float) -> Kept:
-    blocks, jitters, scores, costs = zip(*rows.map(partial(_near, space, at, radius)), strict=True)
+def _gather(rows: Rows, space: Space, at: Position, radius: float, metric: Matrix) -> Kept:
+    parts = rows.map(partial(_near, space, at, radius, metric))
+    blocks, jitters, scores, costs = zip(*parts, strict=True)
     return Kept(join(blocks), np.concatenate(jitters), np.sum(scores, axis=0), math.fsum(costs))
 
 
-def _near(space: Space, at: Position, radius: float, block: Block) -> Kept:
-    combination = with_residual(space.whitening, at.curve)
+def _near(space: Space, at: Position, radius: float, metric: Matrix, block: Block) -> Kept:
+    x, y, weight = block.x, block.y, block.weight
     kept, jitters, score, cost = screen(
-        block.x,
-        block.y,
-        block.weight,
-        space.degrees,
-        space.frame,
-        combination,
-        _seed(block),
-        at.jitter_curve,
-        radius,
-        space.slacks,
-        space.loss.above,
-        space.loss.below,
+        x, y, weight, space, at.curve, _seed(block), at.jitter_curve, radius, metric
     )
     return Kept(block.take(kept), jitters, score, cost)
