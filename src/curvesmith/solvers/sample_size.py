@@ -1,6 +1,7 @@
 """Refuse data that cannot determine a curve."""
 
 from functools import partial
+from operator import or_
 
 import numpy as np
 
@@ -19,7 +20,7 @@ def require_enough_rows(problem: Problem) -> None:
         else f"a {model.name} fit"
     )
     if len(model.predictors) == 1:
-        distinct = len(problem.rows.fold(partial(_few_distinct, needed), set.union))
+        distinct = len(problem.rows.fold(partial(_few_distinct, needed), or_))
         if distinct == 1 < needed and len(problem.rows) > 1:
             raise InputError(
                 "Every x value is the same, so no slope or curve can be estimated. "

@@ -36,6 +36,9 @@ NUMBER, PARAMETER, ADD, SUBTRACT, MULTIPLY, DIVIDE, MAX, MIN, LESS, IF = range(1
 NEGATE, ABS, SIGN, SQRT, EXP, LOG, SIN, COS = range(10, 18)
 ERFCX, VOIGT = 18, 19  # followed by its three derivatives
 ATAN, ASINH, TANH, ERF, ERFC, LGAMMA, EXPM1, LOG1P, GAMMA, DIGAMMA = range(23, len(OPERATIONS))
+# No formula has these, which spare a linear model's program most of its registers. With v the
+# parameters' values, they are (first - v[second])*v[third], and first + second*v[third].
+SHIFT_AND_SCALE, ADD_MULTIPLE = len(OPERATIONS), len(OPERATIONS) + 1
 # The fields of an instruction. UNIFORM says that all rows get the same result.
 OPERATION, TARGET, FIRST, SECOND, THIRD, UNIFORM = range(6)
 
@@ -160,6 +163,14 @@ def _execute(
         uniform = code[line, UNIFORM]
         if operation <= PARAMETER:
             fill(tile, out, numbers[a] if operation == NUMBER else values[a], width)
+        elif operation == SHIFT_AND_SCALE:
+            shift, scale = values[b], values[c]
+            for at in strips(width):
+                tile[out, at] = (tile[a, at] - shift) * scale
+        elif operation == ADD_MULTIPLE:
+            factor = values[c]
+            for at in strips(width):
+                tile[out, at] = tile[a, at] + tile[b, at] * factor
         else:
             _apply(operation, tile, out, a, b, c, LANES if uniform else width)
             if uniform:

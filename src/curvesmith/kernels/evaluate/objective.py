@@ -24,6 +24,7 @@ from curvesmith.kernels.evaluate.loss import (
     CompiledLoss,
 )
 from curvesmith.kernels.evaluate.machine import Program, load_columns, run
+from curvesmith.kernels.linalg.gram import add_products, cholesky, is_well_conditioned, room_for
 from curvesmith.kernels.linalg.householder import absorb
 from curvesmith.kernels.runtime import allocating, helper, inline, kernel
 from curvesmith.kernels.simd.elementary import finite_or_zero
@@ -41,12 +42,15 @@ from curvesmith.kernels.simd.lanes import (
 
 # The sums of a pass, followed by the gradient. Y_SUM and Y_SQUARES are taken about `centre`.
 COST, SQUARES, WEIGHT, Y_SUM, Y_SQUARES, SUMS = range(6)
+# One depth more: the Hessian as plain sums of products, which is tried first from this size on.
+PRODUCTS = CURVATURE + 1
+MANY_PARAMETERS, MANY_ROWS = 8, 4096
 
 
 @allocating
 def new_tiles(program: Program, loss: CompiledLoss, count: int) -> tuple[Matrix, Matrix, Matrix]:
     """The formula's registers, the loss's, and room for sqrt(l'') J followed by sqrt(l'')."""
-    heights = program.registers, loss.program.registers, len(program.outputs)
+    heights = program.registers, loss.program.registers, room_for(len(program.outputs))
     step = tile_width(heights[0] + heights[1] + heights[2], count)
     return new_tile(heights[0], step), new_tile(heights[1], step), new_tile(heights[2], step)
 
@@ -102,7 +106,7 @@ def accumulate(
             continue
         run(program, GRADIENT, values, registers, width)
         run(loss.program, GRADIENT, loss.settings, parts, width)
-        for at in strips(width if depth == CURVATURE else 0):
+        for at in strips(width if depth >= CURVATURE else 0):
             work[size, at] = sqrt(parts[curvature, at])
         for parameter in range(size):
             register, unit, gradient = program.outputs[parameter + 1], units[parameter], 0.0
@@ -114,6 +118,8 @@ def accumulate(
             sums[SUMS + parameter] += total(gradient)
         if depth == CURVATURE:
             absorb(r_factor, work, width)
+        elif depth == PRODUCTS:
+            add_products(work, width, size, r_factor)
 
 
 @kernel
@@ -136,8 +142,19 @@ def summarise(
     tiles = new_tiles(program, loss, len(y))
     for point in range(points):
         rows = slice(ranges[point, 0], ranges[point, 1])
-        accumulate(
-            program, values[point], units[point], loss, depth, centres[point],
-            x[:, rows], y[rows], weight[rows], tiles, sums[point], r_factors[point],
-        )  # fmt: skip
+        is_large = size >= MANY_PARAMETERS and len(y[rows]) >= MANY_ROWS
+        for tried in range(depth + (is_large and depth == CURVATURE), depth - 1, -1):
+            into = (
+                np.zeros((room_for(size), room_for(size)))
+                if tried == PRODUCTS
+                else r_factors[point]
+            )
+            sums[point].fill(0.0)
+            accumulate(
+                program, values[point], units[point], loss, tried, centres[point],
+                x[:, rows], y[rows], weight[rows], tiles, sums[point], into,
+            )  # fmt: skip
+            if tried == PRODUCTS and is_well_conditioned(into, size):
+                cholesky(into, 0.0, r_factors[point])
+                break
     return sums, r_factors

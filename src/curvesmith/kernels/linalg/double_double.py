@@ -42,30 +42,42 @@ def inverse_root(square: complex) -> complex:
     return _normalised(guess.real, guess.real * shortfall.real / 2)
 
 
+@inline
+def span_of(matrix: DoubleDoubleMatrix, row: int) -> tuple[int, int]:
+    """The columns of a row, less the zeros at its ends."""
+    first, stop = 0, matrix.shape[1]
+    while first < stop and matrix[row, first].real == 0:
+        first += 1
+    while first < stop and matrix[row, stop - 1].real == 0:
+        stop -= 1
+    return first, stop
+
+
 @helper
 def add_row(
-    into: DoubleDoubleMatrix, row: int, factor: complex, of: DoubleDoubleMatrix, source: int
+    into: DoubleDoubleMatrix,
+    row: int,
+    factor: complex,
+    of: DoubleDoubleMatrix,
+    source: int,
+    span: tuple[int, int],
 ) -> None:
-    """into[row] += factor * of[source]. Zeros at the ends of the source are skipped."""
-    if factor.real == 0:
-        return
-    first, stop = 0, into.shape[1]
-    while first < stop and of[source, first].real == 0:
-        first += 1
-    while first < stop and of[source, stop - 1].real == 0:
-        stop -= 1
+    """into[row] += factor * of[source], over a span of columns."""
+    first, stop = span
     # With no branch and no index that could be negative, this loop becomes vector code.
     targets, sources = into[row, first:stop], of[source, first:stop]
-    for column in range(stop - first):
+    for column in range(stop - first if factor.real != 0 else 0):
         targets[column] = add(targets[column], multiply(factor, sources[column]))
 
 
 @allocating
 def matrix_product(left: DoubleDoubleMatrix, right: DoubleDoubleMatrix) -> DoubleDoubleMatrix:
     product = np.zeros((left.shape[0], right.shape[1]), np.complex128)
-    for row in range(left.shape[0]):
-        for inner in range(left.shape[1]):
-            add_row(product, row, left[row, inner], right, inner)
+    for inner in range(left.shape[1]):
+        span = span_of(right, inner)
+        for row in range(left.shape[0]):
+            if left[row, inner].real != 0:
+                add_row(product, row, left[row, inner], right, inner, span)
     return product
 
 
@@ -76,7 +88,7 @@ matmul = kernel(matrix_product)
 def add_matrices(a: DoubleDoubleMatrix, b: DoubleDoubleMatrix) -> DoubleDoubleMatrix:
     result = a.copy()
     for row in range(len(b)):
-        add_row(result, row, 1.0 + 0j, b, row)
+        add_row(result, row, 1.0 + 0j, b, row, (0, b.shape[1]))
     return result
 
 

@@ -6,7 +6,7 @@ from curvesmith.kernels.arrays import Matrix, Vector
 from curvesmith.kernels.runtime import helper, inline, kernel
 from curvesmith.kernels.simd.lanes import Lanes, add_multiple, dot, sqrt, strips, total
 
-# The most that a parameter's error may grow for being entangled with the others, in a plain inverse.
+# How many times a parameter's error may grow for its being entangled with the others.
 MOST_ENTANGLED = 1e8
 
 

@@ -1,8 +1,8 @@
 """Weighted sums of products of terms (the Gram matrix), to about 29 digits.
 
-Adding a large power of two to a product and taking it away again rounds the product to a coarse
-grid, on which sums are exact. A fused multiply-add recovers what the rounding dropped, and those
-small remainders are summed apart. That is five vector instructions per product.
+A sum that starts from a large power of two rounds each product to a coarse grid, on which sums are
+exact. A fused multiply-add recovers what the rounding dropped, and those small remainders are
+summed apart. That is four vector instructions per product.
 """
 
 import numpy as np
@@ -89,15 +89,15 @@ def _weigh(weight: Column, count: int, start: int, width: int, high: Matrix, low
 
 
 @inline
-def _split_product(
-    high: Matrix, low: Matrix, a: int, b: int, at: slice, anchor: float, has_low_parts: bool
+def _add_product(
+    high: Matrix, low: Matrix, a: int, b: int, at: slice, coarse: Lanes, fine: Lanes, has_low: bool
 ) -> tuple[Lanes, Lanes]:
     left, right = high[a, at], high[b, at]
-    on_grid = fma(left, right, anchor) - anchor
-    remainder = fma(left, right, -on_grid)
-    if has_low_parts:
+    raised = fma(left, right, coarse)
+    remainder = fma(left, right, coarse - raised)
+    if has_low:
         remainder = fma(left, low[b, at], fma(low[a, at], right, remainder))
-    return on_grid, remainder
+    return raised, fine + remainder
 
 
 @inline
@@ -107,6 +107,30 @@ def _bank(sums: Matrix, pair: int, coarse: Lanes, fine: Lanes) -> None:
         sums[2 * pair, at], sums[2 * pair + 1, at] = two_sum(
             running, sums[2 * pair + 1, at] + (error + fine)
         )
+
+
+@inline
+def _add_pairs(
+    high: Matrix,
+    low: Matrix,
+    pairs: IndexTable,
+    first: int,
+    magnitude: Vector,
+    has_low: bool,
+    width: int,
+    sums: Matrix,
+) -> None:
+    """Two pairs at a time, since each addition must wait for the one before it in its own sum."""
+    a, b = pairs[first, 0], pairs[first, 1]
+    c, d = pairs[first + 1, 0], pairs[first + 1, 1]
+    coarse = anchor = ANCHOR * magnitude[a] * magnitude[b]
+    other = other_anchor = ANCHOR * magnitude[c] * magnitude[d]
+    fine = other_fine = 0.0
+    for at in strips(width):
+        coarse, fine = _add_product(high, low, a, b, at, coarse, fine, has_low)
+        other, other_fine = _add_product(high, low, c, d, at, other, other_fine, has_low)
+    _bank(sums, first, coarse - anchor, fine)
+    _bank(sums, first + 1, other - other_anchor, other_fine)
 
 
 @helper
@@ -119,23 +143,14 @@ def _add_products(
     width: int,
     sums: Matrix,
 ) -> None:
-    """Two pairs at a time, since each addition must wait for the one before it in its own sum."""
-    for pair in range(0, len(pairs), 2):
-        a = pairs[pair, 0]
-        b = pairs[pair, 1]
-        c = pairs[pair + 1, 0]
-        d = pairs[pair + 1, 1]
-        anchor = ANCHOR * magnitude[a] * magnitude[b]
-        other_anchor = ANCHOR * magnitude[c] * magnitude[d]
-        has_low_parts = (has_low[a] | has_low[b] | has_low[c] | has_low[d]) != 0
-        coarse = fine = other_coarse = other_fine = 0.0
-        for at in strips(width):
-            on_grid, remainder = _split_product(high, low, a, b, at, anchor, has_low_parts)
-            coarse, fine = coarse + on_grid, fine + remainder
-            on_grid, remainder = _split_product(high, low, c, d, at, other_anchor, has_low_parts)
-            other_coarse, other_fine = other_coarse + on_grid, other_fine + remainder
-        _bank(sums, pair, coarse, fine)
-        _bank(sums, pair + 1, other_coarse, other_fine)
+    for first in range(0, len(pairs), 2):
+        low_parts = 0
+        for pair in (first, first + 1):
+            low_parts += has_low[pairs[pair, 0]] + has_low[pairs[pair, 1]]
+        if low_parts:  # each case gets its own loop, whose sums then fit in AVX2's registers
+            _add_pairs(high, low, pairs, first, magnitude, True, width, sums)
+        else:
+            _add_pairs(high, low, pairs, first, magnitude, False, width, sums)
 
 
 @allocating

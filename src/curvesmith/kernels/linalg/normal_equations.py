@@ -18,6 +18,7 @@ from curvesmith.kernels.linalg.double_double import (
     inverse_root,
     matrix_product,
     multiply,
+    span_of,
 )
 from curvesmith.kernels.linalg.moments import moments_in_own_frame
 from curvesmith.kernels.linalg.terms import choose_frame, count_terms, reframing
@@ -43,7 +44,7 @@ class Shape(NamedTuple):
 
 
 @inline
-def _blur(combination: DoubleDoubleMatrix, row: int, sizes: Vector) -> float:
+def _blur(combination: DoubleDoubleMatrix | Matrix, row: int, sizes: Vector) -> float:
     """The size that a combination's row would have if nothing in it cancelled."""
     size = 0.0
     for term in range(len(sizes)):
@@ -76,7 +77,7 @@ def _orthonormalise(
     """
     size = len(gram)
     lower = np.zeros((size, size), np.complex128)
-    mixing = np.zeros((size, size), np.complex128)
+    mixing = np.zeros((size, size))  # how each new row is made of the old, to judge cancellation
     result, remaining = rows.copy(), gram.copy()
     lengths, squares = np.empty(size), np.zeros(size)
     in_doubt = False
@@ -94,15 +95,19 @@ def _orthonormalise(
         if row == size - 1:
             break
         scale = inverse_root(remaining[row, row])
-        for matrix in (mixing, result):
-            for column in range(matrix.shape[1]):
-                matrix[row, column] = multiply(matrix[row, column], scale)
+        for column in range(result.shape[1]):
+            result[row, column] = multiply(result[row, column], scale)
+        for column in range(row + 1):
+            mixing[row, column] *= scale.real
         for later in range(row + 1, size):
             lower[row, later] = multiply(remaining[row, later], scale)
+        span = span_of(result, row)
         for later in range(row + 1, size):
-            add_row(remaining, later, -lower[row, later], lower, row)
-            add_row(mixing, later, -lower[row, later], mixing, row)
-            add_row(result, later, -lower[row, later], result, row)
+            overlap = -lower[row, later]
+            add_row(remaining, later, overlap, lower, row, (later, size))  # it is symmetric
+            add_row(result, later, overlap, result, row, span)
+            for column in range(row + 1):
+                mixing[later, column] += overlap.real * mixing[row, column]
     return result, squares, in_doubt
 
 

@@ -70,7 +70,7 @@ def pass_through(
     curve, step = start.copy(), step.copy()
     for corrections_left in range(2, -1, -1):
         for term, length in enumerate(step):
-            add_row(curve, 0, complex(length), space.whitening, term)
+            add_row(curve, 0, complex(length), space.whitening, term, (0, curve.size))
         step.fill(0.0)
         for place, row in enumerate(basis if corrections_left else basis[:0]):
             miss = _residuals(space, curve, x[:, row : row + 1], y[row : row + 1])[0]

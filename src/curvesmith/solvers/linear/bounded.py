@@ -19,8 +19,8 @@ def nearest(problem: Problem, free: Solution | None) -> Solution | None:
     if (found := _shortest_move(curve.directions, curve.params, *problem.limits())) is None:
         return None
     move, held = found
-    moved = matmul(np.append(move, 1).astype(np.complex128)[np.newaxis], curve.combination)
-    combination = np.vstack([curve.combination[:-1], moved])
+    stepped = matmul(np.append(move, 1).astype(np.complex128)[np.newaxis], curve.combination)
+    combination = np.vstack([curve.combination[:-1], stepped])
     moved = LinearCurve.of(curve.model, curve.form, curve.frame, combination)
     moved.raw[-1] = np.where(np.isnan(held), moved.params, held)
     cost = free.cost + float(move @ move)

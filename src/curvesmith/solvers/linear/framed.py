@@ -1,14 +1,21 @@
 """A linear model in the well-scaled terms that least squares found, for other losses to refit."""
 
 from functools import lru_cache
+from itertools import count
 
 import numpy as np
 
-from curvesmith.formula.assemble import assemble
-from curvesmith.formula.tree import ONE, call, data, multiply, number, parameter, power, sum_of
 from curvesmith.kernels.arrays import Columns, Matrix, Vector
 from curvesmith.kernels.evaluate.loss import GRADIENT
-from curvesmith.kernels.evaluate.machine import Program, evaluate
+from curvesmith.kernels.evaluate.machine import (
+    ADD,
+    ADD_MULTIPLE,
+    MULTIPLY,
+    NUMBER,
+    SHIFT_AND_SCALE,
+    Program,
+    evaluate,
+)
 from curvesmith.models.curves import LinearCurve
 from curvesmith.solvers.linear.least_squares import bases_and_offset
 from curvesmith.solvers.objective import Objective
@@ -63,16 +70,22 @@ class FramedModel:
 
 @lru_cache(maxsize=64)
 def _program(degrees: tuple[int, ...], chosen: tuple[int, ...], has_offset: bool) -> Program:
-    columns = range(len(degrees))
-    shifts, scales = ([f"{role}{column}" for column in columns] for role in ("shift", "scale"))
-    every_term = [ONE]
+    """Its values are the coefficients, the shifts and the scales. It overwrites its columns."""
+    shifts, scales, one = len(chosen), len(chosen) + len(degrees), len(degrees) + has_offset
+    value, free = one + 1, count(one + 2)
+    code, terms = [(NUMBER, one, 0, 0, 0), (NUMBER, value, 1, 0, 0)], [one]
     for column, degree in enumerate(degrees):
-        moved = call(
-            "*", call("-", data(column), parameter(shifts[column])), parameter(scales[column])
-        )
-        every_term += [power(moved, number(exponent)) for exponent in range(1, degree + 1)]
-    terms = [every_term[index] for index in chosen]
-    names = [f"c{index}" for index in chosen]
-    parts = [multiply(parameter(name), term) for name, term in zip(names, terms, strict=True)]
-    value = sum_of(parts + [data(len(degrees))] * has_offset)
-    return assemble([[value], terms], len(degrees) + has_offset, [*names, *shifts, *scales])
+        code.append((SHIFT_AND_SCALE, column, column, shifts + column, scales + column))
+        terms.append(column)
+        for _ in range(1, degree):
+            code.append((MULTIPLY, power := next(free), terms[-1], column, column))
+            terms.append(power)
+    code += [(ADD_MULTIPLE, value, value, terms[index], at) for at, index in enumerate(chosen)]
+    code += [(ADD, value, value, len(degrees), value)] * has_offset
+    return Program(
+        code=np.array([(*fields, False) for fields in code], np.int64),
+        numbers=np.array([1.0, 0.0]),
+        cuts=np.array([0, 1, len(code), len(code)]),
+        outputs=np.array([value, *(terms[index] for index in chosen)]),
+        registers=next(free),
+    )

@@ -25,7 +25,7 @@ from curvesmith.solvers.sample_size import require_enough_rows
 
 MOST_REFINEMENTS = 3
 # From here on, a block's sums are first tried in plain float64.
-MANY_COLUMNS, MANY_ROWS, LEAST_EIGENVALUE = 10, 2000, 1e-4
+MANY_COLUMNS, MANY_ROWS = 10, 2000
 LEAST_INVOLVEMENT = 1e-9  # in a collinearity, as a share of the largest term's
 NOTHING = np.empty((0, 0), np.complex128)
 
@@ -113,21 +113,8 @@ def _moments(shape: Shape, block: Block) -> tuple[DoubleDoubleMatrix, Matrix]:
     bounds = block.bounds
     arguments = block.x, block.y, block.weight, shape.degrees, shape.may_shift, bounds
     is_wide = len(block.x) >= MANY_COLUMNS and len(block) >= MANY_ROWS and shape.degrees.max() == 1
-    if is_wide and _is_well_conditioned(gram := rounded_moments(*arguments)):
-        return gram.astype(np.complex128), bounds
-    return moments(*arguments), bounds
-
-
-def _is_well_conditioned(gram: Matrix) -> bool:
-    """Whether float64's rounding in this block's sums will cost the answer under four digits."""
-    sizes = np.sqrt(np.diag(gram))
-    sizes[sizes == 0] = 1  # a column of zeros is exact
-    correlations = gram / np.outer(sizes, sizes)
-    np.fill_diagonal(correlations, 1 - LEAST_EIGENVALUE)
-    try:
-        return bool(np.isfinite(np.linalg.cholesky(correlations)[-1, -1]))
-    except np.linalg.LinAlgError:
-        return False
+    gram, will_do = rounded_moments(*arguments) if is_wide else (NOTHING, False)
+    return gram if will_do else moments(*arguments), bounds
 
 
 def _merge(

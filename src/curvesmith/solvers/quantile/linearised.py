@@ -72,7 +72,7 @@ def search(problem: Problem, plan: SearchPlan, sample: Block) -> Found:
 
 
 def _is_clear(plan: SearchPlan, sample: Block, point: Vector) -> bool:
-    """Whether a simple curve runs so close to many rows that outliers cannot have drawn it there."""
+    """Whether a simple curve runs too close to many rows for outliers to have drawn it there."""
     if not plan.has_one_feature or len(sample) < MANY_ROWS or len(sample.weight):
         return False
     missed = np.abs(sample.y - plan.values(point, sample.x)).sum()
