@@ -204,6 +204,6 @@ def _draw(result: Fit | groups.GroupFits, wishes: Wishes, questions: dict[str, A
         result.report(wishes.report, **questions, **asdict(wishes.look))
 
 
-def _write(path: str, pieces: Iterable[str]) -> None:
+def _write(path: str, pieces: Iterable[bytes]) -> None:
     with replacing(path) as file:
-        file.writelines(piece.encode() for piece in pieces)
+        file.writelines(pieces)

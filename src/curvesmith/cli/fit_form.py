@@ -45,7 +45,7 @@ class FitForm:
         spec, by, wishes = request_of(read=read, **given)
         return Job(spec, by, wishes.questions, wishes.look)
 
-    def residual_rows(self, table: Table, result: Fit | GroupFits) -> Iterator[str]:
+    def residual_rows(self, table: Table, result: Fit | GroupFits) -> Iterator[bytes]:
         if isinstance(result, Fit):
             return rows.residual_rows(table, result.estimate)
         return rows.group_residual_rows(table, result.estimates)

@@ -23,7 +23,7 @@ unknowns = together(
 )
 
 
-def unknowns_csv(by_group: Mapping[Any, Sequence[Unknown]], by: Sequence[str] = ()) -> str:
+def unknowns_csv(by_group: Mapping[Any, Sequence[Unknown]], by: Sequence[str] = ()) -> bytes:
     import polars
 
     keys = [parts_of(key, len(by)) for key, own in by_group.items() for _ in own]

@@ -21,11 +21,11 @@ from curvesmith.io.writing import with_columns
 from curvesmith.kernels.arrays import Columns, Vector
 
 
-def residual_rows(table: Table, estimate: Estimate) -> Iterator[str]:
+def residual_rows(table: Table, estimate: Estimate) -> Iterator[bytes]:
     return _with_misses(table, estimate.schema, [], lambda x, _: estimate.predict(x))
 
 
-def group_residual_rows(table: Table, estimates: GroupEstimates) -> Iterator[str]:
+def group_residual_rows(table: Table, estimates: GroupEstimates) -> Iterator[bytes]:
     by = estimates.rows.by
     example = parts_of(next(iter(estimates.fitted), None), len(by))
     kinds: list[Kind] = ["key" if isinstance(part, datetime) else "text" for part in example]
@@ -43,7 +43,7 @@ def group_residual_rows(table: Table, estimates: GroupEstimates) -> Iterator[str
 
 def _with_misses(
     table: Table, schema: Schema, by: Wanted, predict: Callable[[Columns, Sequence[Column]], Vector]
-) -> Iterator[str]:
+) -> Iterator[bytes]:
     """In y's own units, so counts where it has trials or an exposure. Each y gets its own pair."""
     _, sieve, stack, _ = schema.provenance
     wanted, count = [*schema.wanted, *by], len(schema.wanted)
@@ -67,7 +67,7 @@ def _with_misses(
 
 def predicted_rows(
     table: Table, estimate: Estimate, level: float, notes: list[Note]
-) -> Iterator[str]:
+) -> Iterator[bytes]:
     """Adds to `notes` the first extrapolation, if there is any."""
 
     def added(chunk: Chunk) -> Mapping[str, Vector]:

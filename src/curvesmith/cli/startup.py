@@ -17,6 +17,7 @@ from curvesmith.threads import limit_libraries
 # Polars imports these only to offer their functions, and they take a third of its import's time.
 CONNECTORS = ("clipboard", "database", "delta", "iceberg", "lance", "spreadsheet")
 DEFERRED = {"polars.catalog.unity", "polars.sql", *(f"polars.io.{name}" for name in CONNECTORS)}
+LARGEST_KEPT_BLOCK = 30 << 20  # bytes: glibc disregards a block of 32 MB
 
 
 def prepare() -> None:
@@ -24,6 +25,9 @@ def prepare() -> None:
     # OpenBLAS's idle threads spin for 2^28 cycles from NumPy's import on, and get in Python's way.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     gc.set_threshold(200_000)  # imports make many objects and little garbage
+    # glibc keeps freed memory up to twice the largest block that it has seen freed. Otherwise it
+    # would return each block of a long file to the system, and fault the next one in afresh.
+    bytes(LARGEST_KEPT_BLOCK)
     sys.meta_path.insert(0, DeferringFinder())
 
 

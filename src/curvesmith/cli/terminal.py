@@ -21,13 +21,13 @@ def show(text: str) -> None:
         print(text, flush=True)
 
 
-def send(rows: str) -> None:
+def send(rows: bytes) -> None:
     """CSV is a file on its way somewhere, so it is UTF-8 whatever the stream's own encoding."""
     with _writing():
         if sys.stdout.isatty() or not hasattr(sys.stdout, "buffer"):
-            sys.stdout.write(rows)
+            sys.stdout.write(rows.decode())
         else:
-            sys.stdout.buffer.write(rows.encode())
+            sys.stdout.buffer.write(rows)
         sys.stdout.flush()
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
@@ -25,7 +26,7 @@ def with_columns(
     wanted: Wanted,
     added: Callable[[Chunk], Mapping[str, NDArray[Any]]],
     sieve: Sieve | None = None,
-) -> Iterator[str]:
+) -> Iterator[bytes]:
     """Every cell as it was written, and the columns that `added` makes of the `wanted` ones."""
     import polars as pl
 
@@ -41,18 +42,21 @@ def as_csv(
     columns: Sequence[pl.Series],
     has_header: bool = True,
     separator: str = ",",
-) -> str:
+) -> bytes:
     import polars as pl
 
     names = unique_names(_as_text(pl.Series(names)))
     columns = [_as_text(each) if each.dtype == pl.String else each for each in columns]
     # Unquoted, a line that starts with # would read back as a comment.
     has_hash = names[0].startswith("#") or columns[0].str.starts_with("#").any()
-    return pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv(
+    text = BytesIO()
+    pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv(
+        text,
         include_header=has_header,
         separator=separator,
         quote_style="non_numeric" if has_hash else "necessary",
     )
+    return text.getvalue()
 
 
 def _in_pieces(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
@@ -65,7 +69,12 @@ def _in_pieces(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
 
 def _as_text(cells: pl.Series) -> pl.Series:
     """Cells that a spreadsheet will show, and not run as formulas."""
-    is_formula = cells.str.contains(f"^{FORMULA}")
-    if is_formula.any():
-        is_formula &= ~cells.str.contains(_HARMLESS)
-    return ("'" + cells).zip_with(is_formula.fill_null(False), cells) if is_formula.any() else cells
+    # Comparisons are far quicker than patterns, and clear whatever starts with a digit or a letter.
+    doubted = cells.filter(~(cells.is_between("0", ":") | cells.is_between("A", "{")))
+    if not _are_formulas(doubted).any():
+        return cells
+    return ("'" + cells).zip_with(_are_formulas(cells).fill_null(False), cells)
+
+
+def _are_formulas(cells: pl.Series) -> pl.Series:
+    return cells.str.contains(f"^{FORMULA}") & ~cells.str.contains(_HARMLESS)

@@ -201,8 +201,7 @@ def _export(kind: str, path: Path, request: Request, outcome: OneFit | ManyFits)
         path.write_text(json.dumps(outcome.as_dict(), indent=2, allow_nan=False))
     elif kind == "residuals":
         with path.open("wb") as file:
-            pieces = request.command.residual_rows(job.spec.data, outcome.result)
-            file.writelines(piece.encode() for piece in pieces)
+            file.writelines(request.command.residual_rows(job.spec.data, outcome.result))
     elif isinstance(outcome, OneFit):
         outcome.result.save(path)
     else:

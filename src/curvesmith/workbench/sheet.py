@@ -79,7 +79,7 @@ class Sheet(NamedTuple):
         return (np.flatnonzero(np.isin(self.places, list(places))) + FIRST_LINE).tolist()
 
     def write(self, path: Path) -> None:
-        path.write_bytes(as_csv(self.names, self.columns, separator=self.delimiter).encode())
+        path.write_bytes(as_csv(self.names, self.columns, separator=self.delimiter))
 
 
 def _filled_length(cells: pl.Series) -> int:

@@ -23,7 +23,7 @@ UNIT_SYMBOL = (
     r"(?:\^?-?[1-4]|[⁻¹²³]+)?"
 )
 
-BAND = r"[\d.]+ ?(-|–|to) ?[\d.]+ ?\w*|[\d.]+ ?\+"
+_BAND = r"[\d.]+ ?(-|–|to) ?[\d.]+ ?\w*|[\d.]+ ?\+"
 
 
 def kind_of_cell(text: str, options: ReadOptions) -> Kind:
@@ -43,7 +43,7 @@ def kind_of_column(cells: Sequence[tuple[str, Kind]]) -> Kind:
     """Text only if most filled cells are, so that a stray word is reported and not absorbed."""
     counts = Counter(kind for _, kind in cells)
     numbers, dates, texts = counts["number"], counts["date"], counts["text"]
-    if len({text for text, _ in cells if re.fullmatch(BAND, text)}) > 1 and texts > numbers / 4:
+    if texts > numbers / 4 and len({text for text, _ in cells if re.fullmatch(_BAND, text)}) > 1:
         return "text"  # <25, 25-29, 30-35 and >35 are labels, though two are readings as well
     if texts > numbers + dates:
         words = [text for text, kind in cells if kind == "text"]

@@ -162,6 +162,11 @@ class NumberReader:
         import polars as pl
 
         is_settled = self.learn(texts)
+        if self._decimal == "." and self._symbols == {""} and texts.stored is None:
+            # The runs before held plain numbers, so this one likely needs no look for anything else.
+            parsed = texts.strings.cast(pl.Float64, strict=False)
+            if parsed.null_count() == texts.strings.null_count():
+                return parsed.to_numpy(writable=True)
         strings = self._written(texts).without(self._markers)
         if not is_settled and not texts.marks.doubts_points:
             has_points, has_commas = (strings.str.contains(mark).any() for mark in _ANY_WIDTH)

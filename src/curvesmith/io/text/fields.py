@@ -84,7 +84,9 @@ class Splitter:
             key: pl.Float64 if column in numeric else pl.String
             for column, key in enumerate(self._keys)
         }
-        gaps = {key: self.gaps[column] for column, key in enumerate(schema) if column in numeric}
+        # To compare every field with a marker takes far longer than to look for its first letter.
+        markers = {marker for marker in set(self.gaps.values()) if marker.encode()[:1] in data}
+        gaps = {self._keys[at]: self.gaps[at] for at in numeric if self.gaps[at] in markers}
         try:
             # Every column is read: with a selection, Polars lets a row with extra fields pass.
             return pl.read_csv(
