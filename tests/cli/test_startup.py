@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-FALLING = Path(__file__).resolve().parents[2] / "examples" / "falling.csv"
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 
 # Runs the command, and presses Ctrl-C as a module is about to be imported.
 INTERRUPTED = """
@@ -47,6 +47,13 @@ print([name for name in sys.modules if name.rpartition(".")[0] in DEFERRED])
 for _ in range(2):
     print(pl.sql("SELECT 6 * 7", eager=True).item())
 """
+IMPORTED = """
+import sys
+from curvesmith.cli import run
+
+status = run(sys.argv[1:])
+print(status, *sorted({"numpy", "polars"} & sys.modules.keys()), file=sys.stderr)
+"""
 
 
 def python(code, *arguments):
@@ -62,7 +69,7 @@ def python(code, *arguments):
     ],
 )
 def test_ctrl_c_during_an_import_gives_no_traceback(module, how):
-    done = python(INTERRUPTED.format(module=module, how=how), "fit", FALLING)
+    done = python(INTERRUPTED.format(module=module, how=how), "fit", EXAMPLES / "members.csv")
     assert (done.returncode, done.stdout, done.stderr.strip()) == (130, "", "Interrupted.")
 
 
@@ -71,6 +78,19 @@ def test_nothing_is_imported_before_ctrl_c_can_be_caught():
         "import os, sys; old = {*sys.modules}; import curvesmith.cli; print(*{*sys.modules} - old)"
     )
     assert sorted(python(code).stdout.split()) == ["curvesmith", "curvesmith.cli"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["--help"], "0"),
+        (["fit", "--help"], "0"),
+        (["fit", EXAMPLES / "falling.csv", "quadratic"], "0 numpy"),
+        (["fit", EXAMPLES / "members.csv"], "0 numpy polars"),
+    ],
+)
+def test_a_library_is_imported_only_if_the_job_needs_it(arguments, expected):
+    assert python(IMPORTED, *arguments).stderr.strip() == expected
 
 
 def test_a_deferred_module_is_not_run_until_it_is_called():

@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import click
-
-from curvesmith.api import groups, single
+from curvesmith.api import single
 from curvesmith.api.spec import FitSpec
-from curvesmith.cli import arguments, lab, options, rows, terminal
-from curvesmith.cli.looks import plot_options, take_look
+from curvesmith.cli import arguments, lab, terminal
+from curvesmith.cli.looks import take_look
 from curvesmith.cli.terminal import progress_bar, show, show_json
 from curvesmith.data.schema import Schema
 from curvesmith.data.unknowns import Sample, blank_samples
@@ -23,6 +21,9 @@ from curvesmith.report.render.as_dict import as_dict, groups_as_dict, trace_as_l
 from curvesmith.report.scenes.options import PlotOptions
 from curvesmith.result import Fit
 from curvesmith.solvers.teaching.descent import Divergence
+
+if TYPE_CHECKING:
+    from curvesmith.api.groups import GroupFits
 
 OUTPUTS = ("plot", "report", "residuals", "save", "unknowns")
 
@@ -70,30 +71,7 @@ class Wishes(NamedTuple):
         }
 
 
-@click.command()
-@click.argument("file")
-@click.argument("model", required=False)
-@options.columns
-@options.loss
-@lab.sigma_x
-@options.option("--by", "COL...", "Fit each group of rows apart.")
-@click.option("--each", is_flag=True, help="Fit each of several y columns apart.")
-@lab.groups
-@options.solver
-@options.questions("--predict")
-@options.tests
-@lab.unknowns
-@options.files
-@plot_options
-@options.as_json
-@options.reading
-def fit(file: str, **given: Any) -> None:
-    """Fit a model to the columns of a file.
-
-    FILE is a text table, a workbook, JSON or Parquet; a glob; or - for standard input. MODEL is a
-    name from `curvesmith models`, or a formula such as 'a*exp(b*x) + c'. An option shown with ...
-    may be repeated.
-    """
+def fit_file(file: str, **given: Any) -> None:
     spec, by, wishes = request_of(file, **given)
     outputs = {name: getattr(wishes, name) for name in OUTPUTS}
     for source in filter(None, (file, wishes.test)):
@@ -148,7 +126,7 @@ def _fit_all_rows(spec: FitSpec, wishes: Wishes) -> None:
             result.save(wishes.save)
         _draw(result, wishes, questions)
         if wishes.residuals:
-            _write(wishes.residuals, rows.residual_rows(table, result.estimate))
+            _write_residuals(wishes.residuals, table, result)
     if wishes.as_json:
         steps = {"trace": trace_as_list(result.trace)} if wishes.trace and result.trace else {}
         show_json(as_dict(summary) | steps)
@@ -162,9 +140,11 @@ def _fit_all_rows(spec: FitSpec, wishes: Wishes) -> None:
 
 
 def _fit_groups(spec: FitSpec, by: list[str], wishes: Wishes) -> None:
+    from curvesmith.api.groups import GroupFits, estimates_of
+
     with progress_bar():
         table = spec.table(by)
-        fits = groups.GroupFits(groups.estimates_of(spec._replace(data=table), by or None))
+        fits = GroupFits(estimates_of(spec._replace(data=table), by or None))
         questions = wishes.questions(fits.estimates.schema)
         questions |= wishes.samples(fits.estimates.schema, table, fits.estimates.rows.by)
         record = fits.record(**questions)
@@ -172,7 +152,7 @@ def _fit_groups(spec: FitSpec, by: list[str], wishes: Wishes) -> None:
             _write(wishes.unknowns, [lab.unknowns_csv(record.unknowns, fits.estimates.rows.by)])
         _draw(fits, wishes, questions)
         if wishes.residuals:
-            _write(wishes.residuals, rows.group_residual_rows(table, fits.estimates))
+            _write_residuals(wishes.residuals, table, fits)
     if wishes.as_json:
         show_json(groups_as_dict(record))
     else:
@@ -197,11 +177,17 @@ def _showing_divergence(wishes: Wishes) -> Iterator[None]:
         raise
 
 
-def _draw(result: Fit | groups.GroupFits, wishes: Wishes, questions: dict[str, Any]) -> None:
+def _draw(result: "Fit | GroupFits", wishes: Wishes, questions: dict[str, Any]) -> None:
     if wishes.plot:
         result.plot(wishes.plot, **questions, **asdict(wishes.look))
     if wishes.report:
         result.report(wishes.report, **questions, **asdict(wishes.look))
+
+
+def _write_residuals(path: str, table: Table, result: "Fit | GroupFits") -> None:
+    from curvesmith.cli.rows import residual_rows
+
+    _write(path, residual_rows(table, result))
 
 
 def _write(path: str, pieces: Iterable[bytes]) -> None:

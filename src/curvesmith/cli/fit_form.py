@@ -1,18 +1,18 @@
 """The `fit` command as a form that the workbench fills in."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, fields
+from collections.abc import Sequence
+from dataclasses import asdict
 from functools import cached_property
 
 import click
 
-from curvesmith.api.groups import GroupFits
 from curvesmith.cli import rows
-from curvesmith.cli.fit import fit, request_of
+from curvesmith.cli.commands import fit
+from curvesmith.cli.fit import request_of
+from curvesmith.cli.options import take_reading
 from curvesmith.errors import InputError
-from curvesmith.io import ReadOptions, Table
-from curvesmith.result import Fit
+from curvesmith.io import ReadOptions
 from curvesmith.workbench.command import Job, Option
 
 # The page must never get an option that reads or writes a path. Their metavars give them away.
@@ -21,6 +21,8 @@ _FOR_THE_TERMINAL = ("--json", "--trace")
 
 
 class FitForm:
+    residual_rows = staticmethod(rows.residual_rows)
+
     @cached_property
     def options(self) -> Sequence[Option]:
         return [
@@ -41,14 +43,9 @@ class FitForm:
             given = fit.make_context("fit", list(arguments), help_option_names=[]).params
         except click.ClickException as error:
             raise InputError(error.format_message()) from error
-        read = ReadOptions(**{field.name: given.pop(field.name) for field in fields(ReadOptions)})
+        read = take_reading(given)
         spec, by, wishes = request_of(read=read, **given)
         return Job(spec, by, wishes.questions, wishes.look)
-
-    def residual_rows(self, table: Table, result: Fit | GroupFits) -> Iterator[bytes]:
-        if isinstance(result, Fit):
-            return rows.residual_rows(table, result.estimate)
-        return rows.group_residual_rows(table, result.estimates)
 
     def options_of(self, read: ReadOptions) -> dict[str, list[str]]:
         """The reading options as they would be typed."""

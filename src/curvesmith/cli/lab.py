@@ -1,26 +1,13 @@
-"""The options of `fit` for errors in x, for groups fitted together, and for unknowns."""
+"""What `fit` does with the options for comparing groups and for unknowns."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from curvesmith.cli.options import option, together
 from curvesmith.data.keys import parts_of
 from curvesmith.errors import InputError
 from curvesmith.inference.calibration import Unknown
 from curvesmith.io.writing import as_csv
 from curvesmith.report.render import frames
-
-sigma_x = option("--sigma-x", "S", "Standard deviations of x, given as --sigma is.")
-groups = together(
-    option("--share", "NAME...", "A parameter that all the groups have in common."),
-    option("--same", "NAME...", "Test whether a parameter is the same in every group."),
-    option("--ratio", "NAME=GROUP...", "Each group's parameter over this group's: ec50=A."),
-)
-unknowns = together(
-    option("--unknowns", "FILE", "Read the rows whose x is blank off the curve, and write a CSV."),
-    option("--sample", "COL", "What says which of those rows are replicates."),
-    option("--dilution", "COL", "What their x is to be multiplied by."),
-)
 
 
 def unknowns_csv(by_group: Mapping[Any, Sequence[Unknown]], by: Sequence[str] = ()) -> bytes:

@@ -1,10 +1,14 @@
 """`curvesmith open`, which serves the workbench. Nothing of the server is imported until then."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from curvesmith.cli import options
 from curvesmith.cli.terminal import show
-from curvesmith.io import ReadOptions
+
+if TYPE_CHECKING:
+    from curvesmith.io import ReadOptions
 
 
 @click.command("open")
@@ -14,7 +18,9 @@ from curvesmith.io import ReadOptions
 )
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @options.reading
-def open_workbench(file: str | None, port: int | None, no_browser: bool, read: ReadOptions) -> None:
+def open_workbench(
+    file: str | None, port: int | None, no_browser: bool, read: "ReadOptions"
+) -> None:
     """Fit in the browser, and see the curve as you type.
 
     The workbench runs on this machine only, until Ctrl-C. With no FILE, drop one on the page, paste

@@ -4,12 +4,14 @@ import functools
 import re
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from curvesmith.errors import InputError
-from curvesmith.io import ReadOptions
+
+if TYPE_CHECKING:
+    from curvesmith.io import ReadOptions
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -106,6 +108,17 @@ solver = together(
     option("--fix", "NAME=V...", "Hold a parameter at a value."),
     option("--bound", "NAME=LOW:HIGH...", "Limit a parameter. Either end may be empty."),
 )
+sigma_x = option("--sigma-x", "S", "Standard deviations of x, given as --sigma is.")
+groups = together(
+    option("--share", "NAME...", "A parameter that all the groups have in common."),
+    option("--same", "NAME...", "Test whether a parameter is the same in every group."),
+    option("--ratio", "NAME=GROUP...", "Each group's parameter over this group's: ec50=A."),
+)
+unknowns = together(
+    option("--unknowns", "FILE", "Read the rows whose x is blank off the curve, and write a CSV."),
+    option("--sample", "COL", "What says which of those rows are replicates."),
+    option("--dilution", "COL", "What their x is to be multiplied by."),
+)
 plot = option("--plot", "FILE", "Draw a PNG, SVG or PDF.")
 tests = together(
     click.option("--anova", is_flag=True, help="Test each term, given the others."),
@@ -132,12 +145,19 @@ def questions(predict: str) -> Decorator:
     )
 
 
+def take_reading(given: dict[str, Any]) -> "ReadOptions":
+    """The record that the reading options ask for. They are taken out of `given`."""
+    from curvesmith.io import ReadOptions
+
+    return ReadOptions(**{field.name: given.pop(field.name) for field in fields(ReadOptions)})
+
+
 def reading(command: Command) -> Command:
     """The reading options, which reach the command gathered into its argument `read`."""
 
     @functools.wraps(command)
     def gathering(**given: Any) -> None:
-        read = ReadOptions(**{field.name: given.pop(field.name) for field in fields(ReadOptions)})
+        read = take_reading(given)
         command(read=read, **given)
 
     return together(

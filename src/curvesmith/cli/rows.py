@@ -8,24 +8,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from curvesmith.api.groups import GroupFits
 from curvesmith.data.block import SIZE
 from curvesmith.data.inputs import wanted_from
 from curvesmith.data.keys import keys_of, parts_of
 from curvesmith.data.schema import Schema
 from curvesmith.errors import Note
 from curvesmith.inference.estimate import Estimate
-from curvesmith.inference.groups import GroupEstimates
 from curvesmith.inference.intervals.bands import band, band_kinds, extrapolation_note
 from curvesmith.io import Chunk, Column, Kind, Table, Wanted
 from curvesmith.io.writing import with_columns
 from curvesmith.kernels.arrays import Columns, Vector
+from curvesmith.result import Fit
 
 
-def residual_rows(table: Table, estimate: Estimate) -> Iterator[bytes]:
-    return _with_misses(table, estimate.schema, [], lambda x, _: estimate.predict(x))
-
-
-def group_residual_rows(table: Table, estimates: GroupEstimates) -> Iterator[bytes]:
+def residual_rows(table: Table, result: Fit | GroupFits) -> Iterator[bytes]:
+    if isinstance(result, Fit):
+        estimate = result.estimate
+        return _with_residuals(table, estimate.schema, [], lambda x, _: estimate.predict(x))
+    estimates = result.estimates
     by = estimates.rows.by
     example = parts_of(next(iter(estimates.fitted), None), len(by))
     kinds: list[Kind] = ["key" if isinstance(part, datetime) else "text" for part in example]
@@ -38,10 +39,10 @@ def group_residual_rows(table: Table, estimates: GroupEstimates) -> Iterator[byt
             fitted[rows] = estimates.predict(key, x[:, rows])
         return fitted
 
-    return _with_misses(table, estimates.schema, list(zip(by, kinds, strict=True)), predict)
+    return _with_residuals(table, estimates.schema, list(zip(by, kinds, strict=True)), predict)
 
 
-def _with_misses(
+def _with_residuals(
     table: Table, schema: Schema, by: Wanted, predict: Callable[[Columns, Sequence[Column]], Vector]
 ) -> Iterator[bytes]:
     """In y's own units, so counts where it has trials or an exposure. Each y gets its own pair."""

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from curvesmith.errors import InputError
 from curvesmith.io.cells.columns import ColumnReader
@@ -21,8 +22,7 @@ LookAhead = Callable[[ColumnReader, str, Kind], None]
 _BLANKED = (r"[^-+.,:/\d\seE]|^\D*$", "")
 
 
-@dataclass(frozen=True)
-class RawChunk:
+class RawChunk(NamedTuple):
     """Consecutive rows of the wanted columns, not yet converted."""
 
     columns: Sequence[Cells]
@@ -32,7 +32,7 @@ class RawChunk:
     source: str = ""
     fraction_read: float | None = None
     # By column, the markers that the file declares for missing values.
-    declared: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    declared: Mapping[str, Sequence[str]] = {}
     # What the rows are called in the whole table, where that is more than this file.
     numbers: Places | None = None
 

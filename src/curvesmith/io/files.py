@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from curvesmith.errors import InputError
 from curvesmith.io import limits
@@ -100,7 +99,7 @@ class JoinedTable(BatchTable):
             for batch in table.batches(wanted):
                 read = done + source.size * (batch.fraction_read or 0)
                 numbers = range(numbers.stop, numbers.stop + len(batch.places))
-                yield replace(batch, fraction_read=read / self._stored_size, numbers=numbers)
+                yield batch._replace(fraction_read=read / self._stored_size, numbers=numbers)
             done += source.size
 
     def _tables(self) -> Iterator[BatchTable]:

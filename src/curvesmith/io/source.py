@@ -24,7 +24,7 @@ ZIP = b"PK\x03\x04"
 _GZIP = b"\x1f\x8b"
 # An archive with one of these is a workbook, or another kind of document.
 _DOCUMENT_PARTS = {"[Content_Types].xml", "mimetype", "xl/workbook.xml"}
-_NO_TABLE = re.compile(
+_NO_TABLE = (
     r"(?i)(?:^|/)(?:\.|__MACOSX/|readme|licen[cs]e|thumbs\.db)|(?:/|\.(?:pdf|md|html?|png|jpe?g))$"
 )
 
@@ -144,7 +144,7 @@ def _only_table(stored: IO[bytes], name: str) -> "ZipInfo | None":
     members = zipfile.ZipFile(stored).infolist()
     if any(member.filename in _DOCUMENT_PARTS for member in members):
         return None
-    tables = [member for member in members if not _NO_TABLE.search(member.filename)]
+    tables = [member for member in members if not re.search(_NO_TABLE, member.filename)]
     if len(tables) != 1:
         held = listed([member.filename for member in tables or members], 10)
         raise InputError(

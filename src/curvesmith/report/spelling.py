@@ -1,10 +1,14 @@
 """Numbers, dates and users' names, as people should read them."""
 
+from __future__ import annotations
+
 import math
 import unicodedata
 from decimal import Decimal
+from typing import TYPE_CHECKING
 
-from curvesmith.data.schema import Variable
+if TYPE_CHECKING:
+    from curvesmith.data.schema import Variable
 
 MOST_DIGITS_SHOWN = 12
 # An interval this many days wide gains nothing from a time of day.

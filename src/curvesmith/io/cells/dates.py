@@ -31,7 +31,7 @@ MOMENT = np.dtype("datetime64[us]")
 FINE_MOMENT = np.dtype("datetime64[ns]")
 
 _STORED_FORMS = ("%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M:%S.%f")
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d(?:\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
+_ISO = r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d(?:\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?"
 _ZONE = r"(?i)[0-9] ?(?:[ap]m ?)?((?:z|utc|gmt)?(?:[+-][0-9]{1,2}:?(?:[0-9]{2})?)?)$"
 _NANOSECONDS = r":[0-9]{2}[.,][0-9]{6}([0-9]{1,3})"
 # The years that a count of nanoseconds can reach.
@@ -72,7 +72,7 @@ class DateReader:
     def _read_iso(self, strings: pl.Series) -> NDArray[np.datetime64] | None:
         """The quick way, for a run in which every cell has the same ISO 8601 form."""
         present = strings.drop_nulls()
-        match = _ISO.fullmatch(present[0]) if len(present) else None
+        match = re.fullmatch(_ISO, present[0]) if len(present) else None
         if match is None or self._zoned not in (None, bool(match[3])):
             return None
         form = "%Y-%m-%d"

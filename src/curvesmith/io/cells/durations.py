@@ -25,7 +25,7 @@ _FORMS = (
     r"(?:(?P<minutes>[0-9]+)M)?(?:(?P<seconds>[0-9]+(?:\.[0-9]+)?)S)?)",
 )
 _TWO_PARTS = re.compile(r"-?[0-9]+:[0-9]{2}")
-_NAMES_MINUTES = re.compile(r"(?i)(?<![:a-z])(?:mm?|min):(?:ss?|sec)\b")
+_NAMES_MINUTES = r"(?i)(?<![:a-z])(?:mm?|min):(?:ss?|sec)\b"
 # A logger's clock may be set back by this much, in days, and still be keeping a log.
 _ADJUSTMENT = 60 / SECONDS_PER_DAY
 
@@ -63,7 +63,7 @@ def plain_durations(strings: "pl.Series") -> "pl.Series":
 
 def counts_minutes(text: str, column: str) -> bool:
     """Whether this is a time such as 1:30 in a column whose name says mm:ss."""
-    return bool(_TWO_PARTS.fullmatch(text) and _NAMES_MINUTES.search(column))
+    return bool(_TWO_PARTS.fullmatch(text) and re.search(_NAMES_MINUTES, column))
 
 
 def holds_ratios(column: str) -> bool:

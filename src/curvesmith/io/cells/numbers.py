@@ -3,9 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,9 +46,7 @@ _DECORATED = re.compile(
     r"(?P<digits>[0-9.,](?:[0-9.,'_ ]*[0-9.,])?)(?:[eEdD](?P<exponent>[+-][0-9]+)|"
     rf"[eE](?P<power>[0-9]+))?(?P<minus>-)? *(?P<suffix>%|{_CURRENCY})?(?(open)\))"
 )
-_QUANTITY = re.compile(
-    r"(.*?[0-9]) ?((?![eEdD][-+]?[0-9])(?:[^\W\d_¹²³⁰-⁹]|[°‰/])[^\s,;]*(?: [CF])?)"
-)
+_QUANTITY = r"(.*?[0-9]) ?((?![eEdD][-+]?[0-9])(?:[^\W\d_¹²³⁰-⁹]|[°‰/])[^\s,;]*(?: [CF])?)"
 # Its mark cannot be one of thousands.
 _PLAIN_FRACTION = re.compile(r"-?[0-9]+([.,])(?:[0-9]{1,2}|[0-9]{4,})")
 # What Polars can convert once a decimal comma is made a point.
@@ -58,8 +55,7 @@ _WITH_COMMA = r"^\D*(?:(?:\d{1,3}(?:[.'\s]\d{3})+|[\d:]*)(?:,\d+)?)(?:[eE][-+]?\
 _GROUPING = r"(\d)[.'\s](\d)"
 
 
-@dataclass(frozen=True)
-class Numeral:
+class Numeral(NamedTuple):
     """A text that is a number."""
 
     # Its value under each decimal mark that makes sense of it.
@@ -99,7 +95,7 @@ def parse_numeral(text: str, thousands: str | None = None) -> Numeral | None:
 
 def parse_quantity(text: str, thousands: str | None = None) -> Numeral | None:
     """A number and its unit. It counts as a number only where the whole column shares the unit."""
-    match = _QUANTITY.fullmatch(text.translate(_TO_ASCII))
+    match = re.fullmatch(_QUANTITY, text.translate(_TO_ASCII))
     numeral = parse_numeral(match[1], thousands) if match else None
     return Numeral(numeral.values, match[2]) if match and numeral and not numeral.symbol else None
 
@@ -163,7 +159,7 @@ class NumberReader:
 
         is_settled = self.learn(texts)
         if self._decimal == "." and self._symbols == {""} and texts.stored is None:
-            # The runs before held plain numbers, so this one likely needs no look for anything else.
+            # The runs before held plain numbers, and this one is likely to do the same.
             parsed = texts.strings.cast(pl.Float64, strict=False)
             if parsed.null_count() == texts.strings.null_count():
                 return parsed.to_numpy(writable=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,8 +36,7 @@ MISSING_VALUES = MISSING_LABELS | {"None", "none", "Null", ".", "..", "?"}
 _LONGEST_QUOTE = 60
 
 
-@dataclass(frozen=True)
-class Marks:
+class Marks(NamedTuple):
     """What the head of a file shows of a column's decimal mark."""
 
     decimal: str | None = None
@@ -88,8 +87,7 @@ class UndecidedError(InputError):
     """A cell has two readings. Cells further down may yet settle which is meant."""
 
 
-@dataclass(frozen=True)
-class Where:
+class Where(NamedTuple):
     """What the user calls a run of cells."""
 
     column: str

@@ -87,7 +87,12 @@ def _from_numpy(values: NDArray[Any], name: str) -> Cells:
     kind = array.dtype.kind
     if kind in "cV":
         raise InputError(f"{name} must hold real numbers, dates or text, not {array.dtype}.")
-    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
+    # The first test spares a plain array the slow import of numpy.ma.
+    if (
+        type(values) is not np.ndarray
+        and isinstance(values, np.ma.MaskedArray)
+        and values.mask.any()
+    ):
         blank = np.array("NaT", array.dtype) if kind in "mM" else np.nan if kind in "fiub" else None
         return _from_numpy(np.where(values.mask.reshape(-1), blank, array), name)  # type: ignore[arg-type]
     if kind in "fiu":

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from curvesmith.io import limits
 from curvesmith.io.cells.kinds import kind_of_column
@@ -153,8 +154,7 @@ def _ended(table: Layout, rows: Sequence[Row]) -> Layout:
     return replace(table, last_place=later[0].place - 1, below=(filled[0], filled[-1]))
 
 
-@dataclass(frozen=True)
-class _Finder:
+class _Finder(NamedTuple):
     options: ReadOptions
     spaced: bool
 
@@ -173,7 +173,7 @@ class _Finder:
             inherited = table if extent.has_sequel else None
             rows = rows[extent.stop :]
             if finder.options.is_pinned:
-                finder = replace(self, options=replace(self.options, header=None, first_row=None))
+                finder = self._replace(options=replace(self.options, header=None, first_row=None))
 
     def without_values(self, rows: Sequence[Row]) -> Layout:
         """With no numbers or dates to go by, the first widest row is the header."""

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from curvesmith.io.cells.kinds import UNIT_SYMBOL, kind_of_cell
 from curvesmith.io.options import ReadOptions
@@ -11,7 +12,8 @@ from curvesmith.io.table import Kind
 
 VALUES: tuple[Kind, ...] = ("number", "date")
 
-_UNIT = re.compile(
+# Left as text, as it is slow to compile and few files have a row of units.
+_UNIT = (
     rf"\(.*\)|\[.*\]|(?:1/)?{UNIT_SYMBOL}(?:[/·*._ ]{UNIT_SYMBOL})*"
     r"|(?i:[ymd]{1,4}[-/.][-/.ymdhs: ]+|h{1,2}:mm?(?::ss?)?|date|time|index|#)"
 )
@@ -73,7 +75,7 @@ class Row:
         if "text" not in self.kinds or self.value_count:
             return False
         filled = [cell for cell, kind in zip(self.cells, self.kinds, strict=True) if kind == "text"]
-        return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in filled) >= len(filled)
+        return 2 * sum(bool(re.fullmatch(_UNIT, cell)) for cell in filled) >= len(filled)
 
     def is_rule(self) -> bool:
         return "text" in self.kinds and bool(_RULE.fullmatch("".join(self.cells)))
@@ -92,8 +94,7 @@ def is_reading(cell: str) -> bool:
     return bool(_READING.fullmatch(cell))
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(NamedTuple):
     """The kind of each cell in a typical row of data."""
 
     kinds: tuple[Kind, ...]

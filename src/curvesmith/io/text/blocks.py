@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from curvesmith.errors import InputError
 from curvesmith.io import limits
@@ -17,8 +17,7 @@ _DOS_END_OF_FILE = b"\x1a"
 _LONE_RETURN = re.compile(r"\r(?!\n|\Z)")
 
 
-@dataclass(frozen=True)
-class Head:
+class Head(NamedTuple):
     """The start of a text file."""
 
     encoding: str
@@ -93,8 +92,7 @@ def line_too_long(source: str, line: int) -> InputError:
     )
 
 
-@dataclass(frozen=True)
-class TextBlock:
+class TextBlock(NamedTuple):
     # A line that stands in for the header, then whole records.
     data: bytes
     fraction_read: float

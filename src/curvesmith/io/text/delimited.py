@@ -13,6 +13,8 @@ from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from curvesmith.errors import InputError
 from curvesmith.io import limits
 from curvesmith.io.ahead import map_ahead
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
 
 # Polars parallelises within a block; a second block in flight fills the gaps between its stages.
 _PARSING_THREADS = 2
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 
 
 def open_text(source: ByteSource, options: ReadOptions, holding: Sequence[str]) -> GridTable:
@@ -101,8 +104,14 @@ class TextTable(GridTable):
     def batches(self, wanted: Wanted) -> Iterator[RawChunk]:
         name = self._source.name
         positions = [self.names.index(column) for column, _ in wanted]
-        splitter = self._splitter(wanted)
         declared = self.declared(wanted)
+        if all(kind == "number" for _, kind in wanted) and self._is_short_and_plain():
+            # These rows are split already, and importing Polars takes longer than fitting them.
+            numbers = [np.array(self.layout.cells(at), np.float64) for at in positions]
+            places = np.array([row.place for row in self.layout.sample])
+            yield RawChunk(numbers, places, "line", name, 1.0, declared)
+            return
+        splitter = self._splitter(wanted)
         ending = Ending(name, "line")
         for page in self._within_table(splitter):
             fields = self._fields(page, splitter)
@@ -115,10 +124,20 @@ class TextTable(GridTable):
         if self.options.last_row is None:
             ending.refuse_totals()
 
+    def _is_short_and_plain(self) -> bool:
+        """Whether the whole table is among the rows examined, and is all numbers such as -1.5."""
+        if not (self._is_short and self.layout.sample) or '"' in "".join(self._head.lines):
+            return False
+        return all(len(row.cells) == len(self.names) for row in self.layout.sample) and all(
+            _PLAIN_NUMBER.fullmatch(cell) and (marks.decimal == "." or "." not in cell)
+            for column, marks in enumerate(self._marks)
+            for cell in self.layout.cells(column)
+        )
+
     def _examine_head(self) -> list[Layout]:
         lines, name = self._head.lines, self._source.name
         self._rows, count = head_rows(lines, self._dialect, self.options, name)
-        self._is_surveyed = self._head.is_whole and count == len(lines)
+        self._is_short = self._is_surveyed = self._head.is_whole and count == len(lines)
         layouts = self._layouts()
         main = max(layouts, key=lambda layout: layout.length)
         if self._dialect.hash_is_comment and main.kind(0) == "text":
@@ -171,7 +190,7 @@ class TextTable(GridTable):
         pages = numbered(attempts, line)
         for page in pages if self._is_surveyed else self._watched(pages):
             if page.next_line > (self.layout.last_place or page.next_line):
-                yield replace(page, fraction_read=1.0)
+                yield page._replace(fraction_read=1.0)
                 return
             yield page
 
