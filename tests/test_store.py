@@ -27,6 +27,7 @@ DATES = [f"2024-03-{day:02}" for day in range(1, 9)]
         (X, {"model": "decay", "sigma": X / 10, "fix": {"baseline": 0}}),
         (X, {"loss": "quantile:0.3", "weights": X}),
         (X, {"model": "a*b*x"}),
+        (X, {"sigma": 0.5, "sigma_x": 0.25}),
         (DATES, {}),
         ({"when": DATES, "site": list("abababab")}, {}),
     ],

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from curvesmith.data.block import UNWEIGHTED, Block
+from curvesmith.data.block import SIGMA_X, UNWEIGHTED, Block
 from curvesmith.data.census import Census
 from curvesmith.data.schema import Role, Schema, Variable
 from curvesmith.errors import Note
@@ -56,6 +56,7 @@ def content_of(estimate: Estimate) -> dict[str, Any]:
         "predictors": [_variable(each) for each in schema.predictors],
         "response": _variable(schema.response),
         "size": schema.size and {"name": schema.size.name, "text": schema.size.text},
+        "sigma_x": schema.sigma_x and schema.sigma_x.text,
         "loss": estimate.loss.settings,
         "weighting": weighting
         and {
@@ -91,6 +92,7 @@ def estimate_from(content: dict[str, Any]) -> Estimate:
         tuple(map(_read_variable, content["predictors"])),
         _read_variable(content["response"]),
         size=content["size"] and Role(str(content["size"]["name"]), str(content["size"]["text"])),
+        sigma_x=content["sigma_x"] and Role(SIGMA_X, str(content["sigma_x"])),
     )
     loss = _read_loss(content["loss"])
     columns = schema.encoded_names

@@ -17,6 +17,7 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
     return content | {
         "loss": {name: learnt.get(name, value) for name, value in loss.settings.items()},
         "size": None,
+        "sigma_x": None,
         "empty_rows": 0,
         "rows_excluded": 0,
         "predictors": [
