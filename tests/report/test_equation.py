@@ -257,6 +257,30 @@ def test_hard_curves_paste_back(x, y, model, options, reloaded):
     assert reloaded(fit).equation() == fit.equation()
 
 
+WIDE = np.linspace(0, 40, 81)
+LATER = (0.5**2 / 0.02 - (WIDE - 30)) / (0.5 * 2**0.5)
+
+
+@pytest.mark.parametrize(
+    ("formula", "y"),
+    [
+        ("a*exp(x/t)*erfc(sqrt(x/t))", 3 * scipy.special.erfcx(np.sqrt(WIDE / 0.01))),
+        ("a*exp(x/t)*(1 - erf(sqrt(x/t)))", 3 * scipy.special.erfcx(np.sqrt(WIDE / 0.01))),
+        (
+            "a*exp(312.5 - (x - m)/0.02)*erfc((12.5 - (x - m))/0.5/sqrt(2))",
+            3 * np.exp(-2 * (WIDE - 30) ** 2) * scipy.special.erfcx(LATER),
+        ),
+        ("a*sin(k*x)/x", 0.6 * np.sinc(0.2 * WIDE / np.pi)),
+        ("a*x*log(x) + b*x", 3 * scipy.special.xlogy(WIDE, WIDE) + WIDE),
+    ],
+)
+def test_code_has_a_value_wherever_the_fit_has(formula, y):
+    fit = cs.fit(WIDE, y, formula)
+    with np.errstate(over="raise", invalid="ignore", divide="ignore"):
+        pasted = in_python(fit.equation("python"), {"x": WIDE})
+    np.testing.assert_allclose(pasted, y, atol=1e-5 * np.ptp(y))
+
+
 def test_only_the_place_of_a_step_keeps_all_its_digits():
     y = np.where(HOURS > 0.41, 1, 1 / 3)
     fit = cs.fit(HOURS, y, "a + b*sign(x - c)", start={"c": 0.41234567891})

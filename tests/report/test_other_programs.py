@@ -8,6 +8,7 @@ import subprocess
 import numpy as np
 import openpyxl
 import pytest
+from scipy.special import erfcx
 
 import curvesmith as cs
 from curvesmith.formula.functions import FUNCTIONS
@@ -40,6 +41,7 @@ def test_every_function_gives_the_same_curve_in_c(tmp_path):
         f"{name}({', '.join(arguments[: each.arguments])})" for name, each in FUNCTIONS.items()
     ]
     terms += ["x^(1/2)", "(-x^2)", "pi*e^x", "if(x > 0.4, x, 2)", "(x <= 0.45)", "erfcx(90*x)"]
+    terms += ["exp(9000*x^2)*erfc(sqrt(9000)*x)", "sin(x - 0.1)/(x - 0.1)"]
     y = np.cos(3 * X)
     fits = [cs.fit(X, y, f"a*{term} + b*x^3") for term in terms]
     fits += [cs.fit(X, y + 2, model) for model in ("4pl", "log(y) = a + b*x", "poly:5")]
@@ -86,6 +88,8 @@ def test_a_spreadsheet_takes_padded_labels_and_steep_curves(tmp_path):
     cases = [(cs.fit(x, rise, model), at, at) for model in models for at in (1, 500.2, 2000)]
     sites = cs.fit(["a", "New  York"] * 3, [1, 5, 2, 6, 3, 7], "linear")
     cases += [(sites, " New  York ", "New  York"), (sites, "a ", "a")]
+    tail = cs.fit(x, 3 * erfcx(np.sqrt(x / 0.5)), "a*exp(x/t)*erfc(sqrt(x/t))")
+    cases += [(tail, at, at) for at in (1, 2000)]
     book = openpyxl.Workbook()
     for row, (fit, cell, _) in enumerate(cases, 1):
         book.active.append([cell, fit.equation("excel").replace("A2", f"A{row}")])

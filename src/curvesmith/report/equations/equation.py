@@ -19,7 +19,7 @@ from curvesmith.models.function import FunctionModel
 from curvesmith.report.equations.c_style import C, c_comment, c_identifiers, c_string
 from curvesmith.report.equations.latex_names import latex_name
 from curvesmith.report.equations.notation import Excel, Latex, Notation, Python
-from curvesmith.report.equations.overflow import capped
+from curvesmith.report.equations.overflow import capped, guarded
 from curvesmith.report.equations.rounding import rounded_curve
 from curvesmith.report.equations.tidying import tidy
 from curvesmith.report.spelling import exactly, printable
@@ -145,7 +145,7 @@ def _solved(estimate: Estimate, written: Node) -> Node:
 
 def _for_code(estimate: Estimate) -> Node:
     if (formula := estimate.model.traits.for_code) is None:
-        return _solved(estimate, estimate.model.written)
+        return _solved(estimate, guarded(estimate.model.written))
     return _solved(estimate, bind(parse(formula(estimate.params)).right, {"x": 0}))
 
 

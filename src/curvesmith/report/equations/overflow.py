@@ -1,19 +1,49 @@
-"""Keep a curve that levels out from overflowing on the way.
-
-Where floating point gives infinity, and so the right plateau, a spreadsheet gives an error.
-"""
+"""Make an equation as code give a value wherever the fitted curve has one."""
 
 import math
 
-from curvesmith.formula.tree import Node, call, number
+from curvesmith.formula.calculus import expand
+from curvesmith.formula.stable import stabilised
+from curvesmith.formula.tree import ONE, ZERO, Node, call, negate, number, substitute, walk
 
 LARGEST_EXPONENT = 700  # of e, with room for a factor before float64 overflows at 709
 STEEP_POWER = 20  # a lower power overflows only for a base of 1e15 or more
 
 
+def guarded(node: Node) -> Node:
+    """The tree as it was written, but for the products and quotients that the fit must guard.
+
+    Those are exp*erfc, which overflows, and the likes of sin(x)/x, which have only a limit.
+    """
+    if node.op in ("*", "/") and _count_guards(node) > sum(map(_count_guards, node.args)):
+        return _shortened(stabilised(expand(node)))
+    return Node(node.op, tuple(map(guarded, node.args)), node.value)
+
+
+def _count_guards(node: Node) -> int:
+    plain = expand(node)
+    before, after = ([part.op for part in walk(each)] for each in (plain, stabilised(plain)))
+    return after.count("if") - before.count("if")
+
+
+def _shortened(node: Node) -> Node:
+    """The guard of exp(u)*erfc(v) with one erfcx in it, which C and Excel have to spell out."""
+    match node.op, node.args:
+        case "if", (Node("<", (v, _)) as test, Node("-", (Node("*", (_, growth)), _)), tail) if (
+            growth.op == "exp" and node.args[1].args[1] == tail
+        ):
+            tail = substitute(tail, call("if", test, negate(v), v), call("abs", v))
+            # NumPy works out both branches, and would warn of an overflow in the idle one.
+            growth = call("exp", call("min", *growth.args, number(LARGEST_EXPONENT)))
+            plain = call("*", growth, call("erfc", v))
+            return call("if", test, plain, substitute(tail, call("exp", ZERO), ONE))
+    return Node(node.op, tuple(map(_shortened, node.args)), node.value)
+
+
 def capped(node: Node, room: float = math.inf) -> Node:
     """The tidy tree, with a ceiling on whatever only shrinks the result as it grows.
 
+    Where floating point gives infinity, and so the right plateau, a spreadsheet gives an error.
     `room` is the largest logarithm that the node may have, if it is such a part.
     """
     match node.op, node.args:
