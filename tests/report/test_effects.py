@@ -5,7 +5,7 @@ import pytest
 
 import curvesmith as cs
 from curvesmith.inference.summary import summarise
-from curvesmith.report.scenes.views import fit_view
+from curvesmith.report.scenes.views import fit_view, with_effects
 
 
 @pytest.fixture
@@ -20,7 +20,9 @@ def test_a_partial_effect_has_the_slope_and_residuals_of_the_whole_fit(trial):
     design = np.column_stack([np.ones(60), trial["a"], trial["b"], trial["dose"]])
     coefficients = np.linalg.lstsq(design, trial["y"], rcond=None)[0]
     fit = cs.fit(data=trial, model="y ~ a + b + dose")
-    effects = fit_view(summarise(fit.estimate)).effects
+    view = fit_view(summary := summarise(fit.estimate))
+    assert not view.effects  # which the workbench, and a user's own axes, have no room for
+    effects = with_effects(view, summary).effects
     assert len(effects) == 3
     for place, effect in enumerate(effects, 1):
         held = np.tile(np.median(design, axis=0), (60, 1))
@@ -33,7 +35,8 @@ def test_a_partial_effect_has_the_slope_and_residuals_of_the_whole_fit(trial):
 
 
 def test_a_number_with_a_few_levels_gets_a_curve_for_each(trial):
-    view = fit_view(summarise(cs.fit(data=trial, model="y ~ dose * b").estimate))
+    summary = summarise(cs.fit(data=trial, model="y ~ dose * b").estimate)
+    view = with_effects(fit_view(summary), summary)
     series = view.scenes[0].series
     assert [each.label for each in series] == ["dose: 0.5", "dose: 1", "dose: 2"]
     assert series[2].points.y == pytest.approx(trial["y"][2::3])

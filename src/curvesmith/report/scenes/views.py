@@ -57,9 +57,7 @@ def composed(view: View, options: PlotOptions) -> View:
     if hidden := sum(map(rows_off_scale, scenes)):
         omission = f"the log scale leaves out {counted(hidden, 'point')} at or below zero"
         heading = heading._replace(caption=_joined(heading.caption, omission))
-    plain = PlotOptions(points=options.points, bands=options.bands)
-    effects = [styled(scene, plain) for scene in view.effects]
-    return view._replace(scenes=scenes, heading=heading, effects=effects)
+    return view._replace(scenes=scenes, heading=heading)
 
 
 def fit_view(summary: Summary, options: PlotOptions = USUAL) -> View:
@@ -81,8 +79,16 @@ def fit_view(summary: Summary, options: PlotOptions = USUAL) -> View:
         else f"{explained.label} = {share_explained(explained.value)}",
     )
     heading = Heading(title or remark, caption, "" if solution.converged else "NOT CONVERGED")
-    effects = lower_scenes(summary) if options.residuals else []
-    return composed(View(fit_scenes(summary, options.xscale), heading, (), loss, effects), options)
+    return composed(View(fit_scenes(summary, options.xscale), heading, (), loss), options)
+
+
+def with_effects(view: View, summary: Summary, options: PlotOptions = USUAL) -> View:
+    """A fit's view for a whole figure, which has room for the partial effects."""
+    trace = summary.estimate.solution.trace
+    if not options.residuals or (trace and trace.diverged):
+        return view
+    plain = PlotOptions(points=options.points, bands=options.bands)
+    return view._replace(effects=[styled(scene, plain) for scene in lower_scenes(summary)])
 
 
 def points_view(points: Points, options: PlotOptions = USUAL, most: int = MOST_PANELS) -> View:

@@ -26,6 +26,7 @@ from curvesmith.report.scenes.views import (
     fit_view,
     groups_view,
     points_view,
+    with_effects,
 )
 from curvesmith.report.summary.facts import columns_used
 from curvesmith.report.summary.records import GroupTable, Points
@@ -39,7 +40,10 @@ def plot_fit(
     ax: Axes | None = None,
     options: PlotOptions = USUAL,
 ) -> Figure:
-    return saved(_laid_out(fit_view(summary, _suiting(ax, options)), ax, options), path)
+    view = fit_view(summary, _suiting(ax, options))
+    if ax is None:
+        view = with_effects(view, summary, options)
+    return saved(_laid_out(view, ax, options), path)
 
 
 def plot_points(
