@@ -18,8 +18,12 @@ _SENTENCE = re.compile(
 _SPACED_SENTENCE = re.compile(r"(?i)\S (?:in|of|at|on|per|to|vs\.?|=) \S|\w[,:;] ")
 _TITLE = re.compile(
     r"(?:Annual|Yearly|Monthly|Weekly|Daily|Hourly) .*|[A-Z][a-z]+(?: \S+)+ (?:data|dataset|file"
-    r"|results|record|series|readings|measurements|observations|means|values|levels|log|export)"
+    r"|results|record|series|readings|measurements|observations|means|values|levels|log|export"
+    r"|experiment|study|calibration|curve)"
 )
+# Three words or more, written as a title is. Names seldom differ so in case, but they may.
+_PHRASE = re.compile(r"[A-Z][a-z]+ [a-z]{2,}(?: [A-Za-z][a-z]+)+")
+_LINKING_WORD = re.compile(r" (?:of|by|from|the|with|and|for|at|on|vs|versus|against) ")
 # The name of a last column that is mostly left empty.
 _REMARKS = re.compile(r"(?i)comments?|notes?|remarks?|flags?|events?")
 # What stands before the names without being one, as in "Fields: time level".
@@ -38,6 +42,8 @@ def find_header(
     is_cut_off = False
     for written in above:
         row = _aligned(written, data, shape, spaced)
+        if spaced and _is_title(row, above, data):
+            continue
         if _could_name(row, shape, spaced):
             # Names above an earlier table are that table's.
             candidates = [row] if is_cut_off else [*candidates, row]
@@ -65,7 +71,17 @@ def find_header(
         is_distinct = len(set(row.cells)) > 1 and not recurs
         is_names = not row.has_readings()
         variety = len(set(row.cells[1 : shape.width]))
-        return not row.is_comment, is_words, filled, is_distinct, is_names, variety, row.place
+        is_phrase = spaced and _PHRASE.fullmatch(row.text)
+        return (
+            not is_phrase,
+            not row.is_comment,
+            is_words,
+            filled,
+            is_distinct,
+            is_names,
+            variety,
+            row.place,
+        )
 
     header = max(named, key=rank, default=None)
     return header and (_numbered_above(header, above) or header)
@@ -116,6 +132,14 @@ def _could_name(row: Row, shape: Shape, spaced: bool) -> bool:
         return False
     enough = 1 if len(shape.values) == 1 or not row.cells[0] else 2
     return row.count(shape.values, "text") >= max(enough, row.count(shape.values, *VALUES))
+
+
+def _is_title(row: Row, above: Sequence[Row], data: Sequence[Row]) -> bool:
+    """Whether it is a phrase that reads as one, or that a blank line parts from all below it."""
+    if not _PHRASE.fullmatch(row.text):
+        return False
+    is_apart = all(other.place != row.place + 1 for other in (*above, *data[:1]))
+    return is_apart or bool(_LINKING_WORD.search(row.text))
 
 
 def _is_sentence(row: Row, spaced: bool) -> bool:
