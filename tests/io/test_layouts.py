@@ -171,6 +171,38 @@ def test_series_along_rows(write, read):
     path = write(f"Reader;v2\n\nOD\n{block(0)}\nGFP\n{block(7)}\nEnd;noon\n".replace(".", ","))
     assert read(path, transpose=True) == (X, Y, list(range(2, 42)))
     assert read(path, transpose=True, table=2)[1] == [y + 7 for y in Y]
-    assert "table 1 of 2" in open_table(path, ReadOptions(transpose=True)).description
+    assert (
+        "table 1 of 2 (see --table), 'OD'"
+        in open_table(path, ReadOptions(transpose=True)).description
+    )
     with pytest.raises(InputError, match="--transpose"):
         read(write(block(0)))
+
+
+@pytest.mark.parametrize("title", ["", "Plate\n"])
+def test_blocks_of_series_that_are_not_named_channels_need_a_choice(write, read, title):
+    path = write(f"{title}x,1,2,3\ny,4,5,7\n\n\n{title}x,1,2,3\ny,8,9,6\n")
+    with pytest.raises(InputError, match=r"2 tables(.|\n)*lines \d to \d: 'x', 'y'"):
+        read(path, transpose=True)
+    assert read(path, transpose=True, table=2)[1] == [8, 9, 6]
+
+
+@pytest.mark.parametrize(
+    ("top", "names"),
+    [
+        ("Cooling curve experiment\n", "column1 column2 column3"),
+        ("# Calibration of probe\n", "column1 column2 column3"),
+        ("Run by Anna\n", "column1 column2 column3"),
+        ("Second pendulum swing\n\n", "column1 column2 column3"),
+        ("Second pendulum swing\n# t u v\n", "t u v"),
+        ("t u v\nSecond pendulum swing\n", "t u v"),
+        ("Time voltage current\n", "Time voltage current"),
+        ("Time voltage current\ns V A\n", "Time voltage current"),
+        ("Time Voltage Current\n\n", "Time Voltage Current"),
+        ("time on off\n", "time on off"),
+    ],
+)
+def test_a_title_with_a_word_for_each_column_does_not_name_them(write, read, top, names):
+    path = write(top + rows(form="{0} {0} {1}\n"))
+    assert open_table(path).names == tuple(names.split())
+    assert read(path, {2: "number", 3: "number"})[:2] == (X, Y)

@@ -6,13 +6,14 @@ from typing import NamedTuple
 from curvesmith.errors import InputError
 from curvesmith.io import limits
 from curvesmith.io.cells.raw import locate
-from curvesmith.io.names import columns_called, columns_like, is_position, listed
+from curvesmith.io.names import Aliases, columns_called, columns_like, is_position, listed
 from curvesmith.io.options import ReadOptions
 from curvesmith.io.sheet.layout import Layout, span
 
 # A table this many times shorter than the main one, with other columns, is only its settings.
 _MINOR = 10
 _TABLES_LISTED = 12
+NAMES_LISTED = 4
 
 
 class Choice(NamedTuple):
@@ -21,12 +22,19 @@ class Choice(NamedTuple):
     description: str
 
 
-def names_held(table: Layout, holding: Sequence[str]) -> int:
-    """How many of these names, positions aside, are the table's."""
-    names = (name for name in holding if not is_position(name))
+class Listing(NamedTuple):
+    """A table as it is offered to the user."""
+
+    title: str
+    place: str
+    names: str
+
+
+def names_held(holding: Sequence[str], names: Sequence[str], aliases: Aliases = ()) -> int:
+    """How many of the user's names, positions aside, are among a table's."""
+    asked = (name for name in holding if not is_position(name))
     return sum(
-        bool(columns_called(name, table.names, table.aliases) or columns_like(name, table.names))
-        for name in names
+        bool(columns_called(name, names, aliases) or columns_like(name, names)) for name in asked
     )
 
 
@@ -37,7 +45,7 @@ def choose(
     rivals = _rivals(tables, holding, options.table is not None)
     number = options.table or 1
     if options.table is None and len(rivals) > 1:
-        raise several_tables(rivals, source, word)
+        raise several_tables(listings(rivals, word), source)
     if number <= len(rivals):
         table = rivals[number - 1]
     else:
@@ -46,22 +54,22 @@ def choose(
         if number > len(proper) or proper[number - 1] not in rivals:
             raise InputError(
                 f"{source} has no table {number} with these columns. It has:\n"
-                + _listing(rivals, word)
+                + _numbered(listings(rivals, word))
             )
         table, number = proper[number - 1], rivals.index(proper[number - 1]) + 1
     _require_columns(table, holding, options, source, word)
     return Choice(table, f"table {number} of {len(rivals)}" if len(rivals) > 1 else "")
 
 
-def several_tables(tables: Sequence[Layout], source: str, word: str) -> InputError:
+def several_tables(tables: Sequence[Listing], source: str) -> InputError:
     return InputError(
         f"{source} has {len(tables)} tables that could be meant. Choose one with --table, as in "
-        f"--table 1 (in Python, ReadOptions(table=1)).\n{_listing(tables, word)}"
+        f"--table 1 (in Python, ReadOptions(table=1)).\n{_numbered(tables)}"
     )
 
 
 def _rivals(tables: Sequence[Layout], holding: Sequence[str], is_chosen: bool) -> list[Layout]:
-    counts = [names_held(table, holding) for table in tables]
+    counts = [names_held(holding, table.names, table.aliases) for table in tables]
     holders = [table for table, count in zip(tables, counts, strict=True) if count == max(counts)]
     main = max(holders, key=lambda table: table.length * len(table.shape.values) ** 2)
 
@@ -82,13 +90,24 @@ def _is_proper(table: Layout) -> bool:
     return len(table.sample) > 1 and len(table.shape.values) > 1
 
 
-def _listing(tables: Sequence[Layout], word: str) -> str:
-    lines = []
-    for number, table in enumerate(tables[:_TABLES_LISTED], 1):
-        title = f" {table.title[:40]!r}," if table.title else ""
-        place = span(word, table.first_place, table.first_place + max(table.length - 1, 0))
-        columns = listed(table.names, 4) if table.header else f"{len(table.names)} unnamed columns"
-        lines.append(f"  {number}:{title} {place}: {columns}")
+def listings(tables: Sequence[Layout], word: str) -> list[Listing]:
+    return [
+        Listing(
+            table.title,
+            span(word, table.first_place, table.first_place + max(table.length - 1, 0)),
+            listed(table.names, NAMES_LISTED)
+            if table.header
+            else f"{len(table.names)} unnamed columns",
+        )
+        for table in tables
+    ]
+
+
+def _numbered(tables: Sequence[Listing]) -> str:
+    lines = [
+        f"  {number}:{f' {title[:40]!r},' if title else ''} {place}: {names}"
+        for number, (title, place, names) in enumerate(tables[:_TABLES_LISTED], 1)
+    ]
     if len(tables) > _TABLES_LISTED:
         lines.append(f"  and {len(tables) - _TABLES_LISTED} more")
     return "\n".join(lines)
@@ -107,7 +126,9 @@ def _require_columns(
     if (
         table.header
         and table.is_doubtful
-        and not names_held(table, [n for n in holding if n in table.header.cells])
+        and not names_held(
+            [name for name in holding if name in table.header.cells], table.names, table.aliases
+        )
     ):
         line = table.header.place
         raise InputError(

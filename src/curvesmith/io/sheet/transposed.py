@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from curvesmith.errors import InputError
 from curvesmith.io.cells.raw import NO_MARKS, Marks, Texts
-from curvesmith.io.names import columns_called, columns_like
+from curvesmith.io.names import listed
 from curvesmith.io.options import ReadOptions
+from curvesmith.io.sheet.choice import NAMES_LISTED, Listing, names_held, several_tables
 from curvesmith.io.sheet.held import HeldCells, HeldTable
 from curvesmith.io.sheet.layout import span
 from curvesmith.io.sheet.marks import find_marks
@@ -59,12 +60,18 @@ def transposed_table(
     """The block of rows that holds the series named in `holding`, as a table of columns."""
     import polars as pl
 
-    blocks = list(_blocks(list(_series(records, options))))
+    rows = list(_series(records, options))
+    blocks = list(_blocks(rows))
     if not blocks:
         raise InputError(f"{source} has no row of numbers to --transpose.")
-    held = [_held([series.name for series in block], holding) for block in blocks]
+    held = [names_held(holding, [series.name for series in block]) for block in blocks]
     blocks = [block for block, count in zip(blocks, held, strict=True) if count == max(held)]
-    # Instruments stack a block for each channel, the main one first.
+    titles = [_title(block, rows) for block in blocks]
+    # Instruments stack a block for each channel under the channel's name, the main one first.
+    are_channels = all(titles) and len(set(titles)) == len(titles)
+    if options.table is None and len(blocks) > 1 and not are_channels:
+        listings = [_listing(*pair, word) for pair in zip(blocks, titles, strict=True)]
+        raise several_tables(listings, source)
     number = options.table or 1
     if number > len(blocks):
         raise InputError(f"{source} has {len(blocks)} such tables, so give a --table up to that.")
@@ -85,13 +92,23 @@ def transposed_table(
         last_row=None,
         header=0 if options.header == 0 else None,
     )
-    which = f"table {number} of {len(blocks)} (see --table)" if len(blocks) > 1 else ""
-    form = [*form, which, f"{span(word, min(places), max(places))} transposed"]
+    if len(blocks) > 1:
+        title = titles[number - 1]
+        form = [*form, f"table {number} of {len(blocks)} (see --table)", title and repr(title)]
+    form = [*form, f"{span(word, min(places), max(places))} transposed"]
     return HeldTable(_Turned(strings, turned, delimiter), holding, source, form, "column")
 
 
-def _held(names: Sequence[str], holding: Sequence[str]) -> int:
-    return sum(bool(columns_called(each, names) or columns_like(each, names)) for each in holding)
+def _title(block: Sequence[_Series], rows: Sequence[_Series]) -> str:
+    """A line with no values just above the block."""
+    top = block[0].start.place
+    above = [row.start for row in rows if top - 2 <= row.start.place < top]
+    return above[-1].text if above and not above[-1].value_count else ""
+
+
+def _listing(block: Sequence[_Series], title: str, word: str) -> Listing:
+    place = span(word, block[0].start.place, block[-1].start.place)
+    return Listing(title, place, listed([series.name for series in block], NAMES_LISTED))
 
 
 def _series(records: Records, options: ReadOptions) -> Iterator[_Series]:

@@ -220,7 +220,10 @@ def _choose(workbook: _Workbook, options: ReadOptions, holding: Sequence[str]) -
         return sheets[names.index(name)]
     tables = [sheet for sheet in shown if sheet.rows_with_values(2) >= 2]
     if len(tables) > 1 and not options.transpose:
-        held = [max(names_held(each, holding) for each in sheet.layouts) for sheet in tables]
+        held = [
+            max(names_held(holding, each.names, each.aliases) for each in sheet.layouts)
+            for sheet in tables
+        ]
         tables = [sheet for sheet, count in zip(tables, held, strict=True) if count == max(held)]
     if len(tables) > 1:
         raise InputError(

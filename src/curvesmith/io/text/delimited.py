@@ -22,7 +22,7 @@ from curvesmith.io.cells.raw import MISSING_VALUES, Cells, Texts
 from curvesmith.io.conversion import RawChunk
 from curvesmith.io.names import is_position
 from curvesmith.io.options import DELIMITER_NAMES, ReadOptions
-from curvesmith.io.sheet.choice import choose, names_held, several_tables
+from curvesmith.io.sheet.choice import choose, listings, names_held, several_tables
 from curvesmith.io.sheet.extent import Extent
 from curvesmith.io.sheet.grid import GridTable, filled_rows, keep_places
 from curvesmith.io.sheet.layout import Layout, find_layouts
@@ -156,7 +156,8 @@ class TextTable(GridTable):
         (first, *others), named = layouts, sum(not is_position(name) for name in self._holding)
         is_open = first.last_place is None and first.sample and not first.repeats
         is_chosen = self.options.table or self.options.last_row
-        return bool(others or not is_open or is_chosen or names_held(first, self._holding) < named)
+        held = names_held(self._holding, first.names, first.aliases)
+        return bool(others or not is_open or is_chosen or held < named)
 
     def _survey(self, pages: Iterable[Page]) -> list[Layout]:
         """The file's tables, given the pages that may hold anything but rows of the first."""
@@ -237,7 +238,7 @@ class TextTable(GridTable):
         self._choose(layouts)
         if (self.layout.first_place, self.names) != (begun.first_place, begun.names):
             if len(layouts) > 1:
-                raise several_tables(layouts, self._source.name, "line")
+                raise several_tables(listings(layouts, "line"), self._source.name)
             raise InputError(
                 f"The first lines of {self._source.name} do not show where its table starts. "
                 "Give --header and --first-row."
