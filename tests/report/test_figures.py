@@ -145,3 +145,11 @@ def test_a_comparison_draws_the_measure_that_ranked_it():
     figure = cs.compare(x, 5 + x + np.sin(x**2), ["line", "poly:2"], rank="forecast").plot()
     assert figure.axes[1].get_xlabel() == "mean miss in backtests"
     assert any("best by forecast" in text.get_text() for text in figure.texts)
+
+
+def test_a_figure_is_laid_out_afresh_each_time_that_it_is_saved(tmp_path):
+    figure = cs.fit([1, 2, 3, 4], [2, 3, 5, 6]).plot(tmp_path / "first.png")
+    left = figure.axes[0].get_position().x0
+    figure.axes[0].set_ylabel("three\nwhole\nlines")
+    figure.savefig(tmp_path / "second.svg", bbox_inches="tight")
+    assert figure.axes[0].get_position().x0 > left + 0.02

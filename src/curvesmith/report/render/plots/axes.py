@@ -31,6 +31,7 @@ def shown(axis: Axis, positions: Any) -> Any:
 def dress(ax: Axes, x_axis: Axis, y_axis: Axis, size: tuple[float, float]) -> None:
     """Set up both axes, for a plot of about this many inches."""
     ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[:].set_in_layout(False)  # to measure one is to work out its ticks again
     ax.tick_params(which="both", labelsize=TICK_SIZE)
     ax.grid(color="#888888", alpha=0.16, linewidth=0.6)
     ax.set_axisbelow(True)

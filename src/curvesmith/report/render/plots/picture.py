@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import matplotlib.style
@@ -26,13 +27,22 @@ _UNDATED: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationD
 # Text stays text, which journals require and an editor can change.
 _FOR_FILES: Any = {"svg.fonttype": "none", "svg.hashsalt": "curvesmith", "pdf.fonttype": 42}
 _SETTINGS_LOCK = threading.RLock()  # Matplotlib's settings belong to the whole process
+_IS_STYLED = ContextVar("is_styled", default=False)
 
 
 @contextmanager
 def house_style() -> Iterator[None]:
     """Matplotlib's defaults for a while, since the user's style may not suit our colours."""
-    with _SETTINGS_LOCK, matplotlib.style.context(["default", _FOR_FILES]):
-        yield
+    with _SETTINGS_LOCK:
+        if _IS_STYLED.get():  # to set them again would take a twentieth of a small plot's time
+            yield
+            return
+        token = _IS_STYLED.set(True)
+        try:
+            with matplotlib.style.context(["default", _FOR_FILES]):
+                yield
+        finally:
+            _IS_STYLED.reset(token)
 
 
 class Picture(Figure):
@@ -43,8 +53,15 @@ class Picture(Figure):
             super().draw(renderer)
 
     def savefig(self, *args: Any, **kwargs: Any) -> None:
+        """Matplotlib would draw the whole figure twice, the first time only to lay it out."""
         with house_style():
-            super().savefig(*args, **kwargs)
+            if engine := self.get_layout_engine():
+                engine.execute(self)
+            self.set_layout_engine(None)
+            try:
+                super().savefig(*args, **kwargs)
+            finally:
+                self.set_layout_engine(engine)
 
     def _repr_png_(self) -> bytes:
         return rendered(self, "png", dpi=100)
