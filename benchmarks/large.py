@@ -45,9 +45,7 @@ def races():
     yield Race(
         "line", line, {"pandas + polyfit": script(READ + printing("np.polyfit(x, y, 1)"), path)}, 2
     )
-    yield Race(
-        "the same, beside DuckDB", line, {"DuckDB regr_slope": script(DUCKDB, path)}, 1 / 1.5
-    )
+    yield Race("the same, beside DuckDB", line, {"DuckDB regr_slope": script(DUCKDB, path)}, 1.2)
 
 
 def extra():

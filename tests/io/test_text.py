@@ -179,3 +179,18 @@ def test_limits(write, read):
     for rows in (1, 2000):
         with pytest.raises(InputError, match=f"line {rows + 2} is longer"):
             read(write("x,y,n\n" + "1,2,a\n" * rows + "1,2," + "a" * 2_000_000 + "\n"))
+
+
+@pytest.mark.usefixtures("either_way")
+@pytest.mark.parametrize("count", range(30, 41))  # so that the last row is once a block by itself
+@pytest.mark.parametrize("y", ["2", "2%"])  # a block is parsed as numbers, or as text
+def test_a_cell_below_plain_numbers_reads_alike_wherever_blocks_end(write, read, count, y):
+    def last_x(cell):
+        path = write("x,y\n" + f"1.5,{y}\n" * count + f"{cell},{y}\n")
+        return read(path, missing=["-9"])[0][-1]
+
+    cells = {"-0.25": -0.25, "+3": 3, "1e-3": 0.001, " 7 ": 7, "NA": None, "": None, "-9": None}
+    assert {cell: last_x(cell) for cell in cells} == cells
+    for cell in ("1_0", "5 mg", "5%"):
+        with pytest.raises(InputError, match=f"line {count + 2}"):
+            last_x(cell)

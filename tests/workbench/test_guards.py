@@ -13,7 +13,7 @@ import pytest
 
 import curvesmith as cs
 from curvesmith import progress
-from curvesmith.cli.fit import fit
+from curvesmith.cli.commands import fit
 from curvesmith.workbench import documents, server
 from curvesmith.workbench.turns import Superseded, Turns
 

@@ -12,6 +12,8 @@ from curvesmith.io.opening import files_of
 from curvesmith.solvers.teaching.descent import GradientDescent
 from curvesmith.solvers.teaching.grid import Grid
 
+_NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".gz")
+
 
 def _numbers(
     text: str, count: int, option: str, form: str, blank: bool = False
@@ -118,13 +120,7 @@ def check_outputs(file: str, **outputs: str | None) -> None:
         from curvesmith.report.render.plots import check_plot_path
 
         check_plot_path(plot)
-    if Path(outputs.get("residuals") or "").suffix.lower() in (
-        ".xlsx",
-        ".xls",
-        ".ods",
-        ".parquet",
-        ".gz",
-    ):
+    if Path(outputs.get("residuals") or "").suffix.lower() in _NOT_CSV:
         raise InputError(
             "--residuals writes CSV, which spreadsheets open. Give a name that ends in .csv."
         )

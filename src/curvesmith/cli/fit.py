@@ -25,10 +25,10 @@ from curvesmith.solvers.teaching.descent import Divergence
 if TYPE_CHECKING:
     from curvesmith.api.groups import GroupFits
 
-OUTPUTS = ("plot", "report", "residuals", "save", "unknowns")
+FILE_OPTIONS = ("plot", "report", "residuals", "save", "unknowns")
 
 
-class Wishes(NamedTuple):
+class Outputs(NamedTuple):
     """What to do with the fit once it is made."""
 
     predict: Sequence[str]
@@ -72,23 +72,23 @@ class Wishes(NamedTuple):
 
 
 def fit_file(file: str, **given: Any) -> None:
-    spec, by, wishes = request_of(file, **given)
-    outputs = {name: getattr(wishes, name) for name in OUTPUTS}
-    for source in filter(None, (file, wishes.test)):
-        arguments.check_outputs(source, **outputs)
+    spec, by, outputs = request_of(file, **given)
+    files = {name: getattr(outputs, name) for name in FILE_OPTIONS}
+    for source in filter(None, (file, outputs.test)):
+        arguments.check_outputs(source, **files)
     if by or spec.each:
-        _fit_groups(spec, by, wishes)
+        _fit_groups(spec, by, outputs)
     else:
-        _fit_all_rows(spec, wishes)
+        _fit_all_rows(spec, outputs)
 
 
 def request_of(
     file: str, read: ReadOptions, by: Sequence[str], **given: Any
-) -> tuple[FitSpec, list[str], Wishes]:
+) -> tuple[FitSpec, list[str], Outputs]:
     """What the parsed options mean. The workbench asks this too."""
     given["look"] = take_look(given)
     given["ratio"] = lab.ratios_of(given, len(set(by)) + bool(given["each"]))
-    wishes = Wishes(*(given[name] for name in Wishes._fields))
+    outputs = Outputs(*(given[name] for name in Outputs._fields))
     descent = {name: given[name] for name in ("epochs", "batch", "seed")}
     request: dict[str, Any] = {name: given[name] for name in FitSpec._fields if name in given} | {
         "solver": arguments.choose_solver(given["solver"], given["grid"], given["rate"], **descent),
@@ -96,42 +96,42 @@ def request_of(
         "fix": arguments.values_by_name(given["fix"], "--fix"),
         "bounds": arguments.bounds_by_name(given["bound"]),
     }
-    if wishes.trace and request["solver"] == "auto":
+    if outputs.trace and request["solver"] == "auto":
         raise InputError(
             "The exact solver takes no steps to trace. Add --solver descent or --solver grid."
         )
-    if (wishes.sample or wishes.dilution) and not wishes.unknowns:
+    if (outputs.sample or outputs.dilution) and not outputs.unknowns:
         raise InputError("--sample and --dilution are about unknowns. Add --unknowns OUT.csv.")
-    is_about_one = wishes.save or wishes.trace or wishes.anova or wishes.test
-    if (by or request["each"]) and (is_about_one or wishes.forecast is not None):
+    is_about_one = outputs.save or outputs.trace or outputs.anova or outputs.test
+    if (by or request["each"]) and (is_about_one or outputs.forecast is not None):
         raise InputError(
             "--save, --trace, --forecast, --anova and --test are about one fit, and --by or "
             "--each makes many. In Python, each group's Fit has them."
         )
-    return FitSpec(**request, data=file, read=read), list(dict.fromkeys(by)), wishes
+    return FitSpec(**request, data=file, read=read), list(dict.fromkeys(by)), outputs
 
 
-def _fit_all_rows(spec: FitSpec, wishes: Wishes) -> None:
-    with _showing_divergence(wishes), progress_bar():
+def _fit_all_rows(spec: FitSpec, outputs: Outputs) -> None:
+    with _showing_divergence(outputs), progress_bar():
         table = spec.table()
         result = Fit(single.estimate_of(spec._replace(data=table)))
-        questions = wishes.questions(result.estimate.schema)
-        if wishes.test:
-            questions["test"] = open_table(wishes.test, spec.read or ReadOptions())
-        questions |= wishes.samples(result.estimate.schema, table)
+        questions = outputs.questions(result.estimate.schema)
+        if outputs.test:
+            questions["test"] = open_table(outputs.test, spec.read or ReadOptions())
+        questions |= outputs.samples(result.estimate.schema, table)
         summary = summarise(result.estimate, **questions)
-        if wishes.unknowns and summary.calibration:
-            _write(wishes.unknowns, [lab.unknowns_csv({(): summary.calibration.unknowns})])
-        if wishes.save:
-            result.save(wishes.save)
-        _draw(result, wishes, questions)
-        if wishes.residuals:
-            _write_residuals(wishes.residuals, table, result)
-    if wishes.as_json:
-        steps = {"trace": trace_as_list(result.trace)} if wishes.trace and result.trace else {}
+        if outputs.unknowns and summary.calibration:
+            _write(outputs.unknowns, [lab.unknowns_csv({(): summary.calibration.unknowns})])
+        if outputs.save:
+            result.save(outputs.save)
+        _draw(result, outputs, questions)
+        if outputs.residuals:
+            _write_residuals(outputs.residuals, table, result)
+    if outputs.as_json:
+        steps = {"trace": trace_as_list(result.trace)} if outputs.trace and result.trace else {}
         show_json(as_dict(summary) | steps)
         return
-    show(text.fit_text(summary, trace=wishes.trace, width=terminal.width()))
+    show(text.fit_text(summary, trace=outputs.trace, width=terminal.width()))
     if width := terminal.width():
         from curvesmith.report.render.terminal_plot import fit_sketch
 
@@ -139,21 +139,21 @@ def _fit_all_rows(spec: FitSpec, wishes: Wishes) -> None:
             show(f"\n{sketch}")
 
 
-def _fit_groups(spec: FitSpec, by: list[str], wishes: Wishes) -> None:
+def _fit_groups(spec: FitSpec, by: list[str], outputs: Outputs) -> None:
     from curvesmith.api.groups import GroupFits, estimates_of
 
     with progress_bar():
         table = spec.table(by)
         fits = GroupFits(estimates_of(spec._replace(data=table), by or None))
-        questions = wishes.questions(fits.estimates.schema)
-        questions |= wishes.samples(fits.estimates.schema, table, fits.estimates.rows.by)
+        questions = outputs.questions(fits.estimates.schema)
+        questions |= outputs.samples(fits.estimates.schema, table, fits.estimates.rows.by)
         record = fits.record(**questions)
-        if wishes.unknowns:
-            _write(wishes.unknowns, [lab.unknowns_csv(record.unknowns, fits.estimates.rows.by)])
-        _draw(fits, wishes, questions)
-        if wishes.residuals:
-            _write_residuals(wishes.residuals, table, fits)
-    if wishes.as_json:
+        if outputs.unknowns:
+            _write(outputs.unknowns, [lab.unknowns_csv(record.unknowns, fits.estimates.rows.by)])
+        _draw(fits, outputs, questions)
+        if outputs.residuals:
+            _write_residuals(outputs.residuals, table, fits)
+    if outputs.as_json:
         show_json(groups_as_dict(record))
     else:
         show(text.groups_text(record, terminal.width()))
@@ -162,26 +162,26 @@ def _fit_groups(spec: FitSpec, by: list[str], wishes: Wishes) -> None:
 
 
 @contextmanager
-def _showing_divergence(wishes: Wishes) -> Iterator[None]:
+def _showing_divergence(outputs: Outputs) -> Iterator[None]:
     """A descent that diverges fails, but only once its steps have been shown and drawn."""
     try:
         yield
     except Divergence as error:
-        _draw(Fit(error.estimate), wishes, {})
-        if wishes.as_json and wishes.trace:
+        _draw(Fit(error.estimate), outputs, {})
+        if outputs.as_json and outputs.trace:
             show_json({"error": str(error), "trace": trace_as_list(error.trace)})
-        elif not wishes.as_json and (
-            steps := text.steps_text(error.trace, wishes.trace, terminal.width())
+        elif not outputs.as_json and (
+            steps := text.steps_text(error.trace, outputs.trace, terminal.width())
         ):
             show(steps)
         raise
 
 
-def _draw(result: "Fit | GroupFits", wishes: Wishes, questions: dict[str, Any]) -> None:
-    if wishes.plot:
-        result.plot(wishes.plot, **questions, **asdict(wishes.look))
-    if wishes.report:
-        result.report(wishes.report, **questions, **asdict(wishes.look))
+def _draw(result: "Fit | GroupFits", outputs: Outputs, questions: dict[str, Any]) -> None:
+    if outputs.plot:
+        result.plot(outputs.plot, **questions, **asdict(outputs.look))
+    if outputs.report:
+        result.report(outputs.report, **questions, **asdict(outputs.look))
 
 
 def _write_residuals(path: str, table: Table, result: "Fit | GroupFits") -> None:

@@ -44,8 +44,8 @@ class FitForm:
         except click.ClickException as error:
             raise InputError(error.format_message()) from error
         read = take_reading(given)
-        spec, by, wishes = request_of(read=read, **given)
-        return Job(spec, by, wishes.questions, wishes.look)
+        spec, by, outputs = request_of(read=read, **given)
+        return Job(spec, by, outputs.questions, outputs.look)
 
     def options_of(self, read: ReadOptions) -> dict[str, list[str]]:
         """The reading options as they would be typed."""

@@ -55,11 +55,11 @@ def _with_residuals(
         with np.errstate(all="ignore"):  # an excluded row may hold anything
             block = schema.encode(replace(chunk, columns=chunk.columns[:count]))
             fitted, size = predict(block.x, chunk.columns[count:]), block.roles.get(SIZE, 1.0)
-            misses = {"fitted": fitted * size, "residual": (block.y - fitted) * size}
+            residuals = {"fitted": fitted * size, "residual": (block.y - fitted) * size}
         columns: dict[str, NDArray[Any]] = {
             prefix + name: values[at :: len(prefixes)]
             for at, prefix in enumerate(prefixes)
-            for name, values in misses.items()
+            for name, values in residuals.items()
         }
         return columns if rows.excluded is None else columns | {"excluded": rows.excluded}
 

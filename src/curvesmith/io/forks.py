@@ -20,12 +20,12 @@ from curvesmith.io.table import Chunk, Kind, Table, Wanted
 
 Result = TypeVar("Result")
 
-_is_stranded = False
+_lacks_polars_threads = False
 
 
 def _after_fork() -> None:
-    global _is_stranded
-    _is_stranded = "polars" in sys.modules
+    global _lacks_polars_threads
+    _lacks_polars_threads = "polars" in sys.modules
 
 
 if hasattr(os, "register_at_fork"):
@@ -34,14 +34,14 @@ if hasattr(os, "register_at_fork"):
 
 def with_polars(function: Callable[..., Result], *arguments: Any) -> Result:
     """The result of a call, made wherever Polars works. It must not change its arguments."""
-    if not _is_stranded:
+    if not _lacks_polars_threads:
         return function(*arguments)
     return _server(os.getpid()).call(function, *arguments)
 
 
 def table_with_polars(opener: Callable[..., Table], *arguments: Any) -> Table:
     """A table that is opened, and then read, wherever Polars works."""
-    return _ServedTable(opener, arguments) if _is_stranded else opener(*arguments)
+    return _ServedTable(opener, arguments) if _lacks_polars_threads else opener(*arguments)
 
 
 class _Server:

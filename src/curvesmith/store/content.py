@@ -187,12 +187,8 @@ def _read_curve(model: FormulaModel, params: dict[str, float], content: dict[str
 
 def _read_remembered(content: dict[str, Any], rank: int, columns: int) -> Remembered:
     errors, scatter = content["uncertainty"], content["scatter"]
-    backtest, spacing, mixing, df = (
-        content["backtest"],
-        content["spacing"],
-        errors["mixing"],
-        errors["df"],
-    )
+    backtest, spacing = content["backtest"], content["spacing"]
+    mixing, df = errors["mixing"], errors["df"]
     return Remembered(
         Uncertainty(
             str(errors["method"]),

@@ -47,10 +47,8 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
 
 def _course(profile: dict[str, Any]) -> dict[str, Any]:
     """Its variances stood at evenly spaced knots."""
-    variances, space = (
-        profile["variances"],
-        np.geomspace if profile["is_geometric"] else np.linspace,
-    )
+    variances = profile["variances"]
+    space = np.geomspace if profile["is_geometric"] else np.linspace
     knots = space(float(profile["low"]), float(profile["high"]), len(variances))
     return {
         "column": 0,

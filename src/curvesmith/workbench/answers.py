@@ -14,7 +14,7 @@ from curvesmith.models.build import model_name
 from curvesmith.report.equations.equation import STYLES, cells_remark, equation
 from curvesmith.report.render.markup import part
 from curvesmith.report.render.page import WALKTHROUGH_STEPS
-from curvesmith.report.scenes.options import PlotOptions
+from curvesmith.report.scenes.options import FORMATS, PlotOptions
 from curvesmith.report.scenes.progress import landscape, loss_scene, motion
 from curvesmith.report.scenes.scene import Dots
 from curvesmith.report.scenes.styling import styled
@@ -98,7 +98,7 @@ def words(request: Request, outcome: OneFit | ManyFits) -> dict[str, Any]:
         },
         "command": code.command_line(request),
         "python": code.python(request, schema),
-        "downloads": ["data", "png", "svg", "pdf", "report"]
+        "downloads": ["data", *FORMATS, "report"]
         + ["residuals", "json"] * has_answer
         + ["model"] * (has_answer and isinstance(outcome, OneFit)),
     }
@@ -110,9 +110,8 @@ def mistake(request: Request, message: str) -> dict[str, Any]:
     with suppress(InputError, FitError):
         reply["parameters"] = list(request.with_formulas_columns().parameters)
     with suppress(InputError, FitError):
-        job = request.only(COLUMN_FLAGS).job
-        pooled = job.spec._replace(each=False, pool=job.spec.pool or bool(job.spec.each))
-        reply["picture"] = _view_data(points_view(single.points(pooled)))
+        points = single.points(request.only(COLUMN_FLAGS).job.pooled().spec)
+        reply["picture"] = _view_data(points_view(points))
     return reply
 
 
@@ -130,8 +129,7 @@ def pointed_at(message: str, formula: str) -> dict[str, Any]:
 def comparison(request: Request) -> dict[str, Any]:
     """The usual models for these columns and, if it can be ranked with them, the user's own."""
     job = request.with_formulas_columns().without(*BY_PARAMETER).job
-    pooled = job._replace(spec=job.spec._replace(pool=job.spec.pool or bool(job.spec.each)))
-    keywords = code.keywords_for(curvesmith.compare, pooled)
+    keywords = code.keywords_for(curvesmith.compare, job.pooled())
     standings = curvesmith.compare(**keywords).standings
     names = [each.model for each in standings]
     with suppress(InputError, FitError):

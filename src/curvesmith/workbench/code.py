@@ -41,7 +41,7 @@ def _unusual(given: Mapping[str, Any], function: Callable[..., Any]) -> dict[str
 
 
 def _is_usual(value: Any, default: Any) -> bool:
-    if is_dataclass(value) and type(value) is curvesmith.ReadOptions:
+    if type(value) is curvesmith.ReadOptions:
         return not _settings(value)
     return value in (None, default, "auto") or (
         isinstance(value, list | tuple | dict) and not value

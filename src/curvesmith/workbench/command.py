@@ -32,6 +32,11 @@ class Job(NamedTuple):
     def is_grouped(self) -> bool:
         return bool(self.by or self.spec.each)
 
+    def pooled(self) -> "Job":
+        """With several y columns as replicates, for what cannot take each of them apart."""
+        pool = self.spec.pool or bool(self.spec.each)
+        return self._replace(spec=self.spec._replace(each=False, pool=pool))
+
 
 class Command(Protocol):
     @property

@@ -16,7 +16,7 @@ from curvesmith.api.spec import FitSpec
 from curvesmith.errors import InputError
 from curvesmith.io import ReadOptions, Table
 from curvesmith.io.opening import files_of
-from curvesmith.workbench.held import HeldTable, Recent
+from curvesmith.workbench.caches import CachedTable, Recent
 from curvesmith.workbench.sheet import Edit, Sheet
 
 MOST_STORED_BYTES = 2 << 30
@@ -103,7 +103,7 @@ class Documents:
         path = self.file(document)  # first, since it may wait for a sheet that waits for a table
         key = document.key, spec.read, repr((spec.x, spec.y, by)), self._stamps(document)
         return self._tables.get(
-            key, lambda: HeldTable(spec._replace(data=str(path)).table(list(by)))
+            key, lambda: CachedTable(spec._replace(data=str(path)).table(list(by)))
         )
 
     def file(self, document: Document) -> Path:

@@ -7,7 +7,7 @@ from typing import Any
 from curvesmith.io import ReadOptions
 from curvesmith.losses import LOSSES
 from curvesmith.report.scenes.options import PlotOptions
-from curvesmith.report.summary.other_tables import models_table
+from curvesmith.report.summary.other_tables import named_models
 from curvesmith.workbench.command import Option
 
 
@@ -109,11 +109,12 @@ def _losses() -> Iterable[str]:
 
 
 def catalogue() -> list[dict[str, str]]:
-    """As `curvesmith models` lists them: a row with the formula, and then one with the purpose."""
-    models: list[dict[str, str]] = []
-    for name, text in models_table().rows:
-        if name:
-            models.append({"name": name, "model": name.replace(":N", ":2"), "formula": text})
-        else:
-            models[-1]["purpose"] = text.strip()
-    return models
+    return [
+        {
+            "name": name,
+            "model": name.replace(":N", ":2"),
+            "formula": curve.formula,
+            "purpose": curve.purpose,
+        }
+        for name, curve in named_models().items()
+    ]

@@ -53,7 +53,7 @@ class OneFit:
 class ManyFits:
     result: groups.GroupFits
     record: GroupTable
-    has_answer: bool = True
+    has_answer = True
 
     def estimates(self) -> Iterator[tuple[str, Estimate]]:
         return islice(fitted_groups(self.record), MOST_SPELLED_OUT)

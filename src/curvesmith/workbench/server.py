@@ -133,10 +133,8 @@ def _call(service: Service, call: Callable[[Any], Any], turns: Turns | None) -> 
             asked = json.loads(
                 b"".join([each async for each in _limited(request, MOST_REQUEST_BYTES)])
             )
-            page, number = (
-                request.query_params.get("page"),
-                int(request.query_params.get("turn", 0)),
-            )
+            page = request.query_params.get("page")
+            number = int(request.query_params.get("turn", 0))
         except (ValueError, RecursionError):
             raise HTTPException(400, "The request is not the JSON that the page sends.") from None
         work = partial(call, asked)

@@ -17,6 +17,7 @@ from curvesmith.errors import FitError, InputError
 from curvesmith.io import ReadOptions, Table
 from curvesmith.progress import advance
 from curvesmith.report.equations.equation import STYLE_NAMES
+from curvesmith.report.scenes.options import FORMATS
 from curvesmith.workbench import answers, form
 from curvesmith.workbench.command import Command
 from curvesmith.workbench.documents import Documents
@@ -26,7 +27,6 @@ from curvesmith.workbench.request import MALFORMED, Request
 from curvesmith.workbench.sheet import NAMES, Edit
 
 Value = TypeVar("Value")
-FORMATS = ("png", "svg", "pdf")
 PAGE_ROWS, PAGE_COLUMNS = 50, 40
 MOST_LISTED_COLUMNS = 1000
 # An edited table is written out plainly, so these no longer apply to it.

@@ -50,9 +50,7 @@ class Sheet(NamedTuple):
             raise InputError("This table is too large to edit here. Leave rows out instead.")
         height = max([len(self.places), *(edit.row + 1 for edit in edits)])
         width = max([len(self.names), *(edit.column + 1 for edit in edits)])
-        if (height + 1) * width > len(self.places) * len(self.names) + MOST_GROWTH + len(
-            self.places
-        ):
+        if (height + 1) * width > len(self.places) * (len(self.names) + 1) + MOST_GROWTH:
             raise InputError(f"One edit may add {MOST_GROWTH:,} cells. Open a file instead.")
         names = [*self.names, *[""] * (width - len(self.names))]
         empty = pl.Series([None] * height, dtype=pl.String)

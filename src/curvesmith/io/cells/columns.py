@@ -74,6 +74,8 @@ class ColumnReader:
         if kind_of(values) != self._kind:
             return self._all_missing(values, where)
         if self._kind == "number":
+            if where.source and values is cells and isinstance(self._text_reader, NumberReader):
+                self._text_reader.learn_plain(values)
             return _without(values, values_of([*self._options.missing, *declared]))
         if not isinstance(cells, Texts) and not np.isnat(values).all():
             is_zoned = zone_of(values) is not None

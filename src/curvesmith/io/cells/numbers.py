@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -154,9 +154,17 @@ class NumberReader:
                     break
         return self._decimal is not None
 
+    def learn_plain(self, values: NDArray[Any]) -> None:
+        """Take in a run that came as numbers, so that no other run may have a unit."""
+        if not (np.isnan(values[:1]).all() and np.isnan(values).all()):
+            self._symbols.add("")
+
     def read(self, texts: Texts, where: Where) -> NDArray[np.float64]:
         import polars as pl
 
+        if texts.stored is not None and len(texts) and not np.isnan(texts.stored).any():
+            self._symbols.add("")
+            return texts.stored
         is_settled = self.learn(texts)
         if self._decimal == "." and self._symbols == {""} and texts.stored is None:
             # The runs before held plain numbers, and this one is likely to do the same.

@@ -123,13 +123,8 @@ def _require_columns(
         raise InputError(f"{source} holds no table.")
     require_few_columns(len(table.names), source)
     # To ask for a column by a word in that row is to say that the row names them.
-    if (
-        table.header
-        and table.is_doubtful
-        and not names_held(
-            [name for name in holding if name in table.header.cells], table.names, table.aliases
-        )
-    ):
+    words = {name for name in holding if not is_position(name)}
+    if table.header and table.is_doubtful and words.isdisjoint(table.header.cells):
         line = table.header.place
         raise InputError(
             f"{locate(source, word, line)} ({', '.join(table.header.cells[:6])}) could be names or "

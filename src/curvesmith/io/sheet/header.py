@@ -87,7 +87,7 @@ def find_header(
     return header and (_numbered_above(header, above) or header)
 
 
-def heads(row: Row, previous: Row, shape: Shape) -> bool:
+def continues_header(row: Row, previous: Row, shape: Shape) -> bool:
     """Whether a row just below the header, or below `previous`, is still part of it."""
     # Dashes alone underline the names, or say that there are no units.
     if row.is_rule() or row.is_units() or set(row.text) <= {"-", " "}:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +19,7 @@ from curvesmith.io.sheet.grid import GridTable, filled_rows, keep_places
 from curvesmith.io.sheet.layout import Layout, find_layouts
 from curvesmith.io.sheet.outline import Outline
 from curvesmith.io.sheet.rows import Row
-from curvesmith.io.sheet.totals import Ending
+from curvesmith.io.sheet.totals import TotalsCheck
 from curvesmith.io.table import Places, Wanted
 
 if TYPE_CHECKING:
@@ -26,14 +27,14 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class HeldCells:
+class HeldCells(ABC):
     """Every cell from the first row on."""
 
     strings: pl.DataFrame
     options: ReadOptions
 
-    def column(self, position: int) -> Texts:
-        return Texts(self.strings.to_series(position))
+    @abstractmethod
+    def column(self, position: int) -> Texts: ...
 
     @cached_property
     def layouts(self) -> list[Layout]:
@@ -81,9 +82,9 @@ class HeldTable(GridTable):
         if keep is not None:
             strings, rows = strings.filter(keep), keep_places(rows, keep)
         if self.options.last_row is None:
-            ending = Ending(self._source, self.place_word)
-            ending.add(strings, rows)
-            ending.refuse_totals()
+            totals = TotalsCheck(self._source, self.place_word)
+            totals.add(strings, rows)
+            totals.refuse_totals()
         indices = np.asarray(rows, np.int64) - 1
         columns = [self._cells.column(self.names.index(name)).take(indices) for name, _ in wanted]
         yield RawChunk(columns, rows, self.place_word, self._source, 1.0, self.declared(wanted))

@@ -21,7 +21,7 @@ from curvesmith.io.cells.raw import MISSING_VALUES
 from curvesmith.io.names import Aliases, unique_names
 from curvesmith.io.options import ReadOptions
 from curvesmith.io.sheet.extent import Extent
-from curvesmith.io.sheet.header import find_aliases, find_header, headings, heads
+from curvesmith.io.sheet.header import continues_header, find_aliases, find_header, headings
 from curvesmith.io.sheet.rows import VALUES, Row, Shape
 from curvesmith.io.table import Kind
 
@@ -238,7 +238,9 @@ class _Finder(NamedTuple):
         elif header:
             below = [row for row in body if row.place > header.place]
             pairs = zip(below, [header, *below], strict=False)
-            data = (row.place for row, previous in pairs if not heads(row, previous, shape))
+            data = (
+                row.place for row, previous in pairs if not continues_header(row, previous, shape)
+            )
             start = next(data, header.place + 1)
         else:
             start = _start_without_header(body, first, shape) if first else 1

@@ -24,7 +24,7 @@ SUMMARY = re.compile(
 _LAST_ROWS = 5
 
 
-class Ending:
+class TotalsCheck:
     """The last rows of a table that is read in blocks."""
 
     def __init__(self, source: str, place_word: str) -> None:

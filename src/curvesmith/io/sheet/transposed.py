@@ -35,7 +35,7 @@ class _Series(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Turned(HeldCells):
+class _TransposedCells(HeldCells):
     delimiter: str
 
     def column(self, position: int) -> Texts:
@@ -85,7 +85,7 @@ def transposed_table(
         for place, cells in records()
         if place in places
     )
-    turned = replace(
+    of_columns = replace(
         options,
         table=None,
         first_row=None,
@@ -96,7 +96,9 @@ def transposed_table(
         title = titles[number - 1]
         form = [*form, f"table {number} of {len(blocks)} (see --table)", title and repr(title)]
     form = [*form, f"{span(word, min(places), max(places))} transposed"]
-    return HeldTable(_Turned(strings, turned, delimiter), holding, source, form, "column")
+    return HeldTable(
+        _TransposedCells(strings, of_columns, delimiter), holding, source, form, "column"
+    )
 
 
 def _title(block: Sequence[_Series], rows: Sequence[_Series]) -> str:

@@ -173,11 +173,8 @@ class _SheetTable(HeldTable):
         yield batch
 
     def _first_formula(self, name: str) -> str | None:
-        position, first, last = (
-            self.names.index(name),
-            self.layout.first_place,
-            self.layout.last_place,
-        )
+        position = self.names.index(name)
+        first, last = self.layout.first_place, self.layout.last_place
         addresses = (
             address
             for column, row, address in self._sheet.uncalculated

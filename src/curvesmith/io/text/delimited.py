@@ -27,7 +27,7 @@ from curvesmith.io.sheet.extent import Extent
 from curvesmith.io.sheet.grid import GridTable, filled_rows, keep_places
 from curvesmith.io.sheet.layout import Layout, find_layouts
 from curvesmith.io.sheet.marks import find_marks
-from curvesmith.io.sheet.totals import Ending
+from curvesmith.io.sheet.totals import TotalsCheck
 from curvesmith.io.source import ByteSource
 from curvesmith.io.table import Wanted
 from curvesmith.io.text.blocks import Head, read_blocks, read_head
@@ -112,17 +112,17 @@ class TextTable(GridTable):
             yield RawChunk(numbers, places, "line", name, 1.0, declared)
             return
         splitter = self._splitter(wanted)
-        ending = Ending(name, "line")
+        totals = TotalsCheck(name, "line")
         for page in self._within_table(splitter):
             fields = self._fields(page, splitter)
             frame, lines = fields.frame, fields.lines
             if (keep := filled_rows(frame)) is not None:
                 frame, lines = frame.filter(keep), keep_places(lines, keep)
-            ending.add(frame, lines)
+            totals.add(frame, lines)
             columns = [self._cells(frame, position) for position in positions]
             yield RawChunk(columns, lines, "line", name, page.fraction_read, declared)
         if self.options.last_row is None:
-            ending.refuse_totals()
+            totals.refuse_totals()
 
     def _is_short_and_plain(self) -> bool:
         """Whether the whole table is among the rows examined, and is all numbers such as -1.5."""

@@ -58,15 +58,9 @@ def _solver_tables(trace: Trace | None, every_step: bool) -> list[TextTable]:
 
 def predictions_text(summary: Summary, width: int | None = None) -> str:
     """Only the answers to the questions asked, with the notes that bear on them."""
-    width, tables = (
-        width or USUAL_WIDTH,
-        [
-            derived_table(summary),
-            predictions_table(summary),
-            forecast_table(summary),
-            inversions_table(summary),
-        ],
-    )
+    width = width or USUAL_WIDTH
+    answers = (derived_table, predictions_table, forecast_table, inversions_table)
+    tables = [table(summary) for table in answers]
     return _paragraphs([_tables(tables, width), _notes(summary.notes, width)])
 
 

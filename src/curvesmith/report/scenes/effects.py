@@ -18,9 +18,9 @@ from curvesmith.report.summary.facts import response_label
 def effect_scenes(summary: Summary) -> list[Scene]:
     estimate, rows, model = summary.estimate, summary.estimate.kept, summary.estimate.model
     is_in_y_units = len(rows) and model.link == IDENTITY and model.left == RESPONSE
-    held, misses = _held(estimate), rows.y - estimate.predict(rows.x) if is_in_y_units else None
+    held, residuals = _held(estimate), rows.y - estimate.predict(rows.x) if is_in_y_units else None
     count = min(len(estimate.schema.predictors), MOST_PANELS)
-    return [_effect(summary, place, held, misses) for place in range(count)]
+    return [_effect(summary, place, held, residuals) for place in range(count)]
 
 
 def bands(summary: Summary, x: Columns) -> dict[str, tuple[Vector, Vector]]:
@@ -30,7 +30,7 @@ def bands(summary: Summary, x: Columns) -> dict[str, tuple[Vector, Vector]]:
     }
 
 
-def _effect(summary: Summary, place: int, held: list[float], misses: Vector | None) -> Scene:
+def _effect(summary: Summary, place: int, held: list[float], residuals: Vector | None) -> Scene:
     """The curve along one predictor, and about it the rows' residuals, if given."""
     estimate, schema, rows = summary.estimate, summary.estimate.schema, summary.estimate.kept
     axis = Axis(schema.predictors[place])
@@ -41,9 +41,9 @@ def _effect(summary: Summary, place: int, held: list[float], misses: Vector | No
     low, high = positions(schema, estimate.census.bounds[:, :-1].T)[place]
     grid = axis.spaced(low, high, CURVE_POINTS)
     series = Series(curve=Dots(grid, estimate.predict(along(grid))))
-    if misses is not None:
+    if residuals is not None:
         x = positions(schema, rows.x)[place]
-        series = series._replace(points=Dots(x, estimate.predict(along(x)) + misses))
+        series = series._replace(points=Dots(x, estimate.predict(along(x)) + residuals))
     middle = "median" if len(rows) else "mid-range"
     return Scene(
         axis,

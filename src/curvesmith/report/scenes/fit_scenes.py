@@ -46,27 +46,27 @@ def fit_scenes(summary: Summary, xscale: str = "auto") -> list[Scene]:
         return [_with_answers(summary, xscale)]
     if not len(estimate.kept):
         return effect_scenes(summary)
-    graded = _graded(estimate)
+    factor = _predictor_with_levels(estimate)
     scene = (
-        fitted_scene(estimate, xscale) if graded is None else _by_level(estimate, graded, xscale)
+        fitted_scene(estimate, xscale) if factor is None else _by_level(estimate, factor, xscale)
     )
     for prediction in summary.predictions:
         x = np.array(prediction.x)[:, np.newaxis]
-        if graded is None:
+        if factor is None:
             at = float(_fitted_positions(estimate, x)[0])
         else:
-            at = float(positions(estimate.schema, x)[1 - graded][0])
+            at = float(positions(estimate.schema, x)[1 - factor][0])
         label = f"predicted {figure(prediction.y, 4)}"
         mark = Mark(label, at, prediction.y, prediction.prediction or prediction.confidence)
         scene.marks = [*scene.marks, mark] if np.isfinite([at, mark.y]).all() else scene.marks
     return [scene]
 
 
-def lower_scenes(summary: Summary) -> list[Scene]:
+def partial_effects(summary: Summary) -> list[Scene]:
     """The partial effects, where the main scene shows no predictor by itself."""
     estimate = summary.estimate
     is_needed = len(estimate.schema.predictors) > 1 and len(estimate.kept)
-    return effect_scenes(summary) if is_needed and _graded(estimate) is None else []
+    return effect_scenes(summary) if is_needed and _predictor_with_levels(estimate) is None else []
 
 
 def plain_scenes(estimates: Sequence[Estimate], xscale: str = "auto") -> list[Scene]:
@@ -180,9 +180,9 @@ def _scene(
         return scene
     (block, fitted, *_), loss = estimate.evidence, estimate.loss
     if loss.takes_labels and is_yes_or_no(MemoryRows([rows])):
-        misses = rows.y - estimate.model.to_response(fitted)
+        errors = rows.y - estimate.model.to_response(fitted)
         scene.shares = _binned(x, rows.y, block.weights)
-        scene.series = [series._replace(residuals=_binned(x, misses, block.weights))]
+        scene.series = [series._replace(residuals=_binned(x, errors, block.weights))]
         return replace(scene, residual_label="binned\nresidual")
     is_sigma = bool(weighting and weighting.is_sigma)
     is_plain = estimate.model.left == RESPONSE
@@ -229,7 +229,7 @@ def _marks(summary: Summary) -> list[Mark]:
     return list(filter(_is_finite, marks))
 
 
-def _graded(estimate: Estimate) -> int | None:
+def _predictor_with_levels(estimate: Estimate) -> int | None:
     """Which of two predictors has few enough labels, or repeated values, for a curve at each."""
     predictors, rows = estimate.schema.predictors, estimate.kept
     if len(predictors) != 2:
@@ -240,19 +240,19 @@ def _graded(estimate: Estimate) -> int | None:
     return place if is_repeated and counts[place] <= MOST_SERIES else None
 
 
-def _by_level(estimate: Estimate, graded: int, xscale: str) -> Scene:
+def _by_level(estimate: Estimate, factor: int, xscale: str) -> Scene:
     """A curve along one predictor for each label or level of the other."""
-    schema, variable = estimate.schema, estimate.schema.predictors[graded]
+    schema, variable = estimate.schema, estimate.schema.predictors[factor]
     along = positions(schema, estimate.kept.x)
-    x, levels = along[1 - graded], along[graded]
-    axis = Axis(schema.predictors[1 - graded]).on_scale(xscale, x)
-    whole, series = _scene(estimate, axis, lambda x: positions(schema, x)[1 - graded], Dots()), []
+    x, levels = along[1 - factor], along[factor]
+    axis = Axis(schema.predictors[1 - factor]).on_scale(xscale, x)
+    whole, series = _scene(estimate, axis, lambda x: positions(schema, x)[1 - factor], Dots()), []
     left_out = excluded_shown(estimate.census, estimate.kept)
     points, residuals = whole.series[0].points, whole.series[0].residuals
     grid = axis.spaced(x.min(), x.max(), CURVE_POINTS)
     for level in np.unique(levels).tolist():
-        held: list[Vector | float] = [grid, level] if graded else [level, grid]
-        own, others = levels == level, positions(schema, left_out.x)[graded] == level
+        held: list[Vector | float] = [grid, level] if factor else [level, grid]
+        own, others = levels == level, positions(schema, left_out.x)[factor] == level
         name = variable.levels[int(level)] if variable.levels else position(variable, level)
         series.append(
             Series(

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from curvesmith.errors import InputError
 
+FORMATS = ("png", "svg", "pdf")
 SCALES = ("auto", "linear", "log")
 NARROWEST, WIDEST = 2.5, 30  # inches
 

@@ -11,7 +11,7 @@ from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.summary import Summary, summarise
 from curvesmith.losses import SQUARES
 from curvesmith.report.equations.equation import equation
-from curvesmith.report.scenes.fit_scenes import fit_scenes, group_scenes, lower_scenes
+from curvesmith.report.scenes.fit_scenes import fit_scenes, group_scenes, partial_effects
 from curvesmith.report.scenes.options import USUAL, PlotOptions
 from curvesmith.report.scenes.progress import loss_scene, runaway_scene
 from curvesmith.report.scenes.scene import (
@@ -48,7 +48,7 @@ class View(NamedTuple):
     effects: Sequence[Scene] = ()  # of each predictor, where one scene shows them all together
 
 
-def composed(view: View, options: PlotOptions) -> View:
+def styled_view(view: View, options: PlotOptions) -> View:
     if len(view.scenes) > 1 and not view.titles:  # each panel has a predictor of its own
         options = replace(options, xlabel=None)
     scenes, heading = [styled(scene, options) for scene in view.scenes], view.heading
@@ -66,7 +66,9 @@ def fit_view(summary: Summary, options: PlotOptions = USUAL) -> View:
     loss = loss_scene(estimate) if trace and trace.solver == "descent" else None
     if trace and trace.diverged:
         heading = Heading(columns_used(estimate.schema), _joined(solution.method, rows), "DIVERGED")
-        return composed(View([runaway_scene(estimate, options.xscale)], heading, (), loss), options)
+        return styled_view(
+            View([runaway_scene(estimate, options.xscale)], heading, (), loss), options
+        )
     title, _, remark = equation(estimate, "text").rpartition("  # ")
     explained = summary.measures[estimate.loss.headline_measure]
     caption = _joined(
@@ -79,7 +81,7 @@ def fit_view(summary: Summary, options: PlotOptions = USUAL) -> View:
         else f"{explained.label} = {share_explained(explained.value)}",
     )
     heading = Heading(title or remark, caption, "" if solution.converged else "NOT CONVERGED")
-    return composed(View(fit_scenes(summary, options.xscale), heading, (), loss), options)
+    return styled_view(View(fit_scenes(summary, options.xscale), heading, (), loss), options)
 
 
 def with_effects(view: View, summary: Summary, options: PlotOptions = USUAL) -> View:
@@ -88,7 +90,7 @@ def with_effects(view: View, summary: Summary, options: PlotOptions = USUAL) -> 
     if not options.residuals or (trace and trace.diverged):
         return view
     plain = PlotOptions(points=options.points, bands=options.bands)
-    return view._replace(effects=[styled(scene, plain) for scene in lower_scenes(summary)])
+    return view._replace(effects=[styled(scene, plain) for scene in partial_effects(summary)])
 
 
 def points_view(points: Points, options: PlotOptions = USUAL, most: int = MOST_PANELS) -> View:
@@ -97,7 +99,7 @@ def points_view(points: Points, options: PlotOptions = USUAL, most: int = MOST_P
         rows_shown(points.kept, points.census.used),
         f"the first {most} of {len(scenes):,} predictors" * (most < len(scenes)),
     )
-    return composed(View(scenes[:most], Heading(columns_used(points.schema), caption)), options)
+    return styled_view(View(scenes[:most], Heading(columns_used(points.schema), caption)), options)
 
 
 def groups_view(
@@ -120,7 +122,7 @@ def groups_view(
     names = [f"{estimates.by} {label}" for label, _ in fits]
     labels = [_judged(name, each) for name, (_, each) in zip(names, fits, strict=True)]
     if len(fits) > MOST_SERIES:
-        return composed(View(scenes, heading, labels), options)
+        return styled_view(View(scenes, heading, labels), options)
     series = [
         each.series[0]._replace(label=label, marks=each.marks, measured=each.measured)
         for each, label in zip(scenes, labels, strict=True)
@@ -129,7 +131,7 @@ def groups_view(
         scenes[0].x_axis, shared_y_axis(scenes), series, residual_label=scenes[0].residual_label
     )
     lines = [f"{label}: {equation(each, 'text')}" for label, each in fits]
-    return composed(View([scene], heading._replace(lines=lines)), options)
+    return styled_view(View([scene], heading._replace(lines=lines)), options)
 
 
 def _judged(name: str, estimate: Estimate) -> str:

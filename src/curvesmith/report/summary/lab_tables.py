@@ -63,10 +63,8 @@ def shared_facts(record: GroupTable) -> list[tuple[str, str]]:
 def calibration_tables(summary: Summary) -> list[TextTable]:
     if summary.calibration is None:
         return []
-    (unknowns, standards, limits), x = (
-        summary.calibration,
-        summary.estimate.schema.predictors[0].name,
-    )
+    unknowns, standards, limits = summary.calibration
+    x = summary.estimate.schema.predictors[0].name
     rows = [
         (figure(at), str(count), figure(mean, 4), figure(cv, 2), figure(found, 4), figure(share, 4))
         for at, count, mean, cv, found, share in standards

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from curvesmith.inference.measures import r_squared
 from curvesmith.inference.ranking import Standing
-from curvesmith.models.catalogue import CURVES, FLEXIBLE, POLYNOMIAL, REGRESSIONS
+from curvesmith.models.catalogue import CURVES, FLEXIBLE, POLYNOMIAL, REGRESSIONS, NamedCurve
 from curvesmith.models.peaks import PEAKS
 from curvesmith.report.equations.equation import equation
 from curvesmith.report.spelling import counted, figure, position
@@ -70,10 +70,14 @@ def points_tables(points: Points) -> list[TextTable]:
     return [TextTable("Points", (), facts), TextTable("Ranges", ("Column", "Range"), ranges)]
 
 
+def named_models() -> dict[str, NamedCurve]:
+    return {**CURVES, **POLYNOMIAL, **PEAKS, **FLEXIBLE, **REGRESSIONS}
+
+
 def models_table() -> TextTable:
     rows = [
         row
-        for name, curve in {**CURVES, **POLYNOMIAL, **PEAKS, **FLEXIBLE, **REGRESSIONS}.items()
+        for name, curve in named_models().items()
         for row in ((name, curve.formula), ("", f"  {curve.purpose}"))
     ]
     remark = 'Or type any formula, such as "a*exp(b*x) + c" or "y ~ a*b". None needs a start.'

@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, ScalarFormatter
 
 from curvesmith.data.schema import DAY
 from curvesmith.io.cells.zones import clock_of
-from curvesmith.report.render.plots.picture import fitted, literal
+from curvesmith.report.render.plots.picture import literal, wrapped
 from curvesmith.report.scenes.axis import Axis
 
 LABEL_SIZE, TICK_SIZE = 10, 9
@@ -28,7 +28,7 @@ def shown(axis: Axis, positions: Any) -> Any:
     return positions if origin is None else origin + np.asarray(positions) * DAY
 
 
-def dress(ax: Axes, x_axis: Axis, y_axis: Axis, size: tuple[float, float]) -> None:
+def set_up_axes(ax: Axes, x_axis: Axis, y_axis: Axis, size: tuple[float, float]) -> None:
     """Set up both axes, for a plot of about this many inches."""
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[:].set_in_layout(False)  # to measure one is to work out its ticks again
@@ -38,7 +38,7 @@ def dress(ax: Axes, x_axis: Axis, y_axis: Axis, size: tuple[float, float]) -> No
     for ruler, axis, inches in zip((ax.xaxis, ax.yaxis), (x_axis, y_axis), size, strict=True):
         name = axis.variable.name
         is_short = max(map(len, name.split("\n"))) < 15 and name.replace("\n", "").isprintable()
-        text = name if is_short else fitted(name, inches, LABEL_SIZE)
+        text = name if is_short else wrapped(name, inches, LABEL_SIZE)
         ruler.set_label_text(text, **literal(LABEL_SIZE, text))
         if ruler is ax.xaxis and len(name) > 12 * (inches - 1.8) and not axis.variable.levels:
             ruler.labelpad = 14  # clear of any offset, such as +1.7e9, at the axis's end
@@ -97,9 +97,9 @@ def _by_label(ax: Axes, ruler: Ruler, levels: tuple[str, ...], inches: float) ->
     room = 0.85 * inches / len(places)
     is_upright = ruler is ax.xaxis and room < 0.5
     labels = [
-        fitted(levels[place], 1.0, TICK_SIZE, 1)
+        wrapped(levels[place], 1.0, TICK_SIZE, 1)
         if is_upright or ruler is ax.yaxis
-        else fitted(levels[place], room, TICK_SIZE)
+        else wrapped(levels[place], room, TICK_SIZE)
         for place in places
     ]
     ruler.set_ticks(places, labels, rotation=90 * is_upright, **literal(TICK_SIZE, *labels))

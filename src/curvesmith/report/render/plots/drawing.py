@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 
-from curvesmith.report.render.plots.axes import GREY, dress, shown
+from curvesmith.report.render.plots.axes import GREY, set_up_axes, shown
 from curvesmith.report.scenes.axis import Axis
 from curvesmith.report.scenes.scene import Dots, Mark, Scene, Series
 
@@ -28,7 +28,7 @@ Key = dict[str, Any]
 
 def draw(ax: Axes, scene: Scene, size: tuple[float, float]) -> Key:
     earlier = tuple(ax.dataLim.intervaly) if ax.has_data() else ()
-    dress(ax, scene.x_axis, scene.y_axis, size)
+    set_up_axes(ax, scene.x_axis, scene.y_axis, size)
     key: Key = {}
     for place, series in enumerate(scene.series):
         points = _points(ax, scene, series, place)
@@ -56,7 +56,7 @@ def draw(ax: Axes, scene: Scene, size: tuple[float, float]) -> Key:
 
 
 def draw_residuals(ax: Axes, scene: Scene, size: tuple[float, float]) -> None:
-    dress(ax, scene.x_axis, Axis.named(scene.residual_label), size)
+    set_up_axes(ax, scene.x_axis, Axis.named(scene.residual_label), size)
     ax.axhline(0, color=GREY, linewidth=0.8)
     for place, series in enumerate(scene.series):
         _dots(ax, scene, series.residuals, place)
@@ -93,10 +93,8 @@ def _points(ax: Axes, scene: Scene, series: Series, place: int) -> list[Any]:
     if series.sigma is not None:
         some = slice(None, None, -(-len(series.sigma) // MOST_ERROR_BARS))
         x, y = shown(scene.x_axis, series.points.x[some]), series.points.y[some]
-        colour, cap = (
-            COLOURS[place] if series.label else GREY,
-            2.5 * scene.point_label.startswith("mean"),
-        )
+        colour = COLOURS[place] if series.label else GREY
+        cap = 2.5 if scene.point_label.startswith("mean") else 0
         ax.errorbar(
             x,
             y,

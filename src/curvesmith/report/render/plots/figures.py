@@ -10,10 +10,10 @@ from curvesmith.errors import FitError, InputError
 from curvesmith.files import PathLike
 from curvesmith.inference.ranking import Standing
 from curvesmith.inference.summary import Summary
-from curvesmith.report.render.plots.axes import TICK_SIZE, dress
+from curvesmith.report.render.plots.axes import TICK_SIZE, set_up_axes
 from curvesmith.report.render.plots.drawing import COLOURS, draw
 from curvesmith.report.render.plots.layouts import MARGIN, framed, in_panels, on_axes, stacked
-from curvesmith.report.render.plots.picture import fitted, house_style, literal, new_picture, saved
+from curvesmith.report.render.plots.picture import house_style, literal, new_picture, saved, wrapped
 from curvesmith.report.scenes.axis import Axis
 from curvesmith.report.scenes.fit_scenes import plain_scenes
 from curvesmith.report.scenes.options import USUAL, PlotOptions
@@ -22,10 +22,10 @@ from curvesmith.report.scenes.views import (
     MOST_GROUP_PANELS,
     Heading,
     View,
-    composed,
     fit_view,
     groups_view,
     points_view,
+    styled_view,
     with_effects,
 )
 from curvesmith.report.summary.facts import columns_used
@@ -111,7 +111,7 @@ def plot_comparison(
     heading = Heading(
         columns_used(best.schema), f"{order} · {rows_shown(best.kept, best.census.used)}"
     )
-    view = composed(View([scene], heading), options)
+    view = styled_view(View([scene], heading), options)
     if ax is not None or not ranked:
         return saved(_laid_out(view, ax, options), path)
     heights, inner = [3.3, 0.2 * len(ranked) + 0.2], max(options.width - 2 * MARGIN, 1)
@@ -130,10 +130,10 @@ def _draw_ranking(ax: Axes, ranked: Sequence[Standing], drawn: int, width: float
     if ranked[0].forecast_error is not None:
         gaps = [each.forecast_error or 0.0 for each in ranked]
         measure, labels, least = "mean miss in backtests", [f"{gap:.3g}" for gap in gaps], 0.0
-    dress(ax, Axis.named(measure), Axis.named(""), (width, 1))
+    set_up_axes(ax, Axis.named(measure), Axis.named(""), (width, 1))
     bars = ax.barh(places, gaps, 0.7, color=[*COLOURS[:drawn], *["#bbbbbb"] * len(ranked)])
     ax.bar_label(bars, labels, padding=3, fontsize=8)
-    names = [fitted(each.model, 1.5, TICK_SIZE, 1) for each in ranked]
+    names = [wrapped(each.model, 1.5, TICK_SIZE, 1) for each in ranked]
     ax.set_yticks(places, names, **literal(TICK_SIZE, *names))
     ax.set(xlim=(0, 1.15 * max(*gaps, least) or 1), ylim=(len(ranked) - 0.4, -0.6))
     ax.grid(False, axis="y")

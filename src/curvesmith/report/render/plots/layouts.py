@@ -19,7 +19,7 @@ from curvesmith.report.render.plots.drawing import (
     draw_residuals,
     limit_y,
 )
-from curvesmith.report.render.plots.picture import fitted, literal, new_picture
+from curvesmith.report.render.plots.picture import literal, new_picture, wrapped
 from curvesmith.report.scenes.scene import shared_y_axis
 from curvesmith.report.scenes.views import Heading, View
 from curvesmith.report.spelling import columns_taken
@@ -36,7 +36,7 @@ def on_axes(ax: Axes, view: View) -> Figure:
     assert figure is not None
     width, height = ax.bbox.width / figure.dpi, ax.bbox.height / figure.dpi
     key, heading = draw(ax, view.scenes[0], (width, height)), view.heading
-    lines = [fitted(text, width, TICK_SIZE) for text in (heading.title, _caption(heading)) if text]
+    lines = [wrapped(text, width, TICK_SIZE) for text in (heading.title, _caption(heading)) if text]
     if lines:
         ax.set_title("\n".join(lines), **literal(TICK_SIZE, *lines))
     if len(key) > 1:
@@ -123,7 +123,7 @@ def in_panels(view: View, width: float) -> Figure:
         ax.set_ylabel("")
         if titles:
             lines = [titles[place], *(mark.label for mark in scene.marks[:2])]
-            title = "\n".join(fitted(line, size[0], 8, 1) for line in lines)
+            title = "\n".join(wrapped(line, size[0], 8, 1) for line in lines)
             ax.set_title(title, **literal(8, title))
             ax.set_xlabel("")
             ax.tick_params(which="both", labelbottom=place + across >= len(scenes))
@@ -132,7 +132,7 @@ def in_panels(view: View, width: float) -> Figure:
     for ax in axes[: len(scenes)]:
         limit_y(ax, scenes)
     x_name, y_name = (axis.variable.name for axis in (scenes[0].x_axis, scenes[0].y_axis))
-    figure.supylabel(fitted(y_name, down * size[1], LABEL_SIZE), **literal(LABEL_SIZE, y_name))
+    figure.supylabel(wrapped(y_name, down * size[1], LABEL_SIZE), **literal(LABEL_SIZE, y_name))
     return framed(figure, heading, {} if titles else key, x_name if titles else "")
 
 
@@ -141,10 +141,10 @@ def framed(figure: Figure, heading: Heading, key: Key, x_name: str = "") -> Figu
     width, height = figure.get_size_inches()
     caption_colour = VERMILION if heading.warning else GREY
     texts = [
-        (fitted(heading.title, width - 0.4, TITLE_SIZE, 4), TITLE_SIZE, "black"),
-        (fitted(_caption(heading), width - 0.3, TICK_SIZE, 3), TICK_SIZE, caption_colour),
+        (wrapped(heading.title, width - 0.4, TITLE_SIZE, 4), TITLE_SIZE, "black"),
+        (wrapped(_caption(heading), width - 0.3, TICK_SIZE, 3), TICK_SIZE, caption_colour),
         *(
-            (fitted(line, width - 0.3, 8), 8, ink)
+            (wrapped(line, width - 0.3, 8), 8, ink)
             for line, ink in zip(heading.lines, COLOURS, strict=False)
         ),
     ]
@@ -152,8 +152,8 @@ def framed(figure: Figure, heading: Heading, key: Key, x_name: str = "") -> Figu
     tops = np.cumsum(
         [0.08, *(LINE * (text.count("\n") + 1) * size / 10 + 0.02 for text, size, _ in texts)]
     )
-    x_label = fitted(x_name, width - MARGIN, LABEL_SIZE, 1)
-    labels = [fitted(label, width - MARGIN, TICK_SIZE, 1) for label in key] * (len(key) > 1)
+    x_label = wrapped(x_name, width - MARGIN, LABEL_SIZE, 1)
+    labels = [wrapped(label, width - MARGIN, TICK_SIZE, 1) for label in key] * (len(key) > 1)
     across = max(1, int(width / (0.65 + 0.075 * max(map(columns_taken, labels), default=0))))
     across = math.ceil(len(labels) / math.ceil(len(labels) / across)) if labels else 1
     above = tops[-1] if texts else 0
@@ -185,6 +185,6 @@ def framed(figure: Figure, heading: Heading, key: Key, x_name: str = "") -> Figu
 def _label(legend: Legend, key: Key, inches: float, size: float) -> None:
     """Set afterwards, since a legend would read $ as mathematics and drop a label like _a."""
     for text, label in zip(legend.get_texts(), key, strict=True):
-        text.set(text=fitted(label, inches, size, 1), **literal(size, label))
+        text.set(text=wrapped(label, inches, size, 1), **literal(size, label))
     for line in legend.findobj(Line2D):  # the dots of a crowd are too faint to stand alone
         line.set(alpha=1, markersize=np.clip(line.get_markersize(), 4.5, 8))

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from curvesmith.errors import InputError
 from curvesmith.files import PathLike
-
-FORMATS = ("png", "svg", "pdf")
+from curvesmith.report.scenes.options import FORMATS
 
 
 def check_plot_path(path: PathLike) -> str:

@@ -105,7 +105,7 @@ def literal(size: float, *texts: str) -> dict[str, Any]:
     return {"fontsize": size, "family": families, "parse_math": False, "usetex": False}
 
 
-def fitted(text: str, inches: float, size: float, most_lines: int = 2) -> str:
+def wrapped(text: str, inches: float, size: float, most_lines: int = 2) -> str:
     """Wrapped to a width, and shortened if that takes too many lines."""
     text = shortened(text, 1000)
     font = FontProperties(family=families_for(text + "…"), size=size)

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from curvesmith.inference.estimate import Estimate
-from curvesmith.report.render.plots.axes import GREY, dress, shown
+from curvesmith.report.render.plots.axes import GREY, set_up_axes, shown
 from curvesmith.report.render.plots.drawing import COLOURS, PURPLE, draw
 from curvesmith.report.render.plots.layouts import top_legend
 from curvesmith.report.render.plots.picture import POINTS_PER_INCH, house_style, new_picture
@@ -91,7 +91,7 @@ def _loss_by_epoch(estimate: Estimate, trace: Trace, steps: Sequence[int]) -> Pa
 
 def _over_the_loss(land: Landscape, steps: Sequence[int]) -> Panel:
     ax = _new_axes()
-    dress(ax, land.x_axis, land.y_axis, PLOT_SIZE)
+    set_up_axes(ax, land.x_axis, land.y_axis, PLOT_SIZE)
     ax.grid(False)
     ax.set(xlim=land.x_limits, ylim=land.y_limits)
     for ring in land.rings:

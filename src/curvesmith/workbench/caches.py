@@ -34,7 +34,7 @@ class Recent(Generic[Value]):
             return self._values[key]
 
 
-class HeldTable(Table):
+class CachedTable(Table):
     """Its chunks are the table's own, so that every number comes out as the command's does."""
 
     def __init__(self, table: Table) -> None:
