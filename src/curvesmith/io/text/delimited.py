@@ -38,8 +38,8 @@ from curvesmith.io.text.pages import Page, numbered, survey
 if TYPE_CHECKING:
     import polars as pl
 
-# Polars parallelises within a block; a second block in flight fills the gaps between its stages.
-_PARSING_THREADS = 2
+# Polars parallelises within a block; more blocks in flight fill the gaps between its stages.
+_PARSING_THREADS = 3
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 
 
