@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from curvesmith.io import limits
 from curvesmith.io.cells.kinds import kind_of_column
@@ -20,7 +21,7 @@ from curvesmith.io.cells.raw import MISSING_VALUES
 from curvesmith.io.names import Aliases, unique_names
 from curvesmith.io.options import ReadOptions
 from curvesmith.io.sheet.extent import Extent
-from curvesmith.io.sheet.header import find_aliases, find_header, headings, heads
+from curvesmith.io.sheet.header import continues_header, find_aliases, find_header, headings
 from curvesmith.io.sheet.rows import VALUES, Row, Shape
 from curvesmith.io.table import Kind
 
@@ -153,8 +154,7 @@ def _ended(table: Layout, rows: Sequence[Row]) -> Layout:
     return replace(table, last_place=later[0].place - 1, below=(filled[0], filled[-1]))
 
 
-@dataclass(frozen=True)
-class _Finder:
+class _Finder(NamedTuple):
     options: ReadOptions
     spaced: bool
 
@@ -173,7 +173,7 @@ class _Finder:
             inherited = table if extent.has_sequel else None
             rows = rows[extent.stop :]
             if finder.options.is_pinned:
-                finder = replace(self, options=replace(self.options, header=None, first_row=None))
+                finder = self._replace(options=replace(self.options, header=None, first_row=None))
 
     def without_values(self, rows: Sequence[Row]) -> Layout:
         """With no numbers or dates to go by, the first widest row is the header."""
@@ -238,7 +238,9 @@ class _Finder:
         elif header:
             below = [row for row in body if row.place > header.place]
             pairs = zip(below, [header, *below], strict=False)
-            data = (row.place for row, previous in pairs if not heads(row, previous, shape))
+            data = (
+                row.place for row, previous in pairs if not continues_header(row, previous, shape)
+            )
             start = next(data, header.place + 1)
         else:
             start = _start_without_header(body, first, shape) if first else 1

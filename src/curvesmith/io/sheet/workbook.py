@@ -173,11 +173,8 @@ class _SheetTable(HeldTable):
         yield batch
 
     def _first_formula(self, name: str) -> str | None:
-        position, first, last = (
-            self.names.index(name),
-            self.layout.first_place,
-            self.layout.last_place,
-        )
+        position = self.names.index(name)
+        first, last = self.layout.first_place, self.layout.last_place
         addresses = (
             address
             for column, row, address in self._sheet.uncalculated
@@ -220,7 +217,10 @@ def _choose(workbook: _Workbook, options: ReadOptions, holding: Sequence[str]) -
         return sheets[names.index(name)]
     tables = [sheet for sheet in shown if sheet.rows_with_values(2) >= 2]
     if len(tables) > 1 and not options.transpose:
-        held = [max(names_held(each, holding) for each in sheet.layouts) for sheet in tables]
+        held = [
+            max(names_held(holding, each.names, each.aliases) for each in sheet.layouts)
+            for sheet in tables
+        ]
         tables = [sheet for sheet, count in zip(tables, held, strict=True) if count == max(held)]
     if len(tables) > 1:
         raise InputError(
