@@ -17,6 +17,7 @@ from benchmarks.peers import fitted, lin_reg, quantreg
 from benchmarks.targets import four_pl, scikit_logit
 
 SIZES = {"40 rows": 40, "500,000 rows": 500_000}
+AWKWARD = ((16, 0.1), (60, 0.7), (1000, 0.3))  # rows, and the noise's standard deviation
 CURVES = {
     "exponential": (lambda x, a, rate: a * np.exp(rate * x), (2, 0.2)),
     "decay": (lambda x, a, rate, c: a * np.exp(-rate * x) + c, (5, 0.6, 1)),
@@ -35,7 +36,7 @@ CURVES = {
 
 def races():
     rng = np.random.default_rng()
-    for suite in (inputs, shapes, losses, named_curves, answers):
+    for suite in (inputs, shapes, losses, named_curves, awkward_curves, answers):
         yield from suite(rng)
 
 
@@ -116,6 +117,7 @@ def losses(rng):
         "median, 41 rows",
         fitted(x[:41], y[:41], loss="absolute"),
         {"R quantreg br": quantreg(design[:41], y[:41], method="br")},
+        target=0.7,
     )
     for label, rows in SIZES.items():
         u, v = x[:rows], y[:rows]
@@ -164,7 +166,22 @@ def named_curves(rng):
                 curve, x, y, start
             )[0]
         }
-        yield Race(f"{name}, {label}, no start", fitted(x, y, name), peers, tolerance=1e-4)
+        target = 0.5 if name in ("gaussian", "sine") and rows < 100 else 1
+        yield Race(f"{name}, {label}, no start", fitted(x, y, name), peers, target, 1e-4)
+
+
+def awkward_curves(rng):
+    """Rows that are fewer, noisier or less even, so that the search cannot end early."""
+    for name, (rows, noise) in itertools.product(("4pl", "gaussian", "sine"), AWKWARD):
+        (curve, truth), x = CURVES[name], (np.arange(rows) + rng.random(rows)) * 10 / rows
+        y = curve(x, *truth) + rng.normal(0, noise, rows)
+        peers = {
+            "curve_fit from the truth": lambda curve=curve, x=x, y=y, start=truth: curve_fit(
+                curve, x, y, start
+            )[0]
+        }
+        label = f"{name}, {rows:,} uneven rows, noise of {noise}"
+        yield Race(label, fitted(x, y, name), peers, target=0, tolerance=1e-3)
 
 
 def answers(rng):

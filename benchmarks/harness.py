@@ -98,6 +98,7 @@ def report(races):
         fastest = min(results, key=lambda name: results[name].seconds)
         ratio = results[fastest].seconds / ours.seconds
         verdict = f"{race.target:.3g}x {'met' if ratio >= race.target else '**missed**'}"
+        verdict = verdict if race.target else "none"
         for name, (answer, _) in results.items():
             if answer is not None and not np.allclose(
                 ours.answer,

@@ -57,8 +57,8 @@ def least_squares(rng):
     ours = fitted(few_x, few_y, "quadratic", errors=True)
     yield Race("quadratic with errors, 100 rows", ours, {"statsmodels OLS": ols})
     yield Race(
-        "the same, beside polyfit with no errors",
-        ours,
+        "quadratic, 100 rows, coefficients only",
+        fitted(few_x, few_y, "quadratic"),
         {"numpy.polyfit": lambda: np.polyfit(few_x, few_y, 2)},
     )
 
@@ -121,7 +121,7 @@ def curves(rng):
         for solver in ("lbfgs", "newton-cholesky")
     }
     yield Race(
-        "logit with errors, 1M rows by 20", fitted(wide, yes, "logit", errors=True), peers, 4, 1e-4
+        "logit with errors, 1M rows by 20", fitted(wide, yes, "logit", errors=True), peers, 5, 1e-4
     )
 
 

@@ -72,7 +72,7 @@ def _row_numbers(exclude: Any) -> np.ndarray[Any, np.dtype[np.int64]]:
             "exclude takes the numbers of rows, from 1, as notes give them: exclude=[15, 16]. "
             "To choose rows by their values, give where."
         )
-    return np.unique(rows.astype(np.int64))
+    return np.array(sorted(set(rows)), np.int64)
 
 
 class _Operand(NamedTuple):

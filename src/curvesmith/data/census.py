@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from curvesmith.data.block import Block, join, place_array
 from curvesmith.data.rows import Rows
 from curvesmith.data.schema import SKIPS_LISTED, Cleaned
-from curvesmith.kernels.arrays import Matrix
+from curvesmith.kernels.arrays import Matrix, Vector
 
 KEPT_ROWS = 10_000
 # Rows are kept in runs, so that neighbours can still be compared.
@@ -65,12 +65,23 @@ def thin(blocks: list[Block]) -> Block:
     block = join(blocks)
     if len(block) <= KEPT_ROWS:
         return block
-    rank = place_array(block.places) // RUN * GOLDEN
-    rank -= np.floor(rank)
+    rank = _rank(place_array(block.places) // RUN)
     return block.take(np.sort(np.argpartition(rank, KEPT_ROWS)[:KEPT_ROWS]))
 
 
+def _rank(runs: NDArray[np.int64]) -> Vector:
+    turns = runs * GOLDEN
+    return turns - np.floor(turns)
+
+
 def runs_of(block: Block) -> Block:
+    places = block.places
+    if isinstance(places, range) and len(places) > 2 * KEPT_ROWS:  # rank runs, and not every row
+        runs = np.arange(places.start // RUN, (places.stop - 1) // RUN + 1)
+        enough = KEPT_ROWS // RUN + 2  # the first and the last may be cut short
+        lowest = np.sort(runs[np.argpartition(_rank(runs), enough)[:enough]])
+        rows = (lowest[:, np.newaxis] * RUN + np.arange(RUN)).ravel() - places.start
+        block = block.take(rows[(rows >= 0) & (rows < len(places))])
     return thin([block]).copy()
 
 
