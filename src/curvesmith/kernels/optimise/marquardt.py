@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from curvesmith.kernels.arrays import Matrix, Vector
+from curvesmith.kernels.arrays import Indices, Matrix, Vector
 from curvesmith.kernels.linalg.householder import absorb, column_length, solve_normal
 from curvesmith.kernels.runtime import allocating, helper, inline, kernel
 from curvesmith.kernels.simd.lanes import copy_cells, fill, larger, new_tile, padded, smaller, sqrt
@@ -37,6 +37,7 @@ class Marquardt(NamedTuple):
     step: Vector
     damped: Matrix
     tile: Matrix
+    is_held: Indices
 
 
 @allocating
@@ -48,8 +49,9 @@ def new_walk(low: Vector, high: Vector) -> Marquardt:
     reach.fill(np.inf)
     state, tile = np.zeros(5), new_tile(size, padded(size))
     return Marquardt(
-        point, trial, low, high, units, reach, gradient, squares[0], state, step, squares[1], tile
-    )
+        point, trial, low, high, units, reach, gradient, squares[0], state, step, squares[1], tile,
+        np.zeros(size, np.int64),
+    )  # fmt: skip
 
 
 @inline
@@ -82,23 +84,38 @@ def judge(walk: Marquardt, cost: float) -> bool:
     return True
 
 
+@inline
+def _is_blocked(walk: Marquardt, column: int, way: float) -> bool:
+    value = walk.point[column]
+    return bool(value <= walk.low[column] if way < 0 else value >= walk.high[column])
+
+
 @helper
 def _damped_step(walk: Marquardt, damping: float, keeps_within_reach: bool) -> float:
-    """Store the step, and return the least that it promises to gain."""
-    size = len(walk.point)
-    copy_cells(walk.r_factor, walk.damped)
+    """Store the step, and return the least that it promises to gain.
+
+    A parameter on a bound is held there if its slope presses outward, or if its step would.
+    """
+    size, is_held = len(walk.point), walk.is_held
     for column in range(size):
-        length = column_length(walk.r_factor, column)
-        slope, value = walk.gradient[column], walk.point[column]
-        at_bound = value <= walk.low[column] if slope > 0 else value >= walk.high[column]
-        held = at_bound or length == 0
-        fill(walk.tile, column, 0.0, padded(size))
-        # The second term vanishes at an optimum, so it does not slow the last steps.
-        stiffness = damping * length * length + keeps_within_reach * abs(slope) / walk.reach[column]
-        walk.tile[column, column] = FROZEN * (length + 1) if held else sqrt(stiffness)
-        walk.step[column] = 0.0 if held else -slope
-    absorb(walk.damped, walk.tile, padded(size))
-    return solve_normal(walk.damped, walk.step) / 2
+        is_held[column] = _is_blocked(walk, column, -walk.gradient[column])
+    while True:
+        copy_cells(walk.r_factor, walk.damped)
+        for column in range(size):
+            length, slope = column_length(walk.r_factor, column), walk.gradient[column]
+            held = is_held[column] or length == 0
+            # The second term vanishes at an optimum, so it does not slow the last steps.
+            stiffness = damping * length**2 + keeps_within_reach * abs(slope) / walk.reach[column]
+            fill(walk.tile, column, 0.0, padded(size))
+            walk.tile[column, column] = FROZEN * (length + 1) if held else sqrt(stiffness)
+            walk.step[column] = 0.0 if held else -slope
+        absorb(walk.damped, walk.tile, padded(size))
+        promise, is_free = solve_normal(walk.damped, walk.step) / 2, True
+        for column in range(size):
+            if not is_held[column] and _is_blocked(walk, column, walk.step[column]):
+                is_held[column], is_free = True, False
+        if is_free:
+            return promise
 
 
 @inline
