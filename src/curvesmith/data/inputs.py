@@ -15,6 +15,8 @@ from curvesmith.kernels.arrays import Columns
 def encode_inputs(schema: Schema, x: Any) -> tuple[Columns, tuple[int, ...]]:
     """Encoded predictors, and the shape that an answer for them should have: () for a scalar."""
     predictors = schema.predictors
+    if isinstance(x, float) and len(predictors) == 1 and predictors[0].kind == "number":
+        return np.array([[x]]), ()  # as in a loop, where the checks below would take longest
     if isinstance(x, Mapping) and all(_is_scalar(value) for value in x.values()):
         return encode_inputs(schema, {name: [value] for name, value in x.items()})[0], ()
     if is_table(x) or (isinstance(x, str) and len(predictors) > 1):

@@ -8,7 +8,7 @@ from curvesmith.kernels.arrays import Column, Columns, DoubleDoubleMatrix, Indic
 from curvesmith.kernels.linalg.double_double import add_row
 from curvesmith.kernels.linalg.terms import combine_rows, with_residual
 from curvesmith.kernels.optimise.screen import Space, scatter, slack
-from curvesmith.kernels.optimise.simplex import JITTER, NORM, TARGET, TERMS, WEIGHT
+from curvesmith.kernels.optimise.simplex import JITTER, KEY, NORM, TARGET, TERMS, WEIGHT
 from curvesmith.kernels.runtime import allocating, helper, kernel
 from curvesmith.kernels.simd.lanes import new_tile, padded, sqrt, two_sum
 
@@ -23,7 +23,8 @@ class Position(NamedTuple):
 def _set_targets(space: Space, y: Column, residuals: Vector, tableau: Matrix) -> None:
     """The residuals, with zero for those that are only y's own rounding."""
     for row, residual in enumerate(residuals):
-        tableau[TARGET, row] = residual if abs(residual) > slack(space, y[row]) else 0.0
+        target = residual if abs(residual) > slack(space, y[row]) else 0.0
+        tableau[TARGET, row] = tableau[KEY, row] = target
 
 
 @kernel

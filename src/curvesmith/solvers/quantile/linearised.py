@@ -12,10 +12,11 @@ from curvesmith.kernels.arrays import Matrix, Vector
 from curvesmith.kernels.evaluate.loss import VALUE
 from curvesmith.kernels.evaluate.machine import evaluate, evaluate_groups
 from curvesmith.kernels.evaluate.objective import COST
-from curvesmith.losses import ABSOLUTE, Quantile
+from curvesmith.losses import ABSOLUTE, SQUARES, Quantile
 from curvesmith.models.model import Model
 from curvesmith.solvers.directions import units_for
 from curvesmith.solvers.iterate import Optimum, minimise
+from curvesmith.solvers.measure import Information
 from curvesmith.solvers.medians import median
 from curvesmith.solvers.nonlinear import multistart
 from curvesmith.solvers.nonlinear.multistart import Found, SearchPlan
@@ -28,7 +29,9 @@ NEIGHBOURS = 3  # on each side, in a running median
 SETTLED_COST, SETTLED_STEP = 1e-11, 1e-13  # relative
 NEAR_TIE = 1e-4
 FEW_ROWS, ROUNDS_OF_SUBSETS, SUBSETS, IMPROVED = 100, 16, 32, 6
-MANY_ROWS, MOST_MISSED = 500, 0.25  # of what a constant misses
+# A clear fit has this many rows for each parameter, and this share of a constant's misses.
+ROWS_EACH, MOST_MISSED = 6, 0.25
+STANDARD_ERRORS, BENT = 3.0, 0.25  # and so far away, its cost is within this share of a parabola's
 MOST_HELD_CELLS = 2**19  # of linearised rows, which each pass would otherwise work out again
 DRAWN = multistart.LOCAL._replace(steps=0, final_steps=0)
 REWEIGHTINGS = 12
@@ -58,7 +61,7 @@ def search(problem: Problem, plan: SearchPlan, sample: Block) -> Found:
         return Found(point, objective.cost(point))
 
     best = candidate(None)
-    if best.cost < np.inf and _is_clear(plan, sample, best.point):
+    if best.cost < np.inf and _is_clear(plan, objective, sample, best.point):
         return best
     best = min(best, candidate(_from_neighbours(sample)), key=Found.by_cost)
     if not best.cost < np.inf:
@@ -71,12 +74,27 @@ def search(problem: Problem, plan: SearchPlan, sample: Block) -> Found:
     return other if other.cost < best.cost * (1 - NEAR_TIE) else best
 
 
-def _is_clear(plan: SearchPlan, sample: Block, point: Vector) -> bool:
-    """Whether a simple curve runs too close to many rows for outliers to have drawn it there."""
-    if not plan.has_one_feature or len(sample) < MANY_ROWS or len(sample.weight):
+def _is_clear(plan: SearchPlan, objective: Objective, sample: Block, point: Vector) -> bool:
+    """Whether no other valley of a robust loss is worth looking for.
+
+    The curve must be simple, run too close to the rows for outliers to have drawn it there, and be
+    as good as linear in its parameters for several standard errors, so that the loss is convex.
+    """
+    assert isinstance(objective.loss, Quantile)
+    rows = 2 * len(sample) * min(objective.loss.share, 1 - objective.loss.share)
+    if not plan.has_one_feature or rows < ROWS_EACH * len(point) or len(sample.weight):
         return False
     missed = np.abs(sample.y - plan.values(point, sample.x)).sum()
-    return bool(missed < MOST_MISSED * np.abs(sample.y - median(sample.y)).sum())
+    if not missed < MOST_MISSED * np.abs(sample.y - median(sample.y)).sum():
+        return False
+    squares = objective.under(SQUARES)
+    evaluation, directions, is_flat, _ = Information.of(squares.evaluate(point))
+    rise = STANDARD_ERRORS**2 * evaluation.cost / len(sample)  # if it were linear
+    steps = np.sqrt(rise) * np.concatenate([directions, -directions])
+    costs = squares.sums_at(point + steps)[:, COST] - steps @ (
+        evaluation.gradient / evaluation.units
+    )
+    return not is_flat.any() and bool((np.abs(costs - evaluation.cost - rise) < BENT * rise).all())
 
 
 def _through_few_rows(
@@ -199,7 +217,10 @@ def _linear_programs(objective: Objective, point: Vector, steps: int = 25) -> _W
         rows = objective.rows.through(partial(_linearised, objective.model, point, free, units))
         if len(rows) * len(point) <= MOST_HELD_CELLS:
             rows = MemoryRows.of(rows.whole())
-        if not cost < np.inf or (found := screening.regress(rows, len(free), loss)) is None:
+        if (
+            not cost < np.inf
+            or (found := screening.regress(rows, len(free), loss, is_near_zero=True)) is None
+        ):
             return _Walked(point, False)
         step = np.zeros_like(point)
         step[free], linear_cost = found[0] * units, found[1]

@@ -66,18 +66,24 @@ def solve(problem: Problem) -> Solution:
     return solution
 
 
-def regress(rows: Rows, columns: int, loss: Quantile) -> tuple[Vector, float] | None:
+def regress(
+    rows: Rows, columns: int, loss: Quantile, is_near_zero: bool = False
+) -> tuple[Vector, float] | None:
     """The best multiple of each column of x, with no intercept, and the cost; if there is one."""
     shape = Shape(np.ones(columns, np.int64), np.arange(1, columns + 1), False)
     factored = least_squares.factor(rows, shape)
     try:
-        optimum = minimise(rows, shape, factored, loss) if factored.is_kept.any() else None
+        optimum = (
+            minimise(rows, shape, factored, loss, is_near_zero) if factored.is_kept.any() else None
+        )
     except FitError:
         return None
     return optimum and (optimum.curve[0, 1:-1].real * factored.frame[1, :-1], optimum.cost)
 
 
-def minimise(rows: Rows, shape: Shape, factored: Factored, loss: Quantile) -> Vertex:
+def minimise(
+    rows: Rows, shape: Shape, factored: Factored, loss: Quantile, is_near_zero: bool = False
+) -> Vertex:
     combination = factored.independent().combination
     count, size = len(rows), len(combination) - 1
     mass = float(factored.measures[TOTAL_WEIGHT])
@@ -87,6 +93,10 @@ def minimise(rows: Rows, shape: Shape, factored: Factored, loss: Quantile) -> Ve
     def alone(block: Block) -> Simplex:
         return Simplex(Space(*terms, *tie_sizes(block)), Kept.alone(block, size), position)
 
+    if is_near_zero and count > ROWS_SOLVED_WHOLE:  # so zero is a better pilot than a sample's
+        position, near = position._replace(curve=0 * position.curve), 3 * math.sqrt(size / count)
+        if optimum := _screened(rows, alone(rows.sample(int(30 / near))), near, ROUND):
+            return optimum
     for attempt, (sampled, near) in enumerate(_attempts(count, size, loss.share)):
         draw = partial(_sample, Space(*terms, 0.0, 0.0), sampled / count, sampled / size / 3)
         pilot = alone(join(list(rows.map(draw))))
