@@ -10,6 +10,12 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from packaging.tags import platform_tags
 
 
+def platform_tag():
+    """A package index refuses the bare `linux` tag, and kernels call nothing past glibc 2.17."""
+    tags = list(platform_tags())
+    return next((tag for tag in tags if tag.startswith(("manylinux_2_17", "musllinux"))), tags[0])
+
+
 class CompileKernels(BuildHookInterface):
     def initialize(self, version, build_data):
         self.staging = tempfile.TemporaryDirectory()
@@ -24,7 +30,7 @@ class CompileKernels(BuildHookInterface):
         examples = "curvesmith/workbench/example_files"
         build_data["force_include"][str(Path(self.root, "examples"))] = examples
         build_data["pure_python"] = False
-        build_data["tag"] = f"cp311-abi3-{next(iter(platform_tags()))}"
+        build_data["tag"] = f"cp311-abi3-{platform_tag()}"
 
     def finalize(self, version, build_data, artifact_path):
         self.staging.cleanup()

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from curvesmith.solvers.teaching.descent import GradientDescent
     from curvesmith.solvers.teaching.grid import Grid
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Comparison",
     "Fit",
