@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from curvesmith.data.block import UNWEIGHTED, Block
+from curvesmith.data.block import SIGMA_X, UNWEIGHTED, Block
 from curvesmith.data.census import Census
 from curvesmith.data.schema import Role, Schema, Variable
 from curvesmith.errors import Note
@@ -56,6 +56,7 @@ def content_of(estimate: Estimate) -> dict[str, Any]:
         "predictors": [_variable(each) for each in schema.predictors],
         "response": _variable(schema.response),
         "size": schema.size and {"name": schema.size.name, "text": schema.size.text},
+        "sigma_x": schema.sigma_x and schema.sigma_x.text,
         "loss": estimate.loss.settings,
         "weighting": weighting
         and {
@@ -91,6 +92,7 @@ def estimate_from(content: dict[str, Any]) -> Estimate:
         tuple(map(_read_variable, content["predictors"])),
         _read_variable(content["response"]),
         size=content["size"] and Role(str(content["size"]["name"]), str(content["size"]["text"])),
+        sigma_x=content["sigma_x"] and Role(SIGMA_X, str(content["sigma_x"])),
     )
     loss = _read_loss(content["loss"])
     columns = schema.encoded_names
@@ -185,12 +187,8 @@ def _read_curve(model: FormulaModel, params: dict[str, float], content: dict[str
 
 def _read_remembered(content: dict[str, Any], rank: int, columns: int) -> Remembered:
     errors, scatter = content["uncertainty"], content["scatter"]
-    backtest, spacing, mixing, df = (
-        content["backtest"],
-        content["spacing"],
-        errors["mixing"],
-        errors["df"],
-    )
+    backtest, spacing = content["backtest"], content["spacing"]
+    mixing, df = errors["mixing"], errors["df"]
     return Remembered(
         Uncertainty(
             str(errors["method"]),

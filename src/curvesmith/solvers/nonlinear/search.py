@@ -1,13 +1,13 @@
 """The global search: a formula's best least-squares fit to a few rows, from nothing."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from curvesmith.data.block import Block
+from curvesmith.data.census import GOLDEN
 from curvesmith.kernels.arrays import Vector
-from curvesmith.kernels.optimise.multistart import Effort
+from curvesmith.kernels.optimise.multistart import Effort, Hints
 from curvesmith.kernels.optimise.projection import IMPROVEMENT
 from curvesmith.solvers.nonlinear import breaks, periodogram
 from curvesmith.solvers.nonlinear.misses import Misses, hints_from
@@ -16,9 +16,11 @@ from curvesmith.solvers.nonlinear.terms import PROGRESS, TermSearch
 from curvesmith.solvers.problem import Problem
 
 FEW_ROWS = 200  # among these, draws across all the data are near enough to any feature
+SCOUTED_ROWS, BORNE_OUT = 96, 2.0  # and how much worse all the rows may fit than those
 RESOLVING_ROWS = 1000  # from these, the periodogram is so good a guide that redrawing adds nothing
 SEVERAL = 3  # with this many nonlinear parameters, one run is not enough
 MOST_SWEEPS = 4  # times as many as must find nothing
+RIVAL_PEAK = 0.6  # of the periodogram's highest: one wave at a lower peak cannot fit better
 FALSE_ALARMS = 100  # one fit of noise in this many may take a wave faster than the usual spacing
 
 
@@ -63,8 +65,15 @@ def _cycles(problem: Problem, plan: SearchPlan) -> list[Vector]:
     if not plan.has_waves:
         return [NO_HINTS.cycles]
     block, columns = problem.rows.sample(periodogram.MOST_ROWS), plan.structure.wave_columns
-    likely = partial(periodogram.likely_cycles, block.x[columns[0]], block.y, block.weights)
-    return [np.append(most, likely(most)) for most in periodogram.most_cycles(block, columns)]
+    limits = periodogram.most_cycles(block, columns)
+    if plan.has_one_feature and limits[-1] <= periodogram.FEW_CYCLES:
+        return [np.array([most], float) for most in limits]
+    strength = periodogram.periodogram(block.x[columns[0]], block.y, block.weights, limits[-1])
+    usual = strength[: int(periodogram.PADDING * limits[0]) + 2]
+    if plan.has_one_feature and strength[len(usual) :].max(initial=0) < RIVAL_PEAK * usual.max():
+        limits = limits[:1]
+    parts = zip(limits, (usual, strength), strict=False)
+    return [np.append(float(most), periodogram.highest_peaks(part)) for most, part in parts]
 
 
 def _sorted(plan: SearchPlan, block: Block) -> Block:
@@ -83,11 +92,14 @@ def search_rows(
     if plan.is_by_terms:
         block = _sorted(plan, block)
         return TermSearch(plan, limits, block, cycles).best(start)
-    effort, hints = plan.effort(is_constrained), NO_HINTS._replace(cycles=cycles)
+    effort, hints = plan.effort(is_constrained), Hints(cycles, NO_HINTS.anchors)
     if plan.has_waves and plan.has_one_feature and len(block) > RESOLVING_ROWS:
         effort = effort._replace(patience=0)
     if plan.inside_log:
         start = _start_from_inside(plan, limits, block, start, cycles)
+    may_scout = effort.witnesses and len(block) > FEW_ROWS and np.isnan(start).all()
+    if may_scout and (clear := _from_few_rows(plan, limits, block, start, effort, hints)):
+        return clear
     found = plan.run(limits, block, start, effort, hints)
     if len(plan.nonlinear) >= SEVERAL:
         found = _swept(plan, limits, block, found, effort, cycles)
@@ -98,6 +110,20 @@ def search_rows(
     ):
         found = _second_look(plan, limits, block, found, effort, cycles)
     return breaks.placed(plan, limits, block, found) if plan.switches else found
+
+
+def _from_few_rows(
+    plan: SearchPlan, limits: Limits, block: Block, start: Vector, effort: Effort, hints: Hints
+) -> Found | None:
+    """A fit that is clear on a few of the rows, if all the rows bear it out."""
+    places = np.arange(SCOUTED_ROWS)
+    few = block.take(((places + places * GOLDEN % 1) * (len(block) / SCOUTED_ROWS)).astype(int))
+    ends, starts = np.array([0, SCOUTED_ROWS]), start[np.newaxis]
+    (point,), (cost,), (is_clear,) = plan.run_groups(limits, few, ends, starts, effort, hints)
+    if not is_clear:
+        return None
+    found = plan.run(limits, block, point, LOCAL)
+    return found if found.cost / len(block) < BORNE_OUT * cost / SCOUTED_ROWS else None
 
 
 def _swept(
@@ -138,9 +164,8 @@ def _second_look(
         hints = hints._replace(anchors=NO_HINTS.anchors)
     elif 2 * found.cost < total and Misses.of_rows(residuals, block.weights).are_noise:
         return found
-    return plan.run(
-        limits, block, found.point, effort._replace(patience=min(effort.patience, 2)), hints, -1
-    )
+    effort = effort._replace(patience=min(effort.patience, 2), witnesses=0)
+    return plan.run(limits, block, found.point, effort, hints, -1)
 
 
 def _start_from_inside(
