@@ -15,7 +15,7 @@ from curvesmith.inference.intervals import bands, inverse, parameters
 from curvesmith.inference.intervals.inverse import Crossing
 from curvesmith.inference.peaks import required_peaks
 from curvesmith.inference.summary import Questions, next_rows, summarise
-from curvesmith.kernels.arrays import Vector
+from curvesmith.kernels.arrays import Columns, Vector
 from curvesmith.report.equations.equation import equation
 from curvesmith.report.render import frames
 from curvesmith.report.render.as_dict import as_dict
@@ -153,14 +153,14 @@ class Fit:
 
         Several predictors come as a table or dict matched by name, or as rows in fitted order.
         """
-        encoded, shape = encode_inputs(self.estimate.schema, x)
+        encoded, shape = self._encoded(x)
         return _shaped(self.estimate.predict(encoded), shape)
 
     def band(
         self, x: Any, kind: Literal["confidence", "prediction"] = "confidence", level: float = 0.95
     ) -> tuple[Any, Any]:
         """(low, high) for the true curve at x or, as a prediction band, for a new row there."""
-        encoded, shape = encode_inputs(self.estimate.schema, x)
+        encoded, shape = self._encoded(x)
         low, high = bands.band(self.estimate, encoded, kind, level)
         return _shaped(low, shape), _shaped(high, shape)
 
@@ -274,6 +274,11 @@ class Fit:
         """Write the model, without its rows, as JSON for `curvesmith.load`."""
         self.estimate.schema.provenance.spare(path)
         save(self.estimate, path)
+
+    def _encoded(self, x: Any) -> tuple[Columns, tuple[int, ...]]:
+        encoded, shape = encode_inputs(self.estimate.schema, x)
+        self.estimate.model.require_values_at(encoded)
+        return encoded, shape
 
     def __str__(self) -> str:
         return self.summary()

@@ -146,3 +146,16 @@ def test_focus_d(lab, answers):
     expected = answers["focus_d_ode"]
     np.testing.assert_allclose(values(fit.params), values(expected["params"]), rtol=1e-4)
     np.testing.assert_allclose(values(fit.stderr), values(expected["stderr"]), rtol=1e-3)
+
+
+def test_a_function_of_all_rows_together_refuses_a_new_x():
+    def shares(x, total, rate):
+        return total * np.exp(-rate * x) / np.exp(-rate * x).sum()
+
+    x = np.arange(0, 9.0, 2)
+    y = shares(x, 10, 0.8)
+    fit = cs.fit(x, y, shares, start=[9, 0.5])
+    np.testing.assert_allclose(fit.predict(x[1:3]), y[1:3], rtol=1e-6)
+    for ask in (fit.predict, fit.band):
+        with pytest.raises(cs.InputError, match="depends on the other rows"):
+            ask(1.0)

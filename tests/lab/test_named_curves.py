@@ -35,6 +35,13 @@ def test_5pl_keeps_top_above_bottom_where_the_mirrored_curve_fits_as_well(seed):
     assert fit.cost <= cs.fit(DOSES, y, "4pl").cost
 
 
+@pytest.mark.parametrize("asymmetry", [0.3, 3])
+def test_5pl_leans_the_other_way_where_the_data_clearly_do(asymmetry):
+    truth = [2, 0.1, 1, 1.5, asymmetry]
+    y = five_parameters(DOSES, *truth) + np.random.default_rng(0).normal(0, 0.001, 24)
+    np.testing.assert_allclose(values(cs.fit(DOSES, y, "5pl").params), truth, rtol=0.1)
+
+
 def test_4pl_log_is_4pl_on_logarithms():
     x = DOSES[1:] * 1e-9
     y = five_parameters(x, 5, 90, 4e-9, -1.2, 1) + np.sin(np.arange(23))

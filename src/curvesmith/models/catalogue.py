@@ -26,6 +26,7 @@ class NamedCurve:
     # Where other values mean nothing. The user's own bounds replace these.
     bounds: Ranges = field(default_factory=dict, compare=False)
     # For a fit that no rewriting makes conventional: the bounds within which to search again.
+    # That fit is kept unless the first is clearly better.
     conventional_bounds: Callable[[Values], Ranges] | None = None
     is_profiled: bool = True  # whether its intervals can follow the cost in good time
     is_compared: bool = True  # whether `compare` tries it unasked

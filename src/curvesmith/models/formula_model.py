@@ -112,6 +112,9 @@ class FormulaModel:
     def values(self, point: Vector, x: Columns) -> Vector:
         return evaluate(self.value_program, point, x)[0]  # type: ignore[no-any-return]
 
+    def require_values_at(self, x: Columns) -> None:
+        """Refuse an x at which `values` would only be good enough to draw. A formula has none."""
+
     def jacobian(self, point: Vector, x: Columns) -> Matrix:
         """Parameters by rows. Where a curve has flattened out, inf/inf and 0*inf stand for zero."""
         slopes = evaluate(self.slope_program, point, x)[1:]

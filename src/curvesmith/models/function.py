@@ -95,6 +95,13 @@ class FunctionModel(FormulaModel):
             values[known] = self.called(point, distinct[np.newaxis])[which[len(first) :]]
         return values
 
+    def require_values_at(self, x: Columns) -> None:
+        if self.only_x is not None and not np.isin(x[0], self.only_x[0]).all():
+            raise InputError(
+                f"The value of {self.name} at one row depends on the other rows, so it has none at "
+                "a new x. Call it yourself with the fit's params, or rewrite it to take any x."
+            )
+
     def jacobian(self, point: Vector, x: Columns) -> Matrix:
         return self._with_slopes(point, x)[1:]
 

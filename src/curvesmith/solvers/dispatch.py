@@ -24,6 +24,8 @@ from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.quantile import linearised, screening
 from curvesmith.solvers.undefined import why_undefined
 
+CLEARLY_BETTER = 16  # an F ratio of four standard errors, which overrules a convention
+
 Solve = Callable[[Problem], Solution]
 SolveGroups = Callable[[Problem, Indices], Batch | None]
 
@@ -118,7 +120,9 @@ def _nonlinear(problem: Problem, method: Method) -> Solution:
     if not narrower or not narrower.keys() <= set(model.free) - problem.bounds.keys():
         return solution
     narrowed = replace(problem, bounds={**problem.bounds, **narrower}, start={})
-    return global_search.solve(narrowed, method.search, method.polish, method.as_found)
+    usual = global_search.solve(narrowed, method.search, method.polish, method.as_found)
+    df = len(problem.rows) - len(model.free)
+    return solution if df * (usual.cost - solution.cost) > CLEARLY_BETTER * solution.cost else usual
 
 
 def _bounded(problem: Problem, method: Method) -> Solution:
