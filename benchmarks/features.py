@@ -68,6 +68,9 @@ def inputs(rng):
     yield Race(
         "line, lists of 1,000", fitted(*lists), {"numpy.polyfit": lambda: np.polyfit(*lists, 1)}
     )
+    few = pd.DataFrame({"x": x[:100], "y": y[:100]})
+    peers = {"numpy.polyfit": lambda: np.polyfit(few["x"], few["y"], 1)}
+    yield Race("line, pandas frame of 100", fitted("x", "y", data=few), peers, target=0)
 
 
 def shapes(rng):

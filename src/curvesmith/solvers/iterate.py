@@ -11,8 +11,10 @@ from curvesmith.kernels.evaluate.objective import WEIGHT
 from curvesmith.kernels.optimise import marquardt
 from curvesmith.kernels.optimise.marquardt import FINE_TOLERANCE, ROUGH_TOLERANCE
 from curvesmith.solvers.objective import Evaluation, Objective
+from curvesmith.tolerances import SAME_COST
 
 MOST_STEPS = 200
+STEPS_WATCHED = 24  # over which a walk must lower its cost, or what it has left to gain
 PATIENT_STEPS = 48  # after which a slow, steady approach is extrapolated to its limit
 
 
@@ -44,7 +46,13 @@ def minimise(
     if not len(start):
         return Optimum(best, True)
     offset = abs(objective.centre) * math.sqrt(best.sums[WEIGHT])
+    watched = math.inf, math.inf
     for step in range(steps):
+        if step % STEPS_WATCHED == STEPS_WATCHED - 1:
+            cost, left = best.cost, walk.state[marquardt.GAIN]
+            if cost > watched[0] * (1 - SAME_COST) and left > watched[1] / 2:
+                return _ended(objective, best, marquardt.give_up(walk))  # it is marking time
+            watched = cost, left
         if objective.linear and walk.state[marquardt.COST] < trial.cost < np.inf:
             # In a curved valley a good step looks bad until the linear parameters catch up.
             caught_up = trial.point + trial.newton_step(np.array(objective.linear))
@@ -56,15 +64,17 @@ def minimise(
         )
         best = trial if moved else best
         if status != marquardt.WALKING:
-            # At the bottom of a kink the slope is never zero, yet no step leads down.
-            is_on_kink = status == marquardt.STUCK and objective.model.has_kinks
-            return Optimum(
-                best, status == marquardt.CONVERGED or (is_on_kink and best.cost < np.inf)
-            )
+            return _ended(objective, best, status)
         if moved and step >= PATIENT_STEPS and step % 3 == 0:
             _extrapolate(objective, walk, walk.state[marquardt.GAIN] / gain)
         trial = objective.evaluate(walk.trial)
     return Optimum(best, marquardt.give_up(walk) == marquardt.CONVERGED)
+
+
+def _ended(objective: Objective, best: Evaluation, status: int) -> Optimum:
+    # At the bottom of a kink the slope is never zero, yet no step leads down.
+    is_on_kink = objective.model.has_kinks and best.cost < np.inf
+    return Optimum(best, status == marquardt.CONVERGED or is_on_kink)
 
 
 def _extrapolate(objective: Objective, walk: marquardt.Marquardt, ratio: float) -> None:
