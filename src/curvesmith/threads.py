@@ -101,6 +101,22 @@ def map_on(
             future.cancel()
 
 
+def interruptibly(function: Callable[[], Result]) -> Result:
+    """For one long native call. Ctrl-C ends the wait at once, and the call ends unheeded."""
+    from concurrent.futures import Future
+
+    outcome: Future[Result] = Future()
+
+    def call() -> None:
+        try:
+            outcome.set_result(function())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=call, daemon=True).start()
+    return outcome.result()
+
+
 def by_stretches(function: Callable[[Array], Array], columns: Array) -> Array:
     """Apply a function on all threads, to stretches of the data that stay in the cache.
 

@@ -131,3 +131,13 @@ def test_a_wrong_label_is_no_parameter(sites, term):
 
 def test_numbers_held_as_text_are_still_numbers():
     assert cs.fit(model="b*t", data={"t": ["1", "2"], "y": [2, 4]}).params == {"b": 2}
+
+
+@pytest.mark.parametrize(
+    ("name", "peer"), [("tanh", np.tanh), ("atan", np.arctan), ("log1p", np.log1p)]
+)
+def test_vector_functions_are_right_to_the_last_digits(name, peer):
+    sizes = np.concatenate([np.geomspace(1e-300, 1e300, 4001), np.linspace(0, 5, 4001), [np.inf]])
+    x = np.concatenate([sizes, -sizes, [np.nan]])
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(values(f"{name}(x)", x), peer(x), rtol=1e-15)

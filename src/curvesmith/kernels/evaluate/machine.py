@@ -12,7 +12,7 @@ import numpy as np
 from curvesmith.kernels.arrays import Columns, IndexTable, Indices, Matrix, Vector
 from curvesmith.kernels.evaluate.special import digamma, erfcx, voigt
 from curvesmith.kernels.runtime import allocating, helper, inline, kernel
-from curvesmith.kernels.simd.elementary import exp, expm1, log, sign, sine
+from curvesmith.kernels.simd.elementary import atan, exp, expm1, log, log1p, sign, sine, tanh
 from curvesmith.kernels.simd.lanes import (
     LANES,
     copy_cells,
@@ -30,12 +30,12 @@ OPERATIONS = (
     *("number", "parameter", "+", "-", "*", "/", "max", "min", "<", "if", "neg", "abs", "sign"),
     *("sqrt", "exp", "log", "sin", "cos"),
     *("erfcx", "voigt", "voigt by x", "voigt by sigma", "voigt by gamma"),
-    *("atan", "asinh", "tanh", "erf", "erfc", "lgamma", "expm1", "log1p", "gamma", "digamma"),
+    *("expm1", "log1p", "tanh", "atan", "asinh", "erf", "erfc", "lgamma", "gamma", "digamma"),
 )
 NUMBER, PARAMETER, ADD, SUBTRACT, MULTIPLY, DIVIDE, MAX, MIN, LESS, IF = range(10)
 NEGATE, ABS, SIGN, SQRT, EXP, LOG, SIN, COS = range(10, 18)
 ERFCX, VOIGT = 18, 19  # followed by its three derivatives
-ATAN, ASINH, TANH, ERF, ERFC, LGAMMA, EXPM1, LOG1P, GAMMA, DIGAMMA = range(23, len(OPERATIONS))
+EXPM1, LOG1P, TANH, ATAN, ASINH, ERF, ERFC, LGAMMA, GAMMA, DIGAMMA = range(23, len(OPERATIONS))
 # No formula has these, which spare a linear model's program most of its registers. With v the
 # parameters' values, they are (first - v[second])*v[third], and first + second*v[third].
 SHIFT_AND_SCALE, ADD_MULTIPLE = len(OPERATIONS), len(OPERATIONS) + 1
@@ -55,12 +55,8 @@ class Program(NamedTuple):
 
 @inline
 def _rare_function(operation: int, value: float) -> float:
-    if operation == ATAN:
-        return math.atan(value)
     if operation == ASINH:
         return math.asinh(value)
-    if operation == TANH:
-        return math.tanh(value)
     if operation == ERF:
         return math.erf(value)
     if operation == ERFC:
@@ -69,9 +65,7 @@ def _rare_function(operation: int, value: float) -> float:
         return math.lgamma(value)
     if operation == GAMMA:
         return math.gamma(value)
-    if operation == DIGAMMA:
-        return digamma(value)
-    return math.log1p(value) if value > -1 else (-np.inf if value == -1 else np.nan)
+    return digamma(value)
 
 
 @helper
@@ -84,7 +78,16 @@ def _apply_special(
     elif operation == EXPM1:
         for at in strips(width):
             tile[out, at] = expm1(tile[a, at])
-    elif operation < ATAN:
+    elif operation == LOG1P:
+        for at in strips(width):
+            tile[out, at] = log1p(tile[a, at])
+    elif operation == TANH:
+        for at in strips(width):
+            tile[out, at] = tanh(tile[a, at])
+    elif operation == ATAN:
+        for at in strips(width):
+            tile[out, at] = atan(tile[a, at])
+    elif operation < EXPM1:
         for at in strips(width):
             tile[out, at] = voigt(operation - VOIGT, tile[a, at], tile[b, at], tile[c, at])
     else:

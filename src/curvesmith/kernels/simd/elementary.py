@@ -1,4 +1,4 @@
-"""exp, log, sin and cos on whole strips, within a few units in the last place.
+"""exp, log, sin and their kin on whole strips, within a few units in the last place.
 
 The C library takes one number at a time, and NumPy's versions round differently from it.
 """
@@ -28,6 +28,7 @@ EXP_UNDERFLOW, EXP_OVERFLOW = -707.0, 709.78
 COSH_SERIES = tuple(1 / math.factorial(power) for power in range(12, 0, -2))
 SINH_SERIES = tuple(1 / math.factorial(power) for power in range(13, 0, -2))
 ATANH_SERIES = tuple(2 / power for power in range(21, 1, -2))
+ATAN_SERIES = tuple((-1) ** (power // 2) / power for power in range(41, 1, -2))
 SINE_SERIES = tuple((-1) ** (power // 2) / math.factorial(power) for power in range(21, 1, -2))
 
 
@@ -72,6 +73,32 @@ def log(x: Lanes) -> Lanes:
     small = ratio * square * _horner(ATANH_SERIES, square) + doublings * LN2_LOW
     result = doublings * LN2_HIGH + ((ratio + ratio) + small)
     return where(x > 0.0, where(x < np.inf, result, x), where(x == 0.0, -np.inf, np.nan))
+
+
+@inline
+def log1p(x: Lanes) -> Lanes:
+    rounded = 1.0 + x
+    lost = finite_or_zero((x - (rounded - 1.0)) / rounded)
+    return log(rounded) + lost
+
+
+@inline
+def tanh(x: Lanes) -> Lanes:
+    fall = expm1(-2.0 * abs(x))
+    return sign(x) * (-fall / (fall + 2.0))
+
+
+@inline
+def atan(x: Lanes) -> Lanes:
+    """Turned back by 0, 45 or 90 degrees, to within 22.5 of zero."""
+    size = abs(x)
+    is_steep, is_flat = size > math.sqrt(2) + 1, size < math.sqrt(2) - 1
+    rest = where(is_steep, -1.0, where(is_flat, size, size - 1.0))
+    rest = rest / where(is_steep, size, where(is_flat, 1.0, size + 1.0))
+    turned = where(is_steep, 0.5, where(is_flat, 0.0, 0.25))
+    square = rest * rest
+    small = rest * square * _horner(ATAN_SERIES, square) + turned * PI_LOW
+    return sign(x) * (turned * math.pi + (rest + small))
 
 
 @inline

@@ -1,7 +1,7 @@
 """A formula made ready for the search kernel, which fits all of its parameters or only some."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,7 @@ from curvesmith.models.formula_model import FormulaModel
 from curvesmith.solvers.nonlinear.starts import plan_draws
 from curvesmith.solvers.nonlinear.structure import offset_of, structure_of, without_log
 from curvesmith.solvers.nonlinear.switches import Switch, switches_of
+from curvesmith.threads import interruptibly
 
 SEED = 0  # no answer should depend on it, which the benchmark of hard problems checks
 SEEDS_APART = 1_000_003
@@ -39,6 +40,9 @@ LOCAL = Effort(draws=1, steps=FINAL_STEPS, patience=0, chains=0, final_steps=FIN
 UNPOLISHED = Effort(draws=200, steps=0, patience=0, chains=4, final_steps=0)
 NO_HINTS = Hints(np.ones(1), np.empty(0, np.int64))
 SAMPLE_ROWS, SAMPLE_ROWS_PER_PARAMETER = 4096, 64
+# Where this many parameters must all be sought together, each row of the sample costs much more.
+TANGLED_PARAMETERS, TANGLED_ROWS = 5, 1024
+LONG_WORK = 10**4  # rounds times rows times parameters, from which a search can take a while
 MOST_SUBPROBLEMS_KEPT = 512
 
 Limits = tuple[Vector, Vector]
@@ -63,7 +67,6 @@ class SearchPlan:
         self.linear, self.nonlinear = structure.linear, structure.nonlinear
         self.amplitudes = np.array(structure.amplitudes, np.int64)
         self.has_waves = bool(structure.wave_columns)
-        self.sample_rows = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_PARAMETER * len(self.nonlinear))
         linear = [names[index] for index in self.linear]
         self.heuristics = plan_draws(expanded, names, linear, columns, traits.positive)
         table = self.heuristics.table
@@ -88,6 +91,12 @@ class SearchPlan:
     def is_by_terms(self) -> bool:
         """Whether it is best built up and rearranged a term at a time."""
         return len(self.structure.terms) > 1 and (len(self.nonlinear) > 2 or self.has_waves)
+
+    @cached_property
+    def sample_rows(self) -> int:
+        size = len(self.nonlinear)
+        is_tangled = size >= TANGLED_PARAMETERS and not (self.is_by_terms or self.switches)
+        return max(TANGLED_ROWS if is_tangled else SAMPLE_ROWS, SAMPLE_ROWS_PER_PARAMETER * size)
 
     @cached_property
     def has_one_feature(self) -> bool:
@@ -199,10 +208,12 @@ class SearchPlan:
     ) -> tuple[Matrix, Vector, NDArray[np.bool_]]:
         """For each group of rows, the best point, its cost, and whether scouts found it clear."""
         points = starts.copy()
-        costs, are_clear = kernels.search(
-            part or self.whole, self.heuristics, effort, hints, *limits, SEED * SEEDS_APART + seed,
-            block.x, block.y, block.weight, ends, points,
+        search = partial(
+            kernels.search, part or self.whole, self.heuristics, effort, hints, *limits,
+            SEED * SEEDS_APART + seed, block.x, block.y, block.weight, ends, points,
         )  # fmt: skip
+        is_long = effort.patience and effort.patience * len(block) * len(self.names) > LONG_WORK
+        costs, are_clear = interruptibly(search) if is_long else search()
         return points, costs, are_clear > 0
 
     def run(
