@@ -64,3 +64,13 @@ def test_the_command_forecasts_and_derives(tmp_path, capsys):
     assert run(["predict", str(tmp_path / "m.json"), *asked]) == 0
     output = capsys.readouterr().out
     assert output.count(f"{datetime(2025, 2, 1):%Y-%m-%d}") == output.count("= 7*slope") == 2
+
+
+def test_the_extrapolation_note_says_whether_backtests_widened_the_bands():
+    def note(**options):
+        return cs.fit(np.arange(60.0), WALK, **options).to_dict(predict=[70])["notes"][-1][
+            "message"
+        ]
+
+    assert "misses like those in its backtests" in note()
+    assert "no interval allows" in note(errors="classical")

@@ -24,6 +24,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions
 def assert_same(fit, peer):
     assert values(fit.params) == pytest.approx(peer.params, rel=1e-7)
     assert values(fit.stderr) == pytest.approx(peer.bse, rel=1e-6)
+    assert_same_measures(fit, peer)
+
+
+def assert_same_measures(fit, peer):
     assert fit.measures["deviance"].value == pytest.approx(peer.deviance, rel=1e-10)
     assert fit.measures["aic"].value == pytest.approx(peer.aic, rel=1e-10)
     assert fit.measures["pseudo_r_squared"].value == pytest.approx(1 - peer.llf / peer.llnull)
@@ -210,3 +214,26 @@ def test_the_reference_experiments(reference):
     for name, fit in fits.items():
         known = fits_in(folder)[name]
         assert_matches(fit, known["params"], known["stderr"], known["cost"])
+
+
+def test_measures_take_the_weights_that_the_fitted_mean_gave():
+    fit = cs.fit(X, COUNTS, "poisson", weights="1/y")
+    design, weights = sm.add_constant(X), 1 / fit.predict(X)
+    assert_same_measures(
+        fit, sm.GLM(COUNTS, design, sm.families.Poisson(), freq_weights=weights).fit()
+    )
+
+
+def test_a_profile_leaves_the_end_of_the_range_where_the_fit_lies():
+    x, y = np.arange(6.0), np.array([0, 0, 0, 2, 1, 6])
+    fit = cs.fit(x, y, "line", loss="poisson", errors="classical")
+    low, high = fit.interval("slope")
+
+    def cost(intercept, slope):
+        return -stats.poisson.logpmf(y, intercept + slope * x).sum()
+
+    for slope in (low, high):
+        held = optimize.minimize_scalar(cost, bounds=(0, 9), args=(slope,), options={"xatol": 1e-9})
+        assert 2 * (held.fun - cost(0, y.sum() / x.sum())) == pytest.approx(
+            stats.chi2.ppf(0.95, 1), 1e-4
+        )

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curvesmith.data.block import Block
+from curvesmith.data.census import KEPT_ROWS
 from curvesmith.data.rows import MemoryRows, Rows
 from curvesmith.errors import FitError, InputError, Note
 from curvesmith.fitting.plan import Mean, Plan
@@ -38,13 +39,23 @@ WEIGHTS_UNSETTLED = Note(
 
 def solve(plan: Plan, rows: Rows) -> Solution:
     settled = _by_equivalent_loss(plan, rows) or _by_iterating(plan, rows)
-    return settled if plan.solver is None else plan.solve(plan.problem(rows, fitted_mean(settled)))
+    weighted = plan.problem(rows, fitted_mean(settled))
+    # What a likelihood knows of y, such as the cost of one mean for all, depends on the weights.
+    settled.loss = settled.loss.for_response(weighted.rows, plan.model.response)
+    return settled if plan.solver is None else plan.solve(replace(weighted, loss=settled.loss))
 
 
 def fitted_mean(solution: Solution) -> Mean:
     """The y that a weight formula takes."""
     least = solution.equivalent.empty_floor if solution.equivalent else -np.inf
     return partial(_mean, solution.curve, least)
+
+
+def in_memory(problem: Problem) -> Problem:
+    """With the weights worked out once and not in every pass, if the rows are few enough."""
+    if len(problem.rows) > KEPT_ROWS:
+        return problem
+    return replace(problem, rows=MemoryRows([problem.rows.whole()]))
 
 
 def equivalent_problem(plan: Plan, rows: Rows, loss: Family) -> Problem:
@@ -54,6 +65,10 @@ def equivalent_problem(plan: Plan, rows: Rows, loss: Family) -> Problem:
 
 def is_empty(counts: Family, y: Vector, fitted: Vector) -> NDArray[np.bool_]:
     return (y == 0) & (fitted < EMPTY * counts.one_count)  # type: ignore[no-any-return]
+
+
+def _solved(problem: Problem) -> Solution:
+    return dispatch.solve(in_memory(problem))
 
 
 def _mean(curve: Curve, least: float, block: Block) -> Vector:
@@ -74,7 +89,7 @@ def _by_equivalent_loss(plan: Plan, rows: Rows) -> Solution | None:
         loss = loss.for_response(rows, plan.model.response)
     except (InputError, FitError):  # y is outside that likelihood's range
         return None
-    solution = replace(dispatch.solve(equivalent_problem(plan, rows, loss)), equivalent=loss)
+    solution = replace(_solved(equivalent_problem(plan, rows, loss)), equivalent=loss)
     weighted = plan.problem(rows, fitted_mean(solution))
     counts = weighted.rows.map(partial(_weighted_sums, solution.curve, loss))
     squares, solution.empty_rows = (sum(each) for each in zip(*counts, strict=True))
@@ -100,12 +115,12 @@ def _by_iterating(plan: Plan, rows: Rows) -> Solution:
     """
     sample, reached = rows.sample(SAMPLE_ROWS), []
     with suppress(InputError):  # an observed y may be zero where no fitted one is
-        reached.append(_iterated(plan, rows, sample, dispatch.solve(plan.problem(rows))))
+        reached.append(_iterated(plan, rows, sample, _solved(plan.problem(rows))))
     is_doubtful = plan.loss.information is None and len(rows) <= SAMPLE_ROWS
     if is_doubtful or not (reached and reached[0].converged and _keeps_sign(reached[0], sample)):
-        unweighted = dispatch.solve(replace(plan, weighting=None).problem(rows))
+        unweighted = _solved(replace(plan, weighting=None).problem(rows))
         try:
-            first = dispatch.solve(plan.problem(rows, partial(_larger, fitted_mean(unweighted))))
+            first = _solved(plan.problem(rows, partial(_larger, fitted_mean(unweighted))))
             reached.append(_iterated(plan, rows, sample, first))
         except InputError:
             if not reached:
@@ -122,7 +137,7 @@ def _iterated(plan: Plan, rows: Rows, sample: Block, first: Solution) -> Solutio
     history, curves, failures = [first], [first.curve.values(sample.x)], 0
     while len(history) <= MOST_REWEIGHTINGS and failures < MOST_FAILURES:
         problem = plan.warm_from(history[-1].curve).problem(rows, fitted_mean(history[-1]))
-        solution = dispatch.solve(problem)
+        solution = _solved(problem)
         fitted = solution.curve.values(sample.x)
         allowed = SETTLED * np.abs(fitted) + SETTLED_OF_LARGEST * np.abs(fitted).max()
         repeats = np.flatnonzero((np.abs(fitted - curves) <= allowed).all(axis=1))
@@ -142,7 +157,7 @@ def _iterated(plan: Plan, rows: Rows, sample: Block, first: Solution) -> Solutio
 
 def _with_alternatives(plan: Plan, rows: Rows, settled: Solution) -> Solution:
     """A walk from the last curve looks for none, so search once more under the final weights."""
-    again = dispatch.solve(plan.problem(rows, fitted_mean(settled)))
+    again = _solved(plan.problem(rows, fitted_mean(settled)))
     return again if abs(again.cost - settled.cost) <= SAME_FIT * settled.cost else settled
 
 

@@ -149,7 +149,7 @@ class SharedSolutions(GroupSolutions):
         whole, at = self.solution, int(self.place_of[group])
         model, loss, directions = whole.joint.model, whole.joint.loss, whole.directions[at]
         with suppress(InputError, FitError):  # a likelihood's constants belong to these rows alone
-            loss = loss.for_response(MemoryRows([self.alone(group)]), model.response)
+            loss = loss.for_response(MemoryRows([whole.joint.blocks[at]]), model.response)
         flat = tuple(
             name for name, is_flat in zip(model.free, whole.is_flat[at], strict=True) if is_flat
         )

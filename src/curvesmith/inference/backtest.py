@@ -54,6 +54,8 @@ def run_backtests(witness: Witness) -> Trials | None:
         return None
     seen = witness.evidence_of(rows).block
     plan, model = replace(witness.plan, solver=None).warm_from(curve), curve.model
+    if plan.reweights:  # those of the whole fit serve, and save settling them at each origin
+        plan, rows = replace(plan, weighting=None), rows.having(weight=seen.weight)
     first = max(count // 2, len(curve.params) + 1)
     levels = np.convolve(np.abs(seen.y), np.ones(count // 10 + 1))[:count]
     parts = []

@@ -2,13 +2,16 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 
 from curvesmith.data.schema import Schema
+from curvesmith.kernels.arrays import Column, Vector
 from curvesmith.losses.loss import ROUGH_GAIN, Loss, Stage
 
+DELTA_IN_SCALES = 1.345  # 95% as efficient as least squares on normal noise
+MEDIAN_OF_NORMAL_SIZE = 0.6744897501960817
 # These losses are straight in their tails. A trace of curvature keeps each step defined.
 TAIL_CURVATURE = 0.01
 # A descent rounds a corner by less at each stage, down to these shares of the least and first cost.
@@ -100,6 +103,14 @@ class Huber(Loss):
 
     def with_sigma(self) -> Loss:
         return replace(self, has_sigma=True)
+
+    def sizes(self, residuals: Column, weights: Column) -> Vector:
+        """The residuals as `delta` measures them: without their signs, and in sigmas if given."""
+        return np.abs(residuals) * np.sqrt(weights) if self.has_sigma else np.abs(residuals)
+
+    @staticmethod
+    def delta_for(median_size: SupportsFloat) -> float:
+        return DELTA_IN_SCALES * float(median_size) / MEDIAN_OF_NORMAL_SIZE
 
     def with_delta(self, delta: float) -> "Huber":
         return Huber(self.name, float(delta), self.has_sigma)

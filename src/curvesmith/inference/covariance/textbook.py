@@ -48,14 +48,14 @@ def _huber(witness: Witness) -> Uncertainty:
     loss, evidence = witness.loss, witness.evidence
     assert isinstance(loss, Huber)
     weights, (size, count) = evidence.block.weights, evidence.sensitivities.shape
-    residuals = evidence.residuals * (np.sqrt(weights) if loss.has_sigma else 1)
-    if not (inside := np.mean(np.abs(residuals) <= loss.delta)):
+    sizes = loss.sizes(evidence.residuals, weights)
+    if not (inside := np.mean(sizes <= loss.delta)):
         return Uncertainty("No row is near the curve. Let the solver run until it converges.")
     if not loss.has_sigma and weights.min() < weights.max():
         return sandwich(witness)
     # Huber's (1981) formula, with his correction for few rows.
     correction = 1 + size * (1 - inside) * count / (count - 1) / (evidence.all_rows * inside)
-    scores = np.clip(residuals, -loss.delta, loss.delta)
+    scores = np.minimum(sizes, loss.delta)
     scale = np.sqrt((scores**2).sum() / (count - size)) * correction / inside
     mixing = float(scale * (1 if loss.has_sigma else np.sqrt(weights[0])))
     return Uncertainty("Huber's formula", mixing, witness.df)

@@ -15,7 +15,7 @@ from curvesmith.inference.covariance.textbook import classical_noise
 from curvesmith.inference.evidence import Evidence
 from curvesmith.inference.witness import Witness
 from curvesmith.kernels.arrays import Columns, Matrix, Vector
-from curvesmith.solvers.newton.huber import MEDIAN_OF_NORMAL_SIZE
+from curvesmith.losses.robust import MEDIAN_OF_NORMAL_SIZE
 
 BINS = 48
 MOST_WEIGHT_KNOTS = 2000

@@ -148,9 +148,13 @@ def extrapolation_note(estimate: Estimate, x: Columns) -> tuple[Note, ...]:
     value, first, last = (
         variable.spelled(number) for number in (x[column, row], low[column], high[column])
     )
+    allowance = (
+        "the intervals allow only for misses like those in its backtests"
+        if band_kinds(estimate) and estimate.backtest
+        else "no interval allows for that"
+    )
     message = (
         f"{name} = {value} is outside the data, which run from {first} to {last}. The answer "
-        "there holds only if the model does, and no interval allows for that. Measure there if "
-        "it matters."
+        f"there holds only if the model does, and {allowance}. Measure there if it matters."
     )
     return (Note("extrapolation", message),)

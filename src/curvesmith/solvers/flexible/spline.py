@@ -21,7 +21,6 @@ from curvesmith.kernels.evaluate.loss import VALUE
 from curvesmith.losses import Huber, Loss
 from curvesmith.models.curves import FormulaCurve
 from curvesmith.models.flexible import smooth
-from curvesmith.solvers.newton.huber import delta_for
 from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import NOT_CONVERGED, Problem, Solution
 
@@ -113,9 +112,8 @@ def _fitted_at(spline: _Spline, low: float, span: float, block: Block) -> Vector
 def _rescaled(loss: Loss, sample: Block, fitted: Vector) -> Loss:
     if not isinstance(loss, Huber):
         return loss
-    misses = (sample.y - fitted) * (np.sqrt(sample.weights) if loss.has_sigma else 1)
-    size = np.median(np.abs(misses)) or np.abs(misses).max() or 1
-    return loss.with_delta(delta_for(size))
+    sizes = loss.sizes(sample.y - fitted, sample.weights)
+    return loss.with_delta(loss.delta_for(np.median(sizes) or sizes.max() or 1))
 
 
 def _reweighted(loss: Loss, fitted_at: Callable[[Block], Vector], block: Block) -> Block:
@@ -137,6 +135,8 @@ def _sums(low: float, span: float, centre: float, block: Block) -> Matrix:
 
 def _means(sums: Matrix, centre: float, count: int) -> _Bins:
     weight, x, y, squares = sums[:, sums[0] > 0]
+    if not len(weight):
+        raise FitError(LOPSIDED)
     within = max(float((squares - y * y / weight).sum()), 0.0)
     return _Bins(x / weight, y / weight + centre, weight, within, count)
 

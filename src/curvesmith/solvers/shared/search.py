@@ -16,7 +16,6 @@ from curvesmith.models.formula_model import FormulaModel
 from curvesmith.solvers import dispatch
 from curvesmith.solvers.directions import effects_of
 from curvesmith.solvers.measure import UNDEFINED
-from curvesmith.solvers.newton.huber import delta_for
 from curvesmith.solvers.nonlinear.conventions import conventional
 from curvesmith.solvers.nonlinear.multistart import SearchPlan, plan_search
 from curvesmith.solvers.nonlinear.search import FEW_ROWS, is_single_run
@@ -66,9 +65,7 @@ def with_scale(joint: Joint, points: Matrix) -> tuple[Joint, Evaluations]:
     loss, block = joint.loss, joint.block
     for _ in range(MOST_SCALINGS if isinstance(loss, Huber) else 0):
         assert isinstance(loss, Huber)
-        sizes = np.abs(block.y - joint.values(points))
-        sizes = sizes * np.sqrt(block.weights) if loss.has_sigma else sizes
-        delta = delta_for(float(np.median(sizes)))
+        delta = loss.delta_for(np.median(loss.sizes(block.y - joint.values(points), block.weights)))
         if not delta:
             raise FitError("Half of the rows lie exactly on their curves. Use the absolute loss.")
         if abs(delta - loss.delta) <= SETTLED_SCALE * delta:
