@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from curvesmith.kernels.examine.tables import interpolate
+from curvesmith.kernels.examine.tables import interpolate, sums_by_key
 
 
 @pytest.mark.parametrize("knots", [[1.0], [0.0, 2.0], [-1.0, 0.0, 0.0, 0.5, 3.0]])
@@ -13,3 +13,15 @@ def test_interpolation_is_numpys(knots):
     tables, values = random.random((2, len(knots))), np.empty((2, len(along)))
     interpolate(along, np.array(knots), tables, values)
     np.testing.assert_allclose(values, [np.interp(along, knots, each) for each in tables])
+
+
+@pytest.mark.parametrize("count", [1, 7, 3000])
+def test_sums_by_key_are_numpys(count):
+    random = np.random.default_rng(0)
+    keys = random.choice([0.0, -0.0, 1e300, *random.normal(size=count), *range(count)], 2 * count)
+    columns, factors = random.random((3, len(keys))), random.random(len(keys))
+    distinct, sums = sums_by_key(keys, columns, factors)
+    expected, places = np.unique(keys, return_inverse=True)
+    np.testing.assert_array_equal(np.sort(distinct), expected)
+    totals = [np.bincount(places, column * factors) for column in columns]
+    np.testing.assert_allclose(sums[:, np.argsort(distinct)], totals)

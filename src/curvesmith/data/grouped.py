@@ -48,10 +48,13 @@ class GroupedRows:
         for chunk in chunks:
             advance("Reading", chunk.fraction_read)
             keys, local = keys_of(chunk.columns[-len(by) :])
-            numbered = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
-            self._add(
-                replace(chunk, columns=chunk.columns[: -len(by)]), numbered[local], len(numbers)
-            )
+            if numbers:
+                local = np.array([numbers.setdefault(key, len(numbers)) for key in keys], int)[
+                    local
+                ]
+            else:
+                numbers = dict(zip(keys, range(len(keys)), strict=True))
+            self._add(replace(chunk, columns=chunk.columns[: -len(by)]), local, len(numbers))
         self.keys = with_numbers(list(numbers), len(by)) if is_file else list(numbers)
         # An origin is a whole number of microseconds.
         self.earliest = np.round(self.earliest * 86_400e6) / 86_400e6

@@ -15,32 +15,46 @@ from curvesmith.data.schema import Schema
 from curvesmith.inference.evidence import Evidence
 from curvesmith.kernels.arrays import Indices, Matrix, Vector
 from curvesmith.kernels.examine import residuals, tile
+from curvesmith.kernels.examine.residuals import FALSE_SWITCHES
 from curvesmith.losses import Loss
-from curvesmith.tolerances import EXACT_FIT, ROUNDING
+from curvesmith.tolerances import ROUNDING
 
-# Of each test that changes the errors. Together they leave 98 clean fits in 100 alone.
-FALSE_SWITCHES = 0.009
 FALSE_ALARMS = 0.01  # of each test that only gives a note
 LEAST_PATTERN = 0.02  # of the residuals' variance
-LEAST_LOG_RATIO = 0.4  # of the variances at the two ends, so a fifth in the scatter
-LEAST_CORRELATION = 0.05
 LEAST_DISPERSION = 1.1
 LEAST_EXPECTED = 0.02  # counts
 WINSOR = 6.0  # in median sizes, where a robust fit's residuals stop counting as scatter
 FEW_ROWS = 150  # NumPy sorts more than this quicker, but takes one group at a time
 
+NO_VALUES, NO_ORDER = np.empty(0), np.empty(0, np.int64)
+
 Mask = NDArray[np.bool_]
 
 
 class Assumptions(NamedTuple):
-    """All but the last have a value for every group."""
+    """The masks have a value for every group."""
 
-    found: Matrix  # by the slots of `kernels.examine.tile`
-    has_scatter: Mask
-    is_unequal: Mask
-    is_serial: Mask
-    dispersion: Vector  # of counts, if that is clearly above 1, and else 1
-    levelled: Vector  # for each row, as in `residuals.Residuals`
+    found: Matrix  # by the slots of `kernels.examine.tile`, and then by group
+    levelled: Vector  # where the scatter is unequal, each score's likely size
+    dispersion: float  # of counts, if that is clearly above 1, and else 1
+    all_hold: bool  # whether the textbook's errors will do for every group
+
+    @property
+    def has_scatter(self) -> Mask:
+        return np.greater(self.found[tile.HAS_SCATTER], 0)
+
+    @property
+    def is_unequal(self) -> Mask:
+        return np.greater(self.found[tile.IS_UNEQUAL], 0)
+
+    @property
+    def is_serial(self) -> Mask:
+        return np.greater(self.found[tile.IS_SERIAL], 0)
+
+    @property
+    def is_ordered(self) -> Mask:
+        """Whether the rows are a series, in which neighbours could be compared."""
+        return np.less(self.found[tile.SERIAL_CHANCE], 1)
 
     @property
     def has_pattern(self) -> Mask:
@@ -61,11 +75,15 @@ def series_column(schema: Schema) -> int | None:
 
 
 def sorting(along: Vector, ends: Indices) -> Indices:
-    if len(along) > FEW_ROWS and np.diff(ends).max() > FEW_ROWS:
-        return np.concatenate(
-            [first + np.argsort(along[first:stop]) for first, stop in pairwise(ends)]
-        )
-    return residuals.order_within(along, ends)
+    """The order that sorts each group's rows."""
+    order = _sorting_if_long(along, ends)
+    return order if len(order) else residuals.order_within(along, ends)
+
+
+def _sorting_if_long(along: Vector, ends: Indices) -> Indices:
+    if len(along) <= FEW_ROWS or np.diff(ends).max() <= FEW_ROWS:
+        return NO_ORDER
+    return np.concatenate([first + np.argsort(along[first:stop]) for first, stop in pairwise(ends)])
 
 
 @np.errstate(all="ignore")
@@ -74,47 +92,38 @@ def examine(
 ) -> Assumptions:
     """`spreads` has a row for each group, as in a `Batch`."""
     block, fitted, sensitivities, ends, _ = evidence
-    scores, roots = loss.scores(block.y, fitted, block.weights)
-    misses = np.empty(0)
+    y, weights, column = block.y, block.weights, series_column(schema)
+    scores, roots = loss.scores(y, fitted, weights)
+    misses = shows_noise = NO_VALUES
+    dispersion = 1.0
     if loss.information is None:
         # On a row that the curve runs through, rounding would get a full score.
-        scores[np.abs(evidence.residuals) <= 10 * ROUNDING * np.abs(block.y)] = 0
-        misses = loss.standardised(block.y, fitted, block.weights)
+        scores[np.abs(evidence.residuals) <= 10 * ROUNDING * np.abs(y)] = 0
+        misses = loss.standardised(y, fitted, weights)
         misses = np.clip(misses, *np.array([-WINSOR, WINSOR]) * np.median(np.abs(misses)))
-    column = series_column(schema)
+    elif loss.may_be_overdispersed:
+        expected = loss.expected_counts(y, fitted, weights)
+        shows_noise = 1.0 * (expected > LEAST_EXPECTED)  # empty bins are alike, whatever the noise
+        dispersion = _overdispersion(loss, evidence, expected)
     along = fitted if column is None else block.x[column]
-    order = sorting(along, ends)
-    follows = np.ones(0 if column is None else len(block))
-    if len(follows) and not evidence.is_whole:
-        follows[1:] = np.abs(np.diff(place_array(block.places)[order])) == 1
-    if len(follows) and loss.may_be_overdispersed:  # empty bins are alike, whatever the noise
-        follows *= loss.expected_counts(block.y, fitted, block.weights)[order] > LEAST_EXPECTED
+    places = NO_VALUES if evidence.is_whole else 1.0 * place_array(block.places)
     rows = residuals.Residuals(
-        scores, misses, roots, sensitivities, fitted, block.x, along, follows, np.zeros(len(block))
+        scores, misses, roots, sensitivities, fitted, block.x, along, column is not None, places,
+        shows_noise,
+    )  # fmt: skip
+    found, levelled, failures = residuals.examine(
+        rows, _sorting_if_long(along, ends), ends, np.ascontiguousarray(spreads), errors == "serial"
     )
-    serial_below = 2.0 if errors == "serial" else FALSE_SWITCHES
-    found = residuals.examine(rows, order, ends, np.array([FALSE_SWITCHES, serial_below])).T
-
-    has_scatter = spreads[:, 0] > EXACT_FIT * spreads[:, 1]
-    is_unequal = has_scatter & (found[tile.UNEQUAL_CHANCE] < FALSE_SWITCHES)
-    is_serial = has_scatter & (found[tile.SERIAL_CHANCE] < FALSE_SWITCHES)
-    if np.count_nonzero(is_unequal | is_serial):
-        is_unequal &= np.abs(found[tile.LOG_VARIANCE_RATIO]) > LEAST_LOG_RATIO
-        is_serial &= found[tile.CORRELATION] > LEAST_CORRELATION
-    dispersion = np.ones(len(has_scatter))
-    if loss.known_dispersion is not None:
-        if loss.may_be_overdispersed:
-            dispersion[:] = _overdispersion(loss, evidence)
-        is_unequal &= dispersion > 1  # otherwise the scatter is as it was said to be
-    return Assumptions(found, has_scatter, is_unequal, is_serial, dispersion, rows.levelled)
+    if failures and loss.known_dispersion is not None and dispersion == 1:
+        found[:, tile.IS_UNEQUAL] = 0  # the scatter is as it was said to be
+    return Assumptions(found.T, levelled, dispersion, not failures and dispersion == 1)
 
 
-def _overdispersion(loss: Loss, evidence: Evidence) -> float:
+def _overdispersion(loss: Loss, evidence: Evidence, expected: Vector) -> float:
     """Pearson's statistic over its degrees of freedom, or 1 if chance could explain that."""
     block, fitted, sensitivities, *_ = evidence
     squares = loss.standardised(block.y, fitted, block.weights) ** 2
     # A row whose count is next to certain shows nothing of the dispersion.
-    expected = loss.expected_counts(block.y, fitted, block.weights)
     squares, expected = squares[expected > LEAST_EXPECTED], expected[expected > LEAST_EXPECTED]
     if (df := len(squares) - len(sensitivities)) < 1:
         return 1.0

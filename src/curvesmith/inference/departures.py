@@ -27,7 +27,7 @@ class Finding(NamedTuple):
 
 def departures(errors: str, schema: Schema, assumptions: Assumptions) -> Iterator[Finding]:
     is_auto, has_pattern = errors == "auto", assumptions.has_pattern
-    _, _, is_unequal, is_serial, dispersion, _ = assumptions
+    is_unequal, is_serial = assumptions.is_unequal, assumptions.is_serial
 
     def outcome(kind: str) -> str:
         if is_auto:
@@ -53,7 +53,7 @@ def departures(errors: str, schema: Schema, assumptions: Assumptions) -> Iterato
 
     def overdispersed(group: int) -> str:
         return (
-            f"The counts vary {dispersion[group]:.3g} times as much as the model expects, "
+            f"The counts vary {assumptions.dispersion:.3g} times as much as the model expects, "
             f"{outcome('quasi-likelihood')}"
         )
 
@@ -66,4 +66,5 @@ def departures(errors: str, schema: Schema, assumptions: Assumptions) -> Iterato
     if errors in ("auto", "classical", "robust"):
         yield Finding("autocorrelation", is_serial & ~has_pattern, serial, is_auto)
     if errors in ("auto", "classical"):
-        yield Finding("overdispersed", (dispersion > 1) & ~is_unequal, overdispersed, is_auto)
+        is_overdispersed = ~is_unequal & (assumptions.dispersion > 1)
+        yield Finding("overdispersed", is_overdispersed, overdispersed, is_auto)

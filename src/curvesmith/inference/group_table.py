@@ -23,6 +23,7 @@ from curvesmith.inference.measures import measures
 from curvesmith.inference.shared.estimates import SharedEstimates
 from curvesmith.inference.summary import predictions
 from curvesmith.kernels.arrays import Columns
+from curvesmith.kernels.linalg.lengths import lengths
 from curvesmith.threads import map_in_order
 
 NamedColumn = tuple[str, Any]  # a list of text, or an array with NaN where a group has no number
@@ -42,7 +43,8 @@ class _Cells:
         self.values, self.errors = np.full((2, count, len(self.free)), np.nan)
         self.cost, self.explained = np.full((2, count), np.nan)
         self.converged = np.zeros(count, bool)
-        self.notes: list[str | None] = [None] * count
+        self.notes, self.failures = np.full((2, count), None)
+        self.failures[list(estimates.solved.errors)] = list(estimates.solved.errors.values())
 
     @np.errstate(all="ignore")
     def add_batch(self, batch: GroupBatch) -> None:
@@ -56,7 +58,8 @@ class _Cells:
         remedies = Remedies.of(plan.errors, assumptions, solved.is_accepted & (df > 0))
         column = series_column(rows.schema)
         mixings = group_mixings(plan, column, evidence, noise, assumptions, remedies)
-        errors = np.hypot.reduce(mixings @ solved.directions, axis=1)
+        scaled = (mixings @ solved.directions).swapaxes(0, 1)
+        errors = lengths(scaled.reshape(len(scaled), -1)).reshape(solved.params.shape)
         explained = np.where(total_squares > 0, 1 - squares / total_squares, np.nan)
         taken, groups = solved.is_accepted, batch.groups[solved.is_accepted]
         self.values[groups], self.errors[groups] = solved.params[taken], errors[taken]
@@ -120,7 +123,7 @@ def tabulate(estimates: GroupEstimates) -> FitColumns:
         cells.add_shared(estimates)
     order, model = estimates.order, estimates.plan.model
     picked, fixed = np.array(order), dict(model.fixed)
-    keys = columns_of([rows.keys[group] for group in order], len(rows.by))
+    keys = columns_of(list(map(rows.keys.__getitem__, order)), len(rows.by))
     columns: list[NamedColumn] = list(zip(rows.by, keys, strict=True))
     for name in model.parameters if model.traits.has_plain_parameters else ():
         if name in fixed:
@@ -137,8 +140,8 @@ def tabulate(estimates: GroupEstimates) -> FitColumns:
         ("rows_used", rows.sizes[picked]),
         ("rows_skipped", rows.skipped[picked]),
         ("converged", cells.converged[picked]),
-        ("notes", [cells.notes[group] for group in order]),
-        ("error", [solved.errors.get(group) for group in order]),
+        ("notes", cells.notes[picked].tolist()),
+        ("error", cells.failures[picked].tolist()),
     ]
     return FitColumns(columns + _references(estimates), closing)
 

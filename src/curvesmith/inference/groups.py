@@ -23,8 +23,8 @@ class GroupEstimates:
 
     @cached_property
     def order(self) -> list[int]:
-        ordered = in_order(self.rows.keys, len(self.rows.by))
-        return [group for group in ordered if self.rows.is_present[group]]
+        ordered, is_present = in_order(self.rows.keys, len(self.rows.by)), self.rows.is_present
+        return ordered if is_present.all() else [group for group in ordered if is_present[group]]
 
     @cached_property
     def fitted(self) -> dict[Hashable, int]:

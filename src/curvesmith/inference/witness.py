@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from curvesmith.losses import Loss
 from curvesmith.models.curves import Curve
 from curvesmith.models.formula_model import RESPONSE
 from curvesmith.solvers.problem import Problem, Solution
+
+CACHED_ROWS = 16_008  # whose evidence stays in the cache, where a power of two would collide
 
 
 @dataclass
@@ -81,11 +83,19 @@ class Witness:
     ) -> Summary:
         if len(self.at_hand) == len(self.rows):
             return summarise(self.loss, self.evidence)
-        visit = partial(_visit, partial(summarise, self.loss), self.solution.curve, self.count)
+        visit = partial(
+            _visit, partial(summarise, self.loss), merge, self.solution.curve, self.count
+        )
         return self.problem_of(self.rows).rows.fold(visit, merge)
 
 
 def _visit(
-    summarise: Callable[[Evidence], Summary], curve: Curve, count: int, block: Block
+    summarise: Callable[[Evidence], Summary],
+    merge: Callable[[Summary, Summary], Summary],
+    curve: Curve,
+    count: int,
+    block: Block,
 ) -> Summary:
-    return summarise(Evidence.of(curve, count, block))
+    firsts = range(0, len(block), CACHED_ROWS)
+    stretches = (block.take(slice(first, first + CACHED_ROWS)) for first in firsts)
+    return reduce(merge, (summarise(Evidence.of(curve, count, each)) for each in stretches))

@@ -20,6 +20,7 @@ from curvesmith.inference.covariance.sandwich import (
     levelled_mixing,
     root,
     serial_inflation,
+    whitened,
 )
 from curvesmith.inference.covariance.scatter import Scatter
 from curvesmith.inference.covariance.textbook import sandwich, textbook
@@ -27,7 +28,7 @@ from curvesmith.inference.covariance.uncertainty import Uncertainty
 from curvesmith.inference.evidence import Evidence
 from curvesmith.inference.witness import Witness
 from curvesmith.kernels.arrays import Matrix, MatrixStack, Vector
-from curvesmith.kernels.examine.tile import SERIAL_CHANCE, SERIAL_VARIANCE
+from curvesmith.kernels.examine.tile import SERIAL_VARIANCE
 from curvesmith.losses import Loss
 
 FEWEST_SERIAL_DF = 3.0
@@ -44,7 +45,7 @@ class Remedies(NamedTuple):
     def of(cls, errors: str, assumptions: Assumptions, among: Any = True) -> "Remedies":
         if errors == "auto":
             return cls(assumptions.is_unequal & among, assumptions.is_serial & among)
-        is_ordered = assumptions.found[SERIAL_CHANCE] < 1
+        is_ordered = assumptions.is_ordered
         everyone = np.full(len(is_ordered), True) & among
         return cls(everyone & (errors == "robust"), everyone & is_ordered & (errors == "serial"))
 
@@ -56,6 +57,8 @@ def uncertainty_of(witness: Witness, scatter: Callable[[], Scatter]) -> Uncertai
         return found
     if errors == "cluster":
         return _clustered(witness, found)
+    if errors == "auto" and witness.assumptions.all_hold:
+        return found
     (is_robust,), (is_serial,) = Remedies.of(errors, witness.assumptions)
     if errors == "serial" and not is_serial and witness.assumptions.has_scatter[0]:
         raise InputError(
@@ -67,7 +70,7 @@ def uncertainty_of(witness: Witness, scatter: Callable[[], Scatter]) -> Uncertai
     elif is_robust:
         found = _for_unequal_scatter(witness, scatter()) if loss.is_smooth else found
         found = found._replace(kind=UNEQUAL)
-    elif (dispersion := float(witness.assumptions.dispersion[0])) > 1:
+    elif (dispersion := witness.assumptions.dispersion) > 1:
         method = f"{found.method}, times a dispersion of {dispersion:.3g}"
         found = Uncertainty(method, dispersion**0.5, witness.df, "overdispersed")
     return _with_serial_noise(found, witness) if is_serial else found
@@ -156,14 +159,15 @@ def _with_serial_noise(found: Uncertainty, witness: Witness) -> Uncertainty:
 
 def _clustered(witness: Witness, independent: Uncertainty) -> Uncertainty:
     """CR1, with t on one less than the number of clusters."""
-    bread, keys, scores = witness.fold(Clusters.of, Clusters.merge)
+    loss, (keys, scores) = witness.loss, witness.fold(Clusters.of, Clusters.merge)
     if (count := len(keys)) < 2:
         raise InputError("Clustered errors need at least two clusters. Choose another column.")
     meat = scores @ scores.T * count / (count - 1) * (witness.count - 1) / max(witness.df, 1)
-    if witness.loss.is_smooth:
-        mixing = root(meat) @ np.linalg.pinv(bread, hermitian=True)
+    if loss.information:  # the directions are those in which its curvature is the same every way
+        mixing = root(meat) / (2 * loss.unit_cost)
+    elif loss.is_smooth:
+        mixing = Sandwich(witness.fold(hc3, Sandwich.merge).bread[0], meat).mixing()
     else:  # it has no curvature, so scale the textbook's by how much more the clusters vary
         alone = witness.fold(hc3, Sandwich.merge).meat[0]
-        whitening = np.linalg.pinv(root(alone), hermitian=True)
-        mixing = root(whitening @ meat @ whitening) @ _as_matrix(independent, len(meat))
+        mixing = root(whitened(meat, alone)) @ _as_matrix(independent, len(meat))
     return Uncertainty(f"sandwich over {count:,} clusters (CR1)", mixing, count - 1.0, "cluster")

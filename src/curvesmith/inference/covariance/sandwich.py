@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from curvesmith.data.block import CLUSTER
-from curvesmith.data.keys import factorise
 from curvesmith.inference.assumptions import sorting
 from curvesmith.inference.evidence import Evidence
 from curvesmith.kernels.arrays import Matrix, MatrixStack, Vector
 from curvesmith.kernels.examine.residuals import coloured
-from curvesmith.kernels.examine.tables import add_by_key
+from curvesmith.kernels.examine.tables import sums_by_key
 from curvesmith.losses import Loss
+from curvesmith.tolerances import ROUNDING
 
 LEAST_SLACK = 1e-6  # one less a row's leverage
 
@@ -35,7 +35,19 @@ class Sandwich(NamedTuple):
 def root(grams: MatrixStack) -> MatrixStack:
     """Symmetric square roots."""
     values, vectors = np.linalg.eigh(grams)
-    return (vectors * np.sqrt(np.maximum(values, 0))[..., np.newaxis, :]) @ vectors.mT  # type: ignore[no-any-return]
+    return _rebuilt(np.sqrt(np.maximum(values, 0)), vectors)
+
+
+def whitened(grams: MatrixStack, by: MatrixStack) -> MatrixStack:
+    """In the units in which `by` is the identity, as far as it has full rank."""
+    values, vectors = np.linalg.eigh(by)
+    is_seen = values > ROUNDING * values[..., -1:]
+    whitening = _rebuilt(np.where(is_seen, values, np.inf) ** -0.5, vectors)
+    return whitening @ grams @ whitening  # type: ignore[no-any-return]
+
+
+def _rebuilt(values: Matrix, vectors: MatrixStack) -> MatrixStack:
+    return (vectors * values[..., np.newaxis, :]) @ vectors.mT  # type: ignore[no-any-return]
 
 
 def hc3(loss: Loss, evidence: Evidence) -> Sandwich:
@@ -70,9 +82,9 @@ def serial_inflation(
     order = sorting(block.x[column], ends)
     columns = (sensitivities * loss.scores(block.y, fitted, block.weights)[1]).take(order, axis=1)
     if evidence.is_whole:
-        whitening = np.linalg.pinv(root(evidence.grams(columns, columns)), hermitian=True)
+        independent = evidence.grams(columns, columns)
         coloured(columns, ends, correlation)
-        return whitening @ evidence.grams(columns, columns) @ whitening  # type: ignore[no-any-return]
+        return whitened(evidence.grams(columns, columns), independent)
     # Runs of a long series: a direction gains as far as it too is alike from row to row.
     alike = correlation * (
         1 - np.mean(np.diff(columns) ** 2, axis=1) / np.mean(2 * columns**2, axis=1)
@@ -81,26 +93,17 @@ def serial_inflation(
 
 
 class Clusters(NamedTuple):
-    """The cost's curvature, and each cluster's part of its gradient."""
+    """Each cluster's part of the cost's gradient."""
 
-    bread: Matrix
     keys: Vector
     scores: Matrix  # directions by clusters
 
     @classmethod
     def of(cls, loss: Loss, evidence: Evidence) -> "Clusters":
         block, fitted, columns, *_ = evidence
-        _, _, slopes, curvatures = loss.parts(block.y, fitted, block.weights)
-        bread = (columns * curvatures) @ columns.T
-        return cls(bread, *_by_key(block.roles[CLUSTER], columns, slopes))
+        slopes = loss.parts(block.y, fitted, block.weights).slope
+        return cls(*sums_by_key(block.roles[CLUSTER], columns, slopes))
 
     def merge(self, other: "Clusters") -> "Clusters":
-        keys, scores = np.append(self.keys, other.keys), np.hstack([self.scores, other.scores])
-        return Clusters(self.bread + other.bread, *_by_key(keys, scores, np.ones(len(keys))))
-
-
-def _by_key(keys: Vector, columns: Matrix, factors: Vector) -> tuple[Vector, Matrix]:
-    distinct, places = factorise(keys)
-    sums = np.zeros((len(distinct), len(columns)))
-    add_by_key(columns, factors, np.array(places, np.int64), sums)
-    return np.array(distinct, np.float64), sums.T
+        keys, scores = (np.hstack(both) for both in zip(self, other, strict=True))
+        return Clusters(*sums_by_key(keys, scores, np.ones(len(keys))))

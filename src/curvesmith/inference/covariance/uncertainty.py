@@ -1,6 +1,7 @@
 """The size of a fit's errors."""
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from curvesmith.errors import FitError, InputError
 from curvesmith.inference.distributions import t_critical
 from curvesmith.kernels.arrays import Matrix, Vector
+from curvesmith.kernels.examine.tables import interpolate
 from curvesmith.kernels.linalg.lengths import lengths
 
 KNOTS = np.linspace(0, 1, 41) ** 2  # values of 1/df, between which critical values are interpolated
@@ -39,7 +41,9 @@ class Uncertainty(NamedTuple):
         if isinstance(self.df, float):
             return errors, self.df
         with np.errstate(all="ignore"):  # the harmonic mean, by each row's share of the variance
-            return errors, np.fmin(1 / (1 / self.df @ (scaled / errors) ** 2), self.df.max())
+            scaled /= errors
+            doubts = np.einsum("i,ij,ij->j", 1 / self.df, scaled, scaled)
+            return errors, np.fmin(1 / doubts, self.df.max())
 
     def error(self, direction: Vector) -> tuple[float, float]:
         (error,), df = self.errors(direction[:, np.newaxis])
@@ -56,9 +60,12 @@ def critical_value(level: float, df: Any) -> Any:
     check_level(level)
     if isinstance(df, float):
         return t_critical(float(level), df) if df >= 1 else math.inf
-    values = [
-        math.log(t_critical(float(level), 1 / each if each else math.inf))
-        for each in KNOTS.tolist()
-    ]
+    logs = np.empty((1, len(df)))
     with np.errstate(divide="ignore"):
-        return np.exp(np.interp(1 / df, KNOTS, values, right=np.inf))
+        interpolate(1 / df, KNOTS, _log_critical_values(float(level)), logs)
+    return np.where(df < 1, np.inf, np.exp(logs[0]))
+
+
+@lru_cache(maxsize=16)
+def _log_critical_values(level: float) -> Matrix:
+    return np.log([[t_critical(level, 1 / each if each else math.inf) for each in KNOTS.tolist()]])

@@ -41,7 +41,7 @@ def scatter_of(witness: Witness) -> Scatter:
     weights = weight_course(evidence) if len(witness.at_hand.weight) else None
     is_textbook = witness.plan.errors == "classical"
     if loss.known_dispersion is not None:
-        dispersion = 1.0 if is_textbook else float(assumptions.dispersion[0])
+        dispersion = 1.0 if is_textbook else assumptions.dispersion
         found = Scatter(
             dispersion**0.5, witness.df if dispersion > 1 else math.inf, weights=weights
         )

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from curvesmith.errors import InputError, Note
 from curvesmith.inference.backtest import DF as BACKTEST_DF
@@ -52,19 +53,15 @@ def limits(
         ends = fitted - half_width, fitted + half_width
     else:
         ends = _for_new_rows(estimate, x, fitted, errors, df, level, replicates)
-    low, high = estimate.census.bounds[:, :-1]
-    is_beyond = (x.min(axis=1, initial=np.inf) < low) | (x.max(axis=1, initial=-np.inf) > high)
-    if not (is_beyond.any() and (backtest := estimate.backtest)):
+    beyond = np.flatnonzero(_is_outside(estimate, x).any(axis=0))
+    if not (len(beyond) and (backtest := estimate.backtest)):
         return ends
-    missed = backtest.at(x, low, high)
-    beyond = np.flatnonzero(missed > 0)
+    missed = backtest.at(x[:, beyond], *estimate.census.bounds[:, :-1])
     # The noise of the rows that were forecast is no part of the curve's own error.
     noise = estimate.scatter.noise * row_scale(estimate, x[:, beyond], fitted[beyond])[0]
-    excess = missed[beyond] ** 2 - noise**2 * (1 - 1 / (replicates or np.inf))
-    beyond, reach = (
-        beyond[excess > 0],
-        critical_value(level, BACKTEST_DF) * excess[excess > 0] ** 0.5,
-    )
+    excess = missed**2 - noise**2 * (1 - 1 / (replicates or np.inf))
+    beyond, excess = beyond[excess > 0], excess[excess > 0]
+    reach = critical_value(level, BACKTEST_DF) * np.sqrt(excess)
     mean = estimate.model.to_mean(fitted[beyond])
     for end, side, further in zip(ends, (-1, 1), (np.minimum, np.maximum), strict=True):
         reached = estimate.loss.ideal(np.clip(mean + side * reach, *estimate.loss.support))
@@ -84,9 +81,9 @@ def _for_new_rows(
 ) -> tuple[Vector, Vector]:
     scatter, (scale, scatter_df) = estimate.scatter, row_scale(estimate, x, fitted)
     noise = np.full(len(errors), scatter.noise * scale / replicates**0.5)
-    if not np.array_equal(df, scatter_df):  # the harmonic mean, by each one's share of the variance
-        share = 1 / (1 + (noise / errors) ** 2)
-        df = 1 / (np.nan_to_num(share) * np.divide(1, df) + np.nan_to_num(1 - share) / scatter_df)
+    if not (isinstance(df, float) and isinstance(scatter_df, float) and df == scatter_df):
+        share = 1 / (1 + (noise / errors) ** 2)  # the harmonic mean, by shares of the variance
+        df = np.fmin(1 / (share / df + (1 - share) / scatter_df), np.inf)
     reach = critical_value(level, df)
     centre = fitted + scatter.centre * scale if scatter.centre else fitted
     if not scatter.skew:
@@ -134,10 +131,14 @@ def to_response(
     return np.minimum(*ends), np.maximum(*ends)
 
 
+def _is_outside(estimate: Estimate, x: Columns) -> NDArray[np.bool_]:
+    low, high = estimate.census.bounds[:, :-1, np.newaxis]
+    return np.logical_or(x < low, x > high)
+
+
 def extrapolation_note(estimate: Estimate, x: Columns) -> tuple[Note, ...]:
     """A note if any of the rows lies outside the range of the data."""
-    low, high = estimate.census.bounds[:, :-1]
-    outside = (x < low[:, np.newaxis]) | (x > high[:, np.newaxis])
+    outside, (low, high) = _is_outside(estimate, x), estimate.census.bounds
     if not outside.any():
         return ()
     column, row = np.argwhere(outside)[0]

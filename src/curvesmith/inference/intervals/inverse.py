@@ -3,7 +3,9 @@
 The interval is Fieller's: all nearby x whose prediction band holds the measurement.
 """
 
+import math
 from collections.abc import Callable
+from functools import lru_cache
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -16,7 +18,7 @@ from curvesmith.inference.intervals.bands import limits
 from curvesmith.kernels.arrays import Matrix, Vector
 
 SECTIONS = 128
-ZOOMS = 4
+ZOOMS, ZOOMS_FOR_ENDS = 4, 2  # with a last straight line, a root has 15 digits and an end 10
 FRACTIONS = np.linspace(0, 1, SECTIONS + 1)
 OUTWARD = np.geomspace(1e-3, 1e15, 300)  # in spans of the data
 INWARD = np.geomspace(1e-15, 1, 300)
@@ -70,41 +72,55 @@ def _crossings(
         return np.maximum(below - target, target - above)
 
     low, high = estimate.census.bounds[:, 0]
-    roots, grid = _roots(
-        miss,
-        _grid(estimate),
-        low,
-        high,
-        abs(target) + np.nanmax(np.abs(miss(np.linspace(low, high, 9))), initial=0),
-    )
+    size = abs(target) + np.fmax.reduce(np.abs(miss(low + (high - low) * FRACTIONS)), initial=0)
+    roots, grid = _roots(miss, _grid(estimate), low, high, size)
     if estimate.uncertainty.mixing is None or not roots:
         return [Crossing(root, None, None) for root in roots]
-    excluded = grid[beyond_band(grid) > 0]
-    # A quantile's band need not hold its curve, and an exact fit's has no width.
-    inside = np.repeat(roots, 2)
-    beside = np.searchsorted(excluded, inside) + np.tile([0, 1], len(roots))
-    outside = np.concatenate([[np.nan], excluded, [np.nan]])[beside]
-    edges = np.where(beyond_band(inside) < 0, _zero_between(beyond_band, inside, outside), inside)
-    ends = [
-        None if np.isnan(far) else edge for edge, far in zip(edges.tolist(), outside, strict=True)
-    ]
+    # Beyond the data a band may need backtests, so look there only for an end that is not within.
+    for stretch in (grid[(low <= grid) & (grid <= high)], grid):
+        inner, outer = _brackets(beyond_band, np.array(roots), stretch)
+        if not np.isnan(outer).any():
+            break
+    edges = _zero_between(beyond_band, inner, outer, ZOOMS_FOR_ENDS)
+    ends = [None if math.isnan(edge) else edge for edge in edges.tolist()]
     return list(map(Crossing, roots, ends[::2], ends[1::2]))
+
+
+def _brackets(
+    beyond_band: Callable[[Vector], Vector], roots: Vector, grid: Vector
+) -> tuple[Vector, Vector]:
+    """Below and above each root, the last point within the band and the next, or NaN for none."""
+    points = np.sort(np.concatenate([grid, roots]))
+    places, beyond = np.searchsorted(points, roots).repeat(2), beyond_band(points)
+    excluded, sides = np.flatnonzero(beyond > 0), np.array([-1, 1] * len(roots))
+    first_out = np.concatenate([[-1], excluded, [-1]])[
+        np.searchsorted(excluded, places) + (sides > 0)
+    ]
+    # A quantile's band need not hold its curve, and an exact fit's has no width.
+    is_held = beyond[places] < 0
+    inner = points[np.where(is_held & (first_out >= 0), first_out - sides, places)]
+    return inner, np.where(first_out < 0, np.nan, np.where(is_held, points[first_out], inner))
 
 
 def _grid(estimate: Estimate) -> Vector:
     """Fine across the data and ever coarser away from it, except that some are not followed."""
     low, high = estimate.census.bounds[:, 0]
-    span = high - low or abs(low) or 1.0
     if any(node.op in NOT_FOLLOWED and has(node, "data") for node in walk(estimate.model.curve)):
         return np.linspace(low, high, int(np.clip(10 * estimate.census.used, 2001, 10**6)))
-    parts = [np.linspace(low, high, 801), low - span * OUTWARD, high + span * OUTWARD]
-    if low >= 0:
-        parts += [INWARD * high, INWARD[::10] * low]
-    grid = np.unique(np.concatenate(parts))
+    grid = _far_and_near(float(low), float(high))
     if (origin := estimate.schema.predictors[0].origin) is not None:
         first, last = ((date - origin) / np.timedelta64(1, "D") for date in (FIRST_DATE, LAST_DATE))
         grid = grid[(first < grid) & (grid < last)]
     return grid
+
+
+@lru_cache(maxsize=8)
+def _far_and_near(low: float, high: float) -> Vector:
+    span = high - low or abs(low) or 1.0
+    parts = [np.linspace(low, high, 801), low - span * OUTWARD, high + span * OUTWARD]
+    if low >= 0:
+        parts += [INWARD * high, INWARD[::10] * low]
+    return np.unique(np.concatenate(parts))
 
 
 def _roots(
@@ -143,8 +159,10 @@ def _roots(
     return roots[(first < roots) & (roots < last)].tolist(), grid[(first < grid) & (grid < last)]
 
 
-def _zero_between(function: Callable[[Vector], Vector], start: Vector, end: Vector) -> Vector:
-    start, end, at_start, at_end = _zoom(function, start, end, _around_change)
+def _zero_between(
+    function: Callable[[Vector], Vector], start: Vector, end: Vector, zooms: int = ZOOMS
+) -> Vector:
+    start, end, at_start, at_end = _zoom(function, start, end, _around_change, zooms)
     share = at_start / (at_start - at_end)
     return start + (end - start) * np.where((share >= 0) & (share <= 1), share, 0.5)
 
@@ -154,10 +172,11 @@ def _zoom(
     start: Vector,
     end: Vector,
     choose: Callable[[Matrix], tuple[Any, Any]],
+    zooms: int = ZOOMS,
 ) -> tuple[Vector, Vector, Vector, Vector]:
     """Narrow many brackets at once to the sections that `choose` picks: their ends and values."""
     rows = np.arange(len(start))
-    for _ in range(ZOOMS):
+    for _ in range(zooms):
         points = start[:, np.newaxis] + (end - start)[:, np.newaxis] * FRACTIONS
         points[:, -1] = end
         values = function(points.ravel()).reshape(points.shape)

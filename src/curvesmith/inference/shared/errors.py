@@ -23,7 +23,7 @@ from curvesmith.inference.evidence import Evidence
 from curvesmith.kernels.arrays import Indices, Matrix, MatrixStack, Vector
 from curvesmith.kernels.evaluate.machine import evaluate_groups
 from curvesmith.kernels.examine.residuals import coloured
-from curvesmith.kernels.examine.tile import SERIAL_CHANCE, SERIAL_VARIANCE
+from curvesmith.kernels.examine.tile import SERIAL_VARIANCE
 from curvesmith.losses import Quantile
 from curvesmith.models.curves import FormulaCurve
 from curvesmith.solvers.shared.measure import JointSolution
@@ -103,7 +103,7 @@ def joint_errors(solution: JointSolution, schema: Schema, errors: str) -> JointE
         mixings = root(_joined(hc3(loss, evidence).meat, solution.own)) * _per_score(found)
         kind = "robust" if errors == "robust" else "unequal-scatter"
         found = found._replace(kind=kind, method="sandwich (HC3)", mixings=mixings, dfs=dfs)
-    elif errors == "auto" and pooled.dispersion[0] > 1:
+    elif errors == "auto" and pooled.dispersion > 1:
         pearson = loss.standardised(evidence.block.y, evidence.fitted, evidence.block.weights)
         dispersion = float(pearson @ pearson / solution.df)
         method = f"{found.textbook.method}, times a dispersion of {dispersion:.3g}"
@@ -111,8 +111,7 @@ def joint_errors(solution: JointSolution, schema: Schema, errors: str) -> JointE
         found = JointErrors(scaled, found.unit_cost * dispersion, scaled.kind)
     if errors in ("auto", "serial"):
         each = examine(loss, schema, evidence, solution.spreads, errors)
-        is_ordered = each.found[SERIAL_CHANCE] < 1
-        if errors == "serial" and not is_ordered.any():
+        if errors == "serial" and not each.is_ordered.any():
             raise InputError(
                 "Serial errors need each group's rows in a series, each at its own value of the "
                 "only x. For repeated units, use cluster:COLUMN."
@@ -188,7 +187,7 @@ def _serial(
 ) -> JointErrors:
     """With the groups' median correlation for all of them."""
     block, fitted, moves, ends, _ = evidence
-    is_ordered, column = each.found[SERIAL_CHANCE] < 1, series_column(schema)
+    is_ordered, column = each.is_ordered, series_column(schema)
     correlation, loss = float(np.median(each.correlation[is_ordered])), solution.joint.loss
     columns = moves * loss.scores(block.y, fitted, block.weights)[1]
     columns = columns.take(sorting(block.x[column or 0], ends), axis=1)

@@ -32,7 +32,15 @@ from curvesmith.kernels.examine.tile import (
 )
 from curvesmith.kernels.runtime import helper, inline
 from curvesmith.kernels.simd.elementary import exp, log
-from curvesmith.kernels.simd.lanes import dot, larger, largest_magnitude, padded, sqrt, strips
+from curvesmith.kernels.simd.lanes import (
+    dot,
+    larger,
+    largest,
+    largest_magnitude,
+    padded,
+    sqrt,
+    strips,
+)
 
 FEWEST_STRETCHES = 4  # of one correlation time, in a series
 CLUMPED = 1.5  # what even scatter may exceed its expected variance by
@@ -43,7 +51,7 @@ SHARE_OF_RANK = 0.7
 BY_RANK, BY_LEVERAGE, BY_FITTED, BY_COLUMN = range(4)
 LOG_OFFSET = 0.005  # of the largest value, so that zero has a logarithm
 CONSTANT = 1e-9  # a covariate's range, over its size
-WORTH_REFINING = 3.0  # in deviance
+WORTH_FITTING, WORTH_REFINING = 2.0, 3.0  # in deviance
 AMPLE_DF = 100  # from here on, a score test is nearly as sharp as the likelihood's
 
 
@@ -117,12 +125,12 @@ def _load_covariate(
             tile[SPREAD, at] = log(abs(tile[SPREAD, at]) / level + LOG_OFFSET)
         level = 1.0
     mean = dot(tile, SPREAD, PRESENT, width) / len(order)
+    above = below = 0.0
     for at in strips(width):
-        tile[SPREAD, at] = (tile[SPREAD, at] - mean) * tile[PRESENT, at]
-    low = high = 0.0
-    for place in range(len(order)):
-        low, high = min(low, tile[SPREAD, place]), max(high, tile[SPREAD, place])
-    rescale(tile, SPREAD, 1 / (high - low) if high - low > CONSTANT * level else 0.0, width)
+        tile[SPREAD, at] = centred = (tile[SPREAD, at] - mean) * tile[PRESENT, at]
+        above, below = larger(centred, above), larger(-centred, below)
+    span = largest(above) + largest(below)
+    rescale(tile, SPREAD, 1 / span if span > CONSTANT * level else 0.0, width)
     return float(dot(tile, SPREAD, SPREAD, width))
 
 
@@ -159,6 +167,19 @@ def _fit_spread(tile: Matrix, count: int, size: int) -> tuple[float, float]:
 
 
 @helper
+def _rough_gain(tile: Matrix, count: int, size: int, squares: float, equal: float) -> float:
+    """What `_fit_spread` would gain, by a parabola through one step of Fisher scoring."""
+    width = padded(count)
+    multiply(tile, WAVE, MISS, MISS, width)
+    slope = (count - size) * dot(tile, WAVE, SPREAD, width) / dot(tile, MISS, MISS, width)
+    slope += dot(tile, HAT, SPREAD, width)
+    step = slope / squares
+    gain = equal - restricted_deviance(tile, MISS, count, size, step, 0.0)
+    bend = slope * step - gain
+    return float((slope * step) ** 2 / (4 * bend)) if bend > 0 else math.inf
+
+
+@helper
 def test_scatter(
     tile: Matrix, size: int, fitted: Column, x: Columns, order: Indices, found: Vector
 ) -> float:
@@ -166,8 +187,10 @@ def test_scatter(
     count, (which, share) = len(order), _most_promising(tile, size, fitted, x, order)
     if which < 0:
         return 0.0
-    _load_covariate(tile, which, False, fitted, x, order)
+    squares = _load_covariate(tile, which, False, fitted, x, order)
     equal = (count - size) * math.log(dot(tile, MISS, MISS, padded(count)))
+    if _rough_gain(tile, count, size, squares, equal) < WORTH_FITTING:
+        return 0.0
     (ratio, least), is_log = _fit_spread(tile, count, size), False
     if equal - least > WORTH_REFINING:  # scatter is often a power of the curve, or of an x
         for other in (BY_FITTED, max(which, BY_COLUMN)):

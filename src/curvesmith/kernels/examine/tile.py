@@ -8,7 +8,16 @@ import math
 
 from curvesmith.kernels.arrays import Column, Indices, Matrix
 from curvesmith.kernels.runtime import helper, inline
-from curvesmith.kernels.simd.lanes import add_multiple, dot, padded, strips
+from curvesmith.kernels.simd.lanes import (
+    add_multiple,
+    dot,
+    padded,
+    positions,
+    read,
+    strips,
+    total,
+    where,
+)
 
 # The rows of the tile. PRESENT is 1 for each row of data, and FOLLOWS for each with a neighbour
 # before it. SPREAD is what the scatter may depend on, from 0 to 1.
@@ -17,7 +26,9 @@ SCORE, MISS, ROOT, PRESENT, RANK, FOLLOWS, HAT, SIZE, SPREAD, WAVE, LAST_WAVE, B
 # What is found for each group. A row is given by its place among all the rows.
 PATTERN_CHANCE, PATTERN_SHARE, UNEQUAL_CHANCE, LOG_VARIANCE_RATIO = range(4)
 SERIAL_CHANCE, CORRELATION, SERIAL_VARIANCE = range(4, 7)
-LEVERAGE, LEVERAGE_ROW, COOKS_CHANCE, COOKS_DISTANCE, COOKS_ROW, FINDINGS = range(7, 13)
+LEVERAGE, LEVERAGE_ROW, COOKS_CHANCE, COOKS_DISTANCE, COOKS_ROW = range(7, 12)
+# The verdicts, each 1 or 0.
+HAS_SCATTER, IS_UNEQUAL, IS_SERIAL, FINDINGS = range(12, 16)
 
 LEAST_SLACK = 1e-12  # one less a row's leverage
 NEW_DIRECTION = 1e-20  # the squared share of its length that a row must keep to join the basis
@@ -71,7 +82,8 @@ def set_leverages(tile: Matrix, size: int, width: int) -> None:
 @helper
 def lagged(tile: Matrix, row: int, count: int) -> float:
     """The sum of the products of neighbours."""
-    products = 0.0
-    for place in range(1, count):
-        products += tile[FOLLOWS, place] * tile[row, place] * tile[row, place - 1]
-    return products
+    running = 0.0
+    for at in strips(padded(count - 1)):
+        product = read(tile[FOLLOWS], 1, at) * read(tile[row], 1, at) * tile[row, at]
+        running = running + where(positions(at) < count - 1, product, 0.0)
+    return float(total(running))
