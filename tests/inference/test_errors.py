@@ -205,6 +205,14 @@ class TestManyRows:
         for fit in both(order, y[order]):
             assert fit.stderr["slope"] == pytest.approx(expected, rel=0.1)
 
+    @pytest.mark.parametrize("errors", ["auto", "serial"])
+    def test_serial_noise_at_uneven_x_in_shuffled_rows(self, errors):
+        rng = np.random.default_rng(0)
+        x, order = np.sort(rng.random(150_000)), rng.permutation(150_000)
+        y = lfilter([1], [1, -0.8], rng.normal(size=len(x)))
+        fit = cs.fit(x[order], y[order], errors=errors)
+        assert fit.stderr["slope"] == pytest.approx(5 * (12 / len(x)) ** 0.5, rel=0.1)
+
     def test_unequal_scatter(self, both, rows):
         x, noise = rows
         peer = sm.OLS(x * noise, sm.add_constant(x, prepend=False)).fit(cov_type="HC3")

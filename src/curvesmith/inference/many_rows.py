@@ -20,7 +20,7 @@ from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.intervals.profile import lopsided
 from curvesmith.inference.live import LiveEstimate
 from curvesmith.inference.saved import Remembered, SavedEstimate
-from curvesmith.kernels.arrays import Vector
+from curvesmith.kernels.arrays import Indices, Vector
 from curvesmith.kernels.linalg.lengths import lengths
 from curvesmith.models.curves import Curve
 from curvesmith.solvers.problem import Solution
@@ -35,6 +35,8 @@ FEWEST_INFORMING = 100  # sampled rows, in effect, for each direction
 STRAIGHT = 0.03  # how far a curve may bend within two standard errors, as a share of them
 RARE, MOST_RARE = 30, 5000  # times the usual leverage; and rows
 WINDOWS, WINDOW_ROWS = 10, 1000
+CLOSE_PAIRS = np.array([30, 100, 300, 1000])  # how many are judged together
+CLEARLY_ALIKE = 2.8  # standard errors, which cost one clean fit in a hundred a further pass
 PROFILED_LEVELS = (0.95, 0.999)
 
 
@@ -149,20 +151,36 @@ def _rarest(curve: Curve, least: float, share: float, block: Block) -> Block:
 
 
 def _windows(live: LiveEstimate) -> tuple[int, Vector] | None:
-    """For an evenly spaced series in shuffled rows: its column, and some stretches' edges."""
+    """For a series in shuffled rows, whose sample holds no neighbours: some stretches' edges."""
     column, count = series_column(live.schema), live.census.used
     if column is None or live.plan.errors == "classical":
         return None
-    low, high = live.census.bounds[:, column].tolist()
-    first = live.kept.x[column, :16]
-    if low == high or np.median(np.abs(np.diff(first))) < 0.01 * (high - low):
+    (low, high), along = live.census.bounds[:, column].tolist(), live.kept.x[column]
+    if low == high or np.median(np.abs(np.diff(along[:16]))) < 0.01 * (high - low):
         return None
-    step = (high - low) / (count + live.census.skipped - 1)
-    steps = (first - low) / step
-    if np.abs(steps - np.rint(steps)).max() > 0.01:
+    steps = (along[:16] - low) * ((count + live.census.skipped - 1) / (high - low))
+    is_even, order = np.abs(steps - np.rint(steps)).max() <= 0.01, np.argsort(along)
+    if not (is_even or live.plan.errors == "serial" or _close_rows_are_alike(live, column, order)):
         return None
-    starts = np.linspace(low, high - WINDOW_ROWS * step, WINDOWS)
-    return column, np.column_stack([starts, starts + WINDOW_ROWS * step]).ravel()
+    firsts = np.linspace(0, 1 - WINDOW_ROWS / count, WINDOWS)[:, np.newaxis]
+    quantiles = along[order[:: len(order) // 100]]
+    shares = (firsts + np.array([0, WINDOW_ROWS / count])).ravel()
+    return column, np.interp(shares, np.linspace(0, 1, len(quantiles)), quantiles)
+
+
+@np.errstate(all="ignore")
+def _close_rows_are_alike(live: LiveEstimate, column: int, order: Indices) -> bool:
+    """Whether residuals differ less where two sampled rows happen to be all but neighbours."""
+    gaps = np.diff(live.kept.x[column][order])
+    if np.count_nonzero(gaps) < len(gaps) / 2:  # replicates have no order
+        return False
+    block = live.problem.rows.whole()
+    scores = live.witness.loss.scores(block.y, live.curve.values(block.x), block.weights)[0]
+    changes = np.sqrt(np.abs(np.diff(scores[order])))  # whose root no outlier rules
+    closest = np.argpartition(gaps, CLOSE_PAIRS[-1])[: CLOSE_PAIRS[-1]]
+    shortfalls = (changes.mean() - changes[closest[np.argsort(gaps[closest])]]).cumsum()
+    chance_sizes = changes.std() * np.sqrt(CLOSE_PAIRS)
+    return bool((shortfalls[CLOSE_PAIRS - 1] > CLEARLY_ALIKE * chance_sizes).any())
 
 
 def _within(column: int, edges: Vector, block: Block) -> Block:

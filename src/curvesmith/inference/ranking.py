@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from curvesmith.data.rows import MemoryRows
+from curvesmith.data.block import Block
+from curvesmith.data.rows import MemoryRows, Rows
 from curvesmith.errors import FitError, InputError
 from curvesmith.fitting import single
 from curvesmith.inference.backtest import FEWEST_ROWS
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.measures import counted_parameters, log_likelihood
+from curvesmith.kernels.arrays import Columns, Indices
 from curvesmith.tolerances import EXACT_FIT, ROUNDING
 
 FOLDS = 5
@@ -30,12 +32,19 @@ class Standing(NamedTuple):
     forecast_error: float | None = None  # the mean miss in backtests, if that ranks them
 
 
+class _Fold(NamedTuple):
+    held_out: Indices
+    x: Columns  # of those rows
+    others: Rows
+
+
 def ranked(outcomes: Sequence[tuple[str, Estimate | str]], by: str | None) -> list[Standing]:
     """Each model's estimate, or why it has none, in; the ranked ones first, out."""
+    folds = next((_folds(each.kept) for _, each in outcomes if not isinstance(each, str)), [])
     standings = [
         Standing(name, None, reason=outcome)
         if isinstance(outcome, str)
-        else _standing(name, outcome)
+        else _standing(name, outcome, folds)
         for name, outcome in outcomes
     ]
     estimates = [each.estimate for each in standings if each.estimate and each.aicc is not None]
@@ -70,7 +79,7 @@ def _by_forecast(each: Standing) -> Standing:
     return each._replace(forecast_error=max(trials.error, float(rounding)))
 
 
-def _standing(name: str, estimate: Estimate) -> Standing:
+def _standing(name: str, estimate: Estimate, folds: list[_Fold]) -> Standing:
     solution = estimate.solution
     rows = estimate.census.used
     counted = counted_parameters(estimate)
@@ -80,7 +89,8 @@ def _standing(name: str, estimate: Estimate) -> Standing:
         return Standing(
             name, None, reason=f"The data do not determine {', '.join(solution.unidentified)}."
         )
-    error = cross_validated_error(estimate)
+    seen = estimate.problem.rows.whole()
+    error = _cross_validated_error(estimate, seen, folds)
     shows_top = estimate.model.traits.shows_top
     if shows_top and not shows_top(estimate.params, *estimate.census.bounds[:, 0]):
         reason = "The data do not reach its top and come back, so its peak is a guess."
@@ -89,7 +99,7 @@ def _standing(name: str, estimate: Estimate) -> Standing:
         reason = f"AICc needs at least {counted + 2:.0f} rows for this model, and there are {rows}."
         return Standing(name, estimate, cross_validated_error=error, reason=reason)
     # Below y's own rounding all fits are equally exact, and the simplest should win.
-    rounding = ROUNDING * (np.abs(estimate.evidence.block.y).max() or 1)
+    rounding = ROUNDING * (np.abs(seen.y).max() or 1)
     least_cost = solution.total_weight * rounding**estimate.loss.degree
     if (likelihood := log_likelihood(estimate, max(solution.cost, least_cost))) is None:
         raise InputError(
@@ -100,22 +110,28 @@ def _standing(name: str, estimate: Estimate) -> Standing:
     return Standing(name, estimate, aicc, cross_validated_error=error)
 
 
-def cross_validated_error(estimate: Estimate) -> float | None:
+def _folds(kept: Block) -> list[_Fold]:
+    count = len(kept) if len(kept) <= LEAVE_ONE_OUT_UP_TO else FOLDS
+    numbers = np.random.default_rng(0).permutation(len(kept)) % count
+    return [
+        _Fold(
+            np.flatnonzero(is_out),
+            kept.x[:, is_out],
+            MemoryRows([kept.take(np.flatnonzero(~is_out))]),
+        )
+        for is_out in numbers == np.arange(count if count > 1 else 0)[:, np.newaxis]
+    ]
+
+
+def _cross_validated_error(estimate: Estimate, seen: Block, folds: list[_Fold]) -> float | None:
     """Each kept row is predicted by a fit to the other folds. None if one such fit fails."""
-    kept, seen = estimate.kept, estimate.evidence.block
-    count, model = len(kept), estimate.model
-    folds = np.random.default_rng(0).permutation(count) % (
-        count if count <= LEAVE_ONE_OUT_UP_TO else FOLDS
-    )
-    plan = estimate.plan.warm_from(estimate.curve)
-    predicted = np.empty(count)
-    for fold in range(folds.max() + 1 if count > 1 else 0):
-        try:
-            curve = single.solve(plan, MemoryRows([kept.take(np.flatnonzero(folds != fold))])).curve
-        except (InputError, FitError):
-            return None
-        predicted[folds == fold] = curve.values(kept.x[:, folds == fold])
-    misses = seen.y - model.to_mean(predicted)
+    plan, predicted = estimate.plan.warm_from(estimate.curve), np.full(len(seen), np.nan)
+    try:
+        for held_out, x, others in folds:
+            predicted[held_out] = single.solve(plan, others).curve.values(x)
+    except (InputError, FitError):
+        return None
     with np.errstate(over="ignore", invalid="ignore"):
-        error = math.sqrt(np.average(misses**2, weights=seen.weights))
-    return error if math.isfinite(error) and count > 1 else None
+        squares = (seen.y - estimate.model.to_mean(predicted)) ** 2
+        error = math.sqrt(squares @ seen.weights / seen.weights.sum())
+    return error if math.isfinite(error) else None

@@ -5,27 +5,37 @@ import math
 import numpy as np
 
 from curvesmith.kernels.arrays import Column, Columns, Matrix, Vector
-from curvesmith.kernels.runtime import kernel
+from curvesmith.kernels.runtime import inline, kernel
+from curvesmith.kernels.simd.lanes import new_tile, read, strips, tile_width, where
 
 FIBONACCI = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio, which spreads keys evenly
 
 
 @kernel
 def interpolate(along: Column, knots: Vector, tables: Matrix, values: Matrix) -> None:
-    """As `np.interp` for each table. A search with no branch beats its own on unsorted rows."""
-    last = len(knots) - 1
-    for row in range(len(along)):
-        at, below, choices = along[row], np.uint64(0), np.uint64(last)
-        while choices > 1:
-            half = choices >> np.uint64(1)
-            below += half * np.uint64(knots[below + half] <= at)
-            choices -= half
-        above = min(below + np.uint64(1), np.uint64(last))
-        gap = knots[above] - knots[below]
-        share = min(max((at - knots[below]) / gap, 0.0), 1.0) if gap else 1.0 * (at >= knots[last])
-        for table in range(len(tables)):
-            value = (1 - share) * tables[table, below] + share * tables[table, above]
-            values[table, row] = np.nan if np.isnan(at) else value
+    """As `np.interp` for each table. Counting the knots beats its search on unsorted rows."""
+    last, step = len(knots) - 1, tile_width(1, max(len(along), 1))
+    passed = new_tile(1, step)
+    for first in range(0, len(along), step):
+        for at in strips(step):
+            own, count = read(along, first, at), 0.0
+            for knot in range(1, last):
+                count = count + where(knots[knot] <= own, 1.0, 0.0)
+            passed[0, at] = count
+        for row in range(first, min(first + step, len(along))):
+            _between(along[row], knots, int(passed[0, row - first]), tables, values, row)
+
+
+@inline
+def _between(
+    at: float, knots: Vector, below: int, tables: Matrix, values: Matrix, row: int
+) -> None:
+    above = min(below + 1, len(knots) - 1)
+    gap = knots[above] - knots[below]
+    share = min(max((at - knots[below]) / gap, 0.0), 1.0) if gap else 1.0 * (at >= knots[above])
+    for table in range(len(tables)):
+        value = (1 - share) * tables[table, below] + share * tables[table, above]
+        values[table, row] = np.nan if np.isnan(at) else value
 
 
 @kernel
