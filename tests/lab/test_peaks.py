@@ -135,3 +135,14 @@ def test_the_command_shows_draws_and_saves_them(tmp_path, capsys):
 def test_refusals(model, near, words):
     with pytest.raises(cs.InputError, match=words):
         cs.fit(X, spectrum(), model, near=near)
+
+
+@pytest.mark.parametrize(
+    ("seed", "count"), [(0, 6), (23, 6), (41, 6), (84, 6), (102, 6), (106, 6), (5, 12), (1, 20)]
+)
+def test_blended_peaks_cost_no_more_than_the_truth(seed, count):
+    rng, x = np.random.default_rng(seed), np.linspace(0, 100 * count / 6, 100 * count)
+    centers, widths, heights = rng.uniform([[5], [0.7], [1]], [[x[-1] - 5], [4], [10]], (3, count))
+    noise = rng.normal(0, [0.05, 0.2, 0.02][seed % 3], len(x))
+    y = 1 + PROFILES["gaussian"]((x[:, np.newaxis] - centers) / widths) @ heights + noise
+    assert cs.fit(x, y, f"gaussian:{count}").cost < noise @ noise

@@ -6,6 +6,7 @@ one more is added or split off, and the one that is least missed is taken out.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -26,12 +27,18 @@ from curvesmith.tolerances import EXACT_FIT
 # A peak is a row of these. Its width is, near enough, the half width at half height.
 HEIGHT, CENTER, WIDTH, FRACTION = range(4)
 NARROWEST, WIDEST = 0.25, 2.0  # in steps of x, and in half ranges of it
-NEIGHBOURS = 6  # among many peaks, only this many are walked when one has moved
+NEIGHBOURS = 7  # among many peaks, only this many are walked when one has moved
+REACH, COARSE_BINS = 4.0, 100  # they see each row within so many widths, and beyond that only bins
+STRETCH = 1000  # rows
 PLACING, SETTLING = (1e-2, 8), (1e-5, 40)  # a walk's tolerance and steps
 PROGRESS = 1e-4  # the share of the cost that a move must gain, to count as one
-MOST_MOVES_PER_PEAK, BUMPS_TRIED, SPLITS_TRIED, REMOVALS_TRIED = 4, 3, 6, 2
-# In variances of the noise: what a bump of noise can gain, and what a peak beyond doubt does.
-CHANCE_GAIN, SURE_GAIN = 25.0, 100.0
+MOST_MOVES_PER_PEAK, BUMPS_TRIED, SPLITS_TRIED = 4, 3, 6
+# In widths. Further out a Gaussian is below rounding, and soon so small as to slow the processor.
+GAUSSIAN_TAIL = 9.0
+# Two peaks for one, side by side or stacked: each one's height, shift and width, as its multiples.
+SPLITS = ((0.7, -0.5, 0.7), (0.7, 0.5, 0.7)), ((0.5, 0.0, 1.3), (0.5, 0.0, 0.7))
+CHANCE_GAIN = 25.0  # what a bump of noise can gain, in variances of the noise
+SURE_HEIGHT = 30.0  # standard errors, with all the other parameters free
 
 
 class State(NamedTuple):
@@ -52,20 +59,28 @@ class _Sum:
     has_kinks = False
 
     def values(self, point: Vector, x: Columns) -> Vector:
-        return self._computed(point, x)[0]  # type: ignore[no-any-return]
+        return self.computed(point, x)[0]  # type: ignore[no-any-return]
 
     def compiled(self, points: Matrix, x: Columns) -> tuple[Program, Matrix, Columns]:
-        return as_program(self._computed(points[0], x))
+        return as_program(self.computed(points[0], x))
 
-    def _computed(self, point: Vector, x: Columns) -> Matrix:
-        size, computed = len(self.peak.free), np.empty((len(point) + 1, x.shape[1]))
+    def computed(self, point: Vector, x: Columns) -> Matrix:
+        size, computed = len(self.peak.free), np.zeros((len(point) + 1, x.shape[1]))
         computed[1], computed[2 : self.terms + 1] = 1, x[: self.terms - 1]
         computed[0] = point[: self.terms] @ computed[1 : self.terms + 1]
         for at in range(self.terms, len(point), size):
-            own = evaluate(self.peak.slope_program, point[at : at + size], x[:1])
-            computed[0] += own[0]
-            computed[at + 1 : at + size + 1] = own[1:]
+            rows = self.under(point[at : at + size], x[0])
+            own = evaluate(self.peak.slope_program, point[at : at + size], x[:1, rows])
+            computed[0, rows] += own[0]
+            computed[at + 1 : at + size + 1, rows] = own[1:]
         return computed
+
+    def under(self, peak: Vector, x: Vector) -> slice:
+        """The sorted rows at which a peak adds anything."""
+        if self.peak.name != "gaussian":
+            return slice(None)
+        centre, tail = float(peak[CENTER]), GAUSSIAN_TAIL * float(peak[WIDTH])
+        return slice(*x.searchsorted((centre - tail, centre + tail)).tolist())
 
 
 class PeakSearch:
@@ -98,9 +113,15 @@ class PeakSearch:
         return self.settled(state)
 
     def settled(self, state: State) -> State:
+        # A blend takes many steps, which cost little while only its neighbours take them.
+        for centre in (
+            np.sort(state.peaks[:, CENTER])[2::4] if len(state.peaks) > 2 * NEIGHBOURS else ()
+        ):
+            state = min(state, self._walked(state, SETTLING, centre), key=State.by_cost)
         return self._walked(state, SETTLING)
 
     def improved(self, state: State) -> State:
+        start = state
         for _ in range(MOST_MOVES_PER_PEAK * (len(state.peaks) - len(self.seeds))):
             if self.is_settled(state):
                 break
@@ -109,25 +130,31 @@ class PeakSearch:
             )
             if (moved := next(better, None)) is None:
                 break
-            state = self._walked(moved, SETTLING)
-        return state
+            state = moved
+        return state if state is start else self.settled(state)
+
+    def leaves_only_noise(self, state: State) -> bool:
+        gain = self.spectrum.bumps(self._misses(state), 1)[0].gain
+        return self._is_exact(state) or gain < CHANCE_GAIN * state.cost / len(self.spectrum.y)
 
     def is_settled(self, state: State) -> bool:
-        """Whether only noise is left, and each peak is needed."""
-        _, y, weight, *_ = self.spectrum
-        if state.cost <= EXACT_FIT * (weight @ y**2):
-            return True
-        variance = state.cost / len(y)
-        return bool(
-            self.spectrum.bumps(self._misses(state), 1)[0].gain < CHANCE_GAIN * variance
-            and self._losses(state).min() > SURE_GAIN * variance
-        )
+        """Whether only noise is left, and no blend of peaks could well be taken apart otherwise."""
+        if (is_exact := self._is_exact(state)) or not self.leaves_only_noise(state):
+            return is_exact
+        variance = state.cost / len(self.spectrum.y)
+        return bool(self._sureness(state).min() > SURE_HEIGHT**2 * variance)
+
+    def _is_exact(self, state: State) -> bool:
+        return bool(state.cost <= EXACT_FIT * (self.spectrum.weight @ self.spectrum.y**2))
 
     def _moves(self, state: State) -> Iterator[State]:
         for larger in (*self._added(state, BUMPS_TRIED), *self._split(state)):
             larger = self._walked(larger, SETTLING, larger.peaks[-1, CENTER])
-            losses = self._losses(larger)[len(self.seeds) :]
-            for at in len(self.seeds) + np.argsort(losses)[:REMOVALS_TRIED]:
+            # The others may make up for a peak by their heights alone, or by their shapes too.
+            losses = np.array([self._losses(larger), self._sureness(larger)])[
+                :, len(self.seeds) : -1
+            ]
+            for at in dict.fromkeys((len(self.seeds) + losses.argmin(axis=1)).tolist()):
                 smaller = larger._replace(peaks=np.delete(larger.peaks, at, axis=0))
                 yield self._walked(smaller, SETTLING, larger.peaks[at, CENTER])
 
@@ -141,11 +168,12 @@ class PeakSearch:
         squares = weight * self._misses(state) ** 2
         excess = squares - np.median(squares)
         misfits = [excess[np.abs(x - each[CENTER]) < 2 * each[WIDTH]].sum() for each in state.peaks]
-        for at in np.argsort(misfits)[::-1][:SPLITS_TRIED]:
+        for halves, at in product(SPLITS, np.argsort(misfits)[::-1][:SPLITS_TRIED]):
             height, center, width = state.peaks[at, :FRACTION]
             peaks = np.vstack([state.peaks, state.peaks[at]])
             peaks[[at, -1]] = [
-                self._peak(0.7 * height, center + side * width / 2, 0.7 * width) for side in (-1, 1)
+                self._peak(share * height, center + shift * width, scale * width)
+                for share, shift, scale in halves
             ]
             yield state._replace(peaks=peaks)
 
@@ -154,8 +182,11 @@ class PeakSearch:
         return peak.clip(self.low, self.high)
 
     def _curves(self, peaks: Matrix) -> Matrix:
-        curves = [self.peak.values(each, self.powers[:1]) for each in peaks]
-        return np.reshape(curves, (len(peaks), len(self.spectrum.x)))
+        curves = np.zeros((len(peaks), len(self.spectrum.x)))
+        for curve, peak in zip(curves, peaks, strict=True):
+            rows = self.sum.under(peak, self.spectrum.x)
+            curve[rows] = self.peak.values(peak, self.powers[:1, rows])
+        return curves
 
     def _misses(self, state: State) -> Vector:
         below = np.polynomial.polynomial.polyval(self.spectrum.x, state.baseline)
@@ -166,23 +197,52 @@ class PeakSearch:
         units = state.peaks.copy()
         units[:, HEIGHT] = 1
         terms = np.vstack([self._curves(units), np.ones_like(self.spectrum.x)])
-        gram = (terms * self.spectrum.weight) @ terms.T
-        ridge = 1e-10 * np.diag(gram.diagonal() + 1)  # two peaks may coincide
-        return state.peaks[:, HEIGHT] ** 2 / np.linalg.inv(gram + ridge).diagonal()[:-1]
+        return state.peaks[:, HEIGHT] ** 2 / _variances(terms, self.spectrum.weight)[:-1]
+
+    def _sureness(self, state: State) -> Vector:
+        """The same to first order, if all the other parameters made up for it."""
+        slopes = self.sum.computed(np.append(state.baseline, state.peaks), self.powers)[1:]
+        variances = _variances(slopes, self.spectrum.weight)
+        return state.peaks[:, HEIGHT] ** 2 / variances[self.sum.terms + HEIGHT :: len(self.low)]
 
     def _walked(self, state: State, effort: tuple[float, int], near: float | None = None) -> State:
         """Downhill, with all the peaks or with those near a place."""
-        peaks, (_, y, weight, *_) = state.peaks.copy(), self.spectrum
+        peaks, (x, y, weight, *_) = state.peaks.copy(), self.spectrum
         moving: Indices = np.arange(len(peaks))
+        rows = Block(self.powers, y, weight, range(len(y)))
         if near is not None and len(peaks) > NEIGHBOURS:
             order = np.argsort(np.abs(peaks[:, CENTER] - near) - 2 * peaks[:, WIDTH])
             moving, y = order[:NEIGHBOURS], y - self._curves(peaks[order[NEIGHBOURS:]]).sum(axis=0)
+            centres, reaches = peaks[moving, CENTER], REACH * peaks[moving, WIDTH]
+            window = np.searchsorted(x, [min(centres - reaches), max(centres + reaches)])
+            rows = _coarse_outside(rows.having(y=y), *window)
         low, high = (np.tile(ends, (len(peaks), 1)) for ends in (self.low, self.high))
         low[: len(self.seeds), CENTER], high[: len(self.seeds), CENTER] = self.seeds.T[1:]
         free = np.full(len(state.baseline), np.inf)
-        rows = MemoryRows([Block(self.powers, y, weight, range(len(y)))])
         limits = np.append(-free, low[moving]), np.append(free, high[moving])
         start = np.append(state.baseline, peaks[moving])
-        best = minimise(Objective(self.sum, SQUARES, rows, *limits), start, *effort)
+        best = minimise(Objective(self.sum, SQUARES, MemoryRows([rows]), *limits), start, *effort)
         peaks[moving] = best.point[len(free) :].reshape(len(moving), -1)
-        return State(peaks, best.point[: len(free)], best.misfit)
+        misses = y - self.sum.values(best.point, self.powers)
+        return State(peaks, best.point[: len(free)], float(weight @ misses**2))
+
+
+def _coarse_outside(rows: Block, first: int, stop: int) -> Block:
+    """With the rows outside a window, which bear on little but the baseline, averaged in bins."""
+    coarse = np.arange(0, len(rows), len(rows) // COARSE_BINS + 1)
+    starts = np.union1d(coarse, np.arange(first, min(stop + 1, len(rows))))
+    weight = np.add.reduceat(rows.weight, starts)
+    x, y = (np.add.reduceat(each * rows.weight, starts, -1) / weight for each in (rows.x, rows.y))
+    return Block(x, y, weight, range(len(y)))
+
+
+def _variances(terms: Matrix, weight: Vector) -> Vector:
+    """Of each term's multiple, for unit noise."""
+    gram = np.zeros((len(terms), len(terms)))
+    for first in range(0, len(weight), STRETCH):  # in each of which most of many peaks are zero
+        rows = slice(first, first + STRETCH)
+        present = np.flatnonzero(terms[:, rows].any(axis=1))
+        own = terms[present, rows] * np.sqrt(weight[rows])
+        gram[np.ix_(present, present)] += own @ own.T
+    ridge = 1e-10 * np.diag(gram.diagonal() + 1)  # two peaks may coincide
+    return np.linalg.inv(gram + ridge).diagonal()

@@ -34,6 +34,7 @@ SAMPLE_ROWS, MOST_TURNS = 4096, 8
 PRESSING = 0.1  # the share of Newton's step within which a parameter meets its bound
 NO_GAIN = 0.01  # of one row's share of the cost
 CLEARLY_BETTER = 0.9  # the other way up must leave less than this share of the cost
+HOPELESS = 10.0  # and is not rearranged if it starts from this many times the cost
 
 
 @np.errstate(all="ignore")  # trial points may overflow, and are then refused
@@ -128,13 +129,18 @@ def _searched(problem: Problem, model: PeakModel, spectrum: Spectrum) -> dict[st
             return state
         return search(sign, model.shape).settled(state._replace(peaks=_as_voigt(state.peaks)))
 
+    def best_from(sign: int, rough: State) -> State:
+        if search(sign, model.shape).is_settled(state := in_true_shape(sign, rough)):
+            return state
+        return min(state, in_true_shape(sign, search(sign).improved(rough)), key=State.by_cost)
+
     sign, *others = _signs(problem, model, spectrum)
-    rough = search(sign).grown(model.count)
-    if not search(sign, model.shape).is_settled(state := in_true_shape(sign, rough)):
-        for other in others:
-            if (turned := search(other).grown(model.count)).cost < CLEARLY_BETTER * rough.cost:
-                sign, rough, state = other, turned, in_true_shape(other, turned)
-        state = min(state, in_true_shape(sign, search(sign).improved(rough)), key=State.by_cost)
+    state = best_from(sign, search(sign).grown(model.count))
+    if others and not search(sign, model.shape).leaves_only_noise(state):
+        turned = search(-sign).grown(model.count)
+        turned = best_from(-sign, turned) if turned.cost < HOPELESS * state.cost else turned
+        if turned.cost < CLEARLY_BETTER * state.cost:
+            sign, state = -sign, turned
 
     # A peak that the user has tied to a place keeps its number.
     tied = {*problem.bounds, *dict(model.fixed)}
