@@ -217,3 +217,11 @@ def test_the_command(capsys):
     for wrong, cause in [("top=A", "its ratio is 1"), ("ec50=Z", "No group 'Z'"), ("k=A", "'k'")]:
         assert run([*words, "--ratio", wrong]) != 0
         assert cause in capsys.readouterr().err
+
+
+def test_a_ratio_that_the_data_do_not_determine_has_no_error():
+    x, by = [1, 2, 3, 4, 2, 2, 2], list("aaaabbb")
+    fits = cs.fit_groups(x, [1, 2.1, 2.9, 4.2, 3, 3.1, 2.8], "a*x + b + c*x^2", by=by, share="c")
+    assert fits.ratio("a", to="a")["b"][1:] == (None, -np.inf, np.inf)
+    assert fits.to_dict(ratio={"a": "a"})["ratios"][0]["stderr"] is None
+    assert "unbounded" in fits.summary(ratio={"a": "a"})

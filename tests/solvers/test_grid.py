@@ -98,3 +98,13 @@ def test_with_no_ranges_it_zooms_in_on_the_answer(model):
 def test_a_grid_that_cannot_be_searched_is_refused(model, ranges, message):
     with pytest.raises(cs.InputError, match=message):
         cs.fit(*FALLING[:2], model, solver=cs.Grid(ranges))
+
+
+@pytest.mark.parametrize("link", ["log", "identity"])
+def test_it_zooms_in_on_a_likelihood_of_many_rows(link):
+    rng = np.random.default_rng(0)
+    x = rng.random(5000)
+    y, options = rng.poisson(20 * np.exp(np.sin(4 * x))), {"loss": "poisson", "link": link}
+    fit, exact = (cs.fit(x, y, "poly:4", solver=each, **options) for each in ("grid", "auto"))
+    assert fit.converged and (np.diff(fit.trace.losses) < 0).all()
+    np.testing.assert_allclose(values(fit.params), values(exact.params), rtol=1e-3)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,7 +64,7 @@ class GroupedRows:
         if self.excluded.any() and not self.is_present.any():
             raise all_excluded()
 
-    def _add(self, chunk: Chunk, groups: Indices, count: int) -> None:
+    def _add(self, chunk: Chunk, groups: NDArray[Any], count: int) -> None:
         cleaned = self.schema.clean(chunk)
         block = cleaned.block
         used = groups if cleaned.kept is None else groups[cleaned.kept]

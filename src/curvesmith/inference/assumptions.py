@@ -26,7 +26,8 @@ LEAST_EXPECTED = 0.02  # counts
 WINSOR = 6.0  # in median sizes, where a robust fit's residuals stop counting as scatter
 FEW_ROWS = 150  # NumPy sorts more than this quicker, but takes one group at a time
 
-NO_VALUES, NO_ORDER = np.empty(0), np.empty(0, np.int64)
+NO_VALUES: Vector = np.empty(0)
+NO_ORDER: Indices = np.empty(0, np.int64)
 
 Mask = NDArray[np.bool_]
 
@@ -41,29 +42,29 @@ class Assumptions(NamedTuple):
 
     @property
     def has_scatter(self) -> Mask:
-        return np.greater(self.found[tile.HAS_SCATTER], 0)
+        return self.found[tile.HAS_SCATTER, :] > 0
 
     @property
     def is_unequal(self) -> Mask:
-        return np.greater(self.found[tile.IS_UNEQUAL], 0)
+        return self.found[tile.IS_UNEQUAL, :] > 0
 
     @property
     def is_serial(self) -> Mask:
-        return np.greater(self.found[tile.IS_SERIAL], 0)
+        return self.found[tile.IS_SERIAL, :] > 0
 
     @property
     def is_ordered(self) -> Mask:
         """Whether the rows are a series, in which neighbours could be compared."""
-        return np.less(self.found[tile.SERIAL_CHANCE], 1)
+        return self.found[tile.SERIAL_CHANCE, :] < 1
 
     @property
     def has_pattern(self) -> Mask:
-        is_unlikely = self.found[tile.PATTERN_CHANCE] < FALSE_ALARMS
-        return self.has_scatter & is_unlikely & (self.found[tile.PATTERN_SHARE] > LEAST_PATTERN)  # type: ignore[no-any-return]
+        is_unlikely = self.found[tile.PATTERN_CHANCE, :] < FALSE_ALARMS
+        return self.has_scatter & is_unlikely & (self.found[tile.PATTERN_SHARE, :] > LEAST_PATTERN)
 
     @property
     def correlation(self) -> Vector:
-        return self.found[tile.CORRELATION]  # type: ignore[no-any-return]
+        return self.found[tile.CORRELATION, :]
 
 
 def series_column(schema: Schema) -> int | None:
@@ -103,10 +104,10 @@ def examine(
         misses = np.clip(misses, *np.array([-WINSOR, WINSOR]) * np.median(np.abs(misses)))
     elif loss.may_be_overdispersed:
         expected = loss.expected_counts(y, fitted, weights)
-        shows_noise = 1.0 * (expected > LEAST_EXPECTED)  # empty bins are alike, whatever the noise
+        shows_noise = np.where(expected > LEAST_EXPECTED, 1.0, 0.0)  # empty bins are all alike
         dispersion = _overdispersion(loss, evidence, expected)
     along = fitted if column is None else block.x[column]
-    places = NO_VALUES if evidence.is_whole else 1.0 * place_array(block.places)
+    places = NO_VALUES if evidence.is_whole else place_array(block.places).astype(np.float64)
     rows = residuals.Residuals(
         scores, misses, roots, sensitivities, fitted, block.x, along, column is not None, places,
         shows_noise,

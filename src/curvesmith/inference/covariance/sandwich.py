@@ -43,11 +43,11 @@ def whitened(grams: MatrixStack, by: MatrixStack) -> MatrixStack:
     values, vectors = np.linalg.eigh(by)
     is_seen = values > ROUNDING * values[..., -1:]
     whitening = _rebuilt(np.where(is_seen, values, np.inf) ** -0.5, vectors)
-    return whitening @ grams @ whitening  # type: ignore[no-any-return]
+    return whitening @ grams @ whitening
 
 
 def _rebuilt(values: Matrix, vectors: MatrixStack) -> MatrixStack:
-    return (vectors * values[..., np.newaxis, :]) @ vectors.mT  # type: ignore[no-any-return]
+    return (vectors * values[..., np.newaxis, :]) @ vectors.mT
 
 
 def hc3(loss: Loss, evidence: Evidence) -> Sandwich:

@@ -133,7 +133,8 @@ def to_response(
 
 def _is_outside(estimate: Estimate, x: Columns) -> NDArray[np.bool_]:
     low, high = estimate.census.bounds[:, :-1, np.newaxis]
-    return np.logical_or(x < low, x > high)
+    is_outside: NDArray[np.bool_] = (x < low) | (x > high)
+    return is_outside
 
 
 def extrapolation_note(estimate: Estimate, x: Columns) -> tuple[Note, ...]:

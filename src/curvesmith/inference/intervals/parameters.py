@@ -27,7 +27,7 @@ class Derived(NamedTuple):
     """An expression of the parameters. An end that the data do not bound is infinite."""
 
     value: float
-    stderr: float
+    stderr: float | None  # None for a ratio of groups that the data do not determine
     low: float
     high: float
 

@@ -86,7 +86,7 @@ class Ratios(Mapping[Hashable, Derived]):
         solution, pair = estimates.solved.solution, estimates.solved.place_of[[group, self._base]]
         top, bottom = solution.points[pair, at]
         if solution.is_flat[pair, at].any():
-            return Derived(float(top / bottom), math.nan, -math.inf, math.inf)
+            return Derived(float(top / bottom), None, -math.inf, math.inf)
         covariance, df = self._covariance(pair)
         ratio, slopes = float(top / bottom), np.array([1, -top / bottom]) / bottom
         error, goal = float(slopes @ covariance @ slopes) ** 0.5, critical_value(self._level, df)

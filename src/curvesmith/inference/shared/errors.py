@@ -191,7 +191,7 @@ def _serial(
     correlation, loss = float(np.median(each.correlation[is_ordered])), solution.joint.loss
     columns = moves * loss.scores(block.y, fitted, block.weights)[1]
     columns = columns.take(sorting(block.x[column or 0], ends), axis=1)
-    coloured(columns, ends, correlation * is_ordered)
+    coloured(columns, ends, np.where(is_ordered, correlation, 0.0))
     inflation = _joined(evidence.grams(columns, columns), solution.own)
     if loss.known_dispersion is None:  # the residuals understate noise that the curve can follow
         inflation *= np.median(each.found[SERIAL_VARIANCE, is_ordered])

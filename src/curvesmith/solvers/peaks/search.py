@@ -245,4 +245,4 @@ def _variances(terms: Matrix, weight: Vector) -> Vector:
         own = terms[present, rows] * np.sqrt(weight[rows])
         gram[np.ix_(present, present)] += own @ own.T
     ridge = 1e-10 * np.diag(gram.diagonal() + 1)  # two peaks may coincide
-    return np.linalg.inv(gram + ridge).diagonal()
+    return np.asarray(np.linalg.inv(gram + ridge).diagonal(), np.float64)

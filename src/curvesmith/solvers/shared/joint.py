@@ -3,7 +3,7 @@
 Each group has a row of parameters. Some cells are *tied*: they are a factor times a value that
 their column has in common. With A the Hessian of a group's own cells, B that between those and the
 common values, and C that of the common values, a step solves the Schur complement
-(C - sum B'A⁻¹B) first, and then each group's small system.
+(C - sum B'A⁻¹B) first, and each group's own cells then follow.
 """
 
 from dataclasses import dataclass, replace
@@ -130,20 +130,26 @@ class Joint:
         return np.where(is_tied, (is_held & is_tied).any(axis=0), is_held)
 
     def steps(self, at: Evaluations, own_damping: Vector, common_damping: float) -> Matrix:
-        is_free = ~self.pressing(at)
-        hessians, gradients = at.r_factors.mT @ at.r_factors, at.gradients[..., np.newaxis]
+        """The groups run along the last axis here, so that each operation sweeps them all."""
+        is_free, factors = ~self.pressing(at).T, self.factors.T
+        is_own, size = factors == 0, len(factors)
+        hessians = np.ascontiguousarray((at.r_factors.mT @ at.r_factors).transpose(1, 2, 0))
         # Each cell's move for a unit step, in which all curvatures are 1.
-        curvatures = np.diagonal(hessians, axis1=1, axis2=2)
-        own = _inverse_root(curvatures * (is_free & (self.factors == 0)))[..., np.newaxis]
-        tied = self.factors * is_free
-        tied = (tied * _inverse_root((curvatures * tied**2).sum(axis=0)))[..., np.newaxis]
-        identity, by_common = np.eye(hessians.shape[1]), hessians * tied.mT
-        damped = own * hessians * own.mT + own_damping[:, np.newaxis, np.newaxis] * identity
-        sides = np.concatenate([by_common, gradients], axis=2)
-        solved = own * np.linalg.solve(damped, own * sides)
-        reduced = (tied * sides - by_common.mT @ solved).sum(axis=0)
-        common = np.linalg.solve(reduced[:, :-1] + common_damping * identity, -reduced[:, -1])
-        return tied[..., 0] * common - solved @ np.append(common, 1)  # type: ignore[no-any-return]
+        curvatures = hessians.diagonal().T * is_free
+        tied = factors * _inverse_root((curvatures * factors**2).sum(axis=1, keepdims=True))
+        units = np.where(is_own, _inverse_root(curvatures), tied * is_free)
+        system = np.hstack([hessians * units, at.gradients.T[:, np.newaxis]]) * units[:, np.newaxis]
+        for column in np.flatnonzero(is_own.any(axis=1)):  # Gauss-Jordan, on the own cells alone
+            system[column, column] += own_damping * is_own[column]
+            pivot_row = np.where(is_own[column], system[column] / system[column, column], 0.0)
+            system -= system[:, column, np.newaxis] * pivot_row
+            system[column] = np.where(is_own[column], pivot_row, system[column])
+        reduced = (system * ~is_own[:, np.newaxis]).sum(axis=2)
+        common = np.linalg.solve(reduced[:, :-1] + common_damping * np.eye(size), -reduced[:, -1])
+        shared = common[:, np.newaxis] * ~is_own
+        following = -np.einsum("ijg,jg->ig", system[:, :-1], shared) - system[:, -1]
+        steps: Matrix = units * np.where(is_own, following, shared)
+        return steps.T
 
 
 def _inverse_root(values: Matrix) -> Matrix:

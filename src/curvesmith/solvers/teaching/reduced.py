@@ -41,11 +41,14 @@ def reduced_objective(problem: Problem, exact: Solution) -> Objective:
     objective = Objective.of(problem)
     if not (is_quadratic(problem) and isinstance(exact.curve, LinearCurve)):
         return objective
-    root = _root_of_gram(objective, exact.curve)
+    rows = parabola(_root_of_gram(objective, exact.curve), exact.curve.params, exact.cost)
+    return replace(objective, model=_weighted_sum(len(rows.x)), rows=MemoryRows([rows]))
+
+
+def parabola(root: Matrix, lowest: Vector, least: float) -> Block:
+    """Rows whose sum of squares, as a linear model, is `least` plus |root (point - lowest)|^2."""
     x = np.concatenate([root.T, np.zeros((len(root), 1))], axis=1)
-    y = np.append(root @ exact.curve.params, np.sqrt(exact.cost))
-    rows = MemoryRows([Block(x, y, UNWEIGHTED, range(len(y)))])
-    return replace(objective, model=_weighted_sum(len(root)), rows=rows)
+    return Block(x, np.append(root @ lowest, np.sqrt(least)), UNWEIGHTED, range(len(root) + 1))
 
 
 def _root_of_gram(objective: Objective, curve: LinearCurve) -> Matrix:
