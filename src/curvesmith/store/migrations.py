@@ -17,6 +17,7 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
     return content | {
         "loss": {name: learnt.get(name, value) for name, value in loss.settings.items()},
         "size": None,
+        "sigma_x": None,
         "empty_rows": 0,
         "rows_excluded": 0,
         "predictors": [
@@ -46,10 +47,8 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
 
 def _course(profile: dict[str, Any]) -> dict[str, Any]:
     """Its variances stood at evenly spaced knots."""
-    variances, space = (
-        profile["variances"],
-        np.geomspace if profile["is_geometric"] else np.linspace,
-    )
+    variances = profile["variances"]
+    space = np.geomspace if profile["is_geometric"] else np.linspace
     knots = space(float(profile["low"]), float(profile["high"]), len(variances))
     return {
         "column": 0,

@@ -32,6 +32,11 @@ class Job(NamedTuple):
     def is_grouped(self) -> bool:
         return bool(self.by or self.spec.each)
 
+    def pooled(self) -> "Job":
+        """With several y columns as replicates, for what cannot take each of them apart."""
+        pool = self.spec.pool or bool(self.spec.each)
+        return self._replace(spec=self.spec._replace(each=False, pool=pool))
+
 
 class Command(Protocol):
     @property
@@ -40,4 +45,4 @@ class Command(Protocol):
 
     def understand(self, arguments: Sequence[str]) -> Job: ...
 
-    def residual_rows(self, table: Table, result: Fit | GroupFits) -> Iterator[str]: ...
+    def residual_rows(self, table: Table, result: Fit | GroupFits) -> Iterator[bytes]: ...

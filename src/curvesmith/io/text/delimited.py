@@ -13,6 +13,8 @@ from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from curvesmith.errors import InputError
 from curvesmith.io import limits
 from curvesmith.io.ahead import map_ahead
@@ -20,12 +22,12 @@ from curvesmith.io.cells.raw import MISSING_VALUES, Cells, Texts
 from curvesmith.io.conversion import RawChunk
 from curvesmith.io.names import is_position
 from curvesmith.io.options import DELIMITER_NAMES, ReadOptions
-from curvesmith.io.sheet.choice import choose, names_held, several_tables
+from curvesmith.io.sheet.choice import choose, listings, names_held, several_tables
 from curvesmith.io.sheet.extent import Extent
 from curvesmith.io.sheet.grid import GridTable, filled_rows, keep_places
 from curvesmith.io.sheet.layout import Layout, find_layouts
 from curvesmith.io.sheet.marks import find_marks
-from curvesmith.io.sheet.totals import Ending
+from curvesmith.io.sheet.totals import TotalsCheck
 from curvesmith.io.source import ByteSource
 from curvesmith.io.table import Wanted
 from curvesmith.io.text.blocks import Head, read_blocks, read_head
@@ -36,8 +38,9 @@ from curvesmith.io.text.pages import Page, numbered, survey
 if TYPE_CHECKING:
     import polars as pl
 
-# Polars parallelises within a block; a second block in flight fills the gaps between its stages.
-_PARSING_THREADS = 2
+# Polars parallelises within a block; more blocks in flight fill the gaps between its stages.
+_PARSING_THREADS = 3
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 
 
 def open_text(source: ByteSource, options: ReadOptions, holding: Sequence[str]) -> GridTable:
@@ -101,24 +104,40 @@ class TextTable(GridTable):
     def batches(self, wanted: Wanted) -> Iterator[RawChunk]:
         name = self._source.name
         positions = [self.names.index(column) for column, _ in wanted]
-        splitter = self._splitter(wanted)
         declared = self.declared(wanted)
-        ending = Ending(name, "line")
+        if all(kind == "number" for _, kind in wanted) and self._is_short_and_plain():
+            # These rows are split already, and importing Polars takes longer than fitting them.
+            numbers = [np.array(self.layout.cells(at), np.float64) for at in positions]
+            places = np.array([row.place for row in self.layout.sample])
+            yield RawChunk(numbers, places, "line", name, 1.0, declared)
+            return
+        splitter = self._splitter(wanted)
+        totals = TotalsCheck(name, "line")
         for page in self._within_table(splitter):
             fields = self._fields(page, splitter)
             frame, lines = fields.frame, fields.lines
             if (keep := filled_rows(frame)) is not None:
                 frame, lines = frame.filter(keep), keep_places(lines, keep)
-            ending.add(frame, lines)
+            totals.add(frame, lines)
             columns = [self._cells(frame, position) for position in positions]
             yield RawChunk(columns, lines, "line", name, page.fraction_read, declared)
         if self.options.last_row is None:
-            ending.refuse_totals()
+            totals.refuse_totals()
+
+    def _is_short_and_plain(self) -> bool:
+        """Whether the whole table is among the rows examined, and is all numbers such as -1.5."""
+        if not (self._is_short and self.layout.sample) or '"' in "".join(self._head.lines):
+            return False
+        return all(len(row.cells) == len(self.names) for row in self.layout.sample) and all(
+            _PLAIN_NUMBER.fullmatch(cell) and (marks.decimal == "." or "." not in cell)
+            for column, marks in enumerate(self._marks)
+            for cell in self.layout.cells(column)
+        )
 
     def _examine_head(self) -> list[Layout]:
         lines, name = self._head.lines, self._source.name
         self._rows, count = head_rows(lines, self._dialect, self.options, name)
-        self._is_surveyed = self._head.is_whole and count == len(lines)
+        self._is_short = self._is_surveyed = self._head.is_whole and count == len(lines)
         layouts = self._layouts()
         main = max(layouts, key=lambda layout: layout.length)
         if self._dialect.hash_is_comment and main.kind(0) == "text":
@@ -137,7 +156,8 @@ class TextTable(GridTable):
         (first, *others), named = layouts, sum(not is_position(name) for name in self._holding)
         is_open = first.last_place is None and first.sample and not first.repeats
         is_chosen = self.options.table or self.options.last_row
-        return bool(others or not is_open or is_chosen or names_held(first, self._holding) < named)
+        held = names_held(self._holding, first.names, first.aliases)
+        return bool(others or not is_open or is_chosen or held < named)
 
     def _survey(self, pages: Iterable[Page]) -> list[Layout]:
         """The file's tables, given the pages that may hold anything but rows of the first."""
@@ -171,7 +191,7 @@ class TextTable(GridTable):
         pages = numbered(attempts, line)
         for page in pages if self._is_surveyed else self._watched(pages):
             if page.next_line > (self.layout.last_place or page.next_line):
-                yield replace(page, fraction_read=1.0)
+                yield page._replace(fraction_read=1.0)
                 return
             yield page
 
@@ -218,7 +238,7 @@ class TextTable(GridTable):
         self._choose(layouts)
         if (self.layout.first_place, self.names) != (begun.first_place, begun.names):
             if len(layouts) > 1:
-                raise several_tables(layouts, self._source.name, "line")
+                raise several_tables(listings(layouts, "line"), self._source.name)
             raise InputError(
                 f"The first lines of {self._source.name} do not show where its table starts. "
                 "Give --header and --first-row."

@@ -15,7 +15,7 @@ from curvesmith.kernels.linalg.double_double import matrix_sum
 from curvesmith.kernels.linalg.moments import combined_moments, merge_moments, moments
 from curvesmith.kernels.linalg.normal_equations import IN_DOUBT, RANK, TOTAL_SQUARES, Shape
 from curvesmith.kernels.linalg.rounded_moments import rounded_moments
-from curvesmith.kernels.linalg.terms import combine_groups
+from curvesmith.kernels.linalg.terms import combine_groups, with_residual
 from curvesmith.models.curves import LinearCurve
 from curvesmith.models.formula_model import FormulaModel
 from curvesmith.models.linear_form import LinearForm
@@ -25,7 +25,7 @@ from curvesmith.solvers.sample_size import require_enough_rows
 
 MOST_REFINEMENTS = 3
 # From here on, a block's sums are first tried in plain float64.
-MANY_COLUMNS, MANY_ROWS, LEAST_EIGENVALUE = 10, 2000, 1e-4
+MANY_COLUMNS, MANY_ROWS = 10, 2000
 LEAST_INVOLVEMENT = 1e-9  # in a collinearity, as a share of the largest term's
 NOTHING = np.empty((0, 0), np.complex128)
 
@@ -62,6 +62,8 @@ class Factored(NamedTuple):
 
     def independent(self) -> "Factored":
         """Without the rows that stand for collinear terms."""
+        if self.has_full_rank:
+            return self
         rows = np.append(self.is_kept, True)
         return self._replace(combination=self.combination[rows], raw=self.raw[rows])
 
@@ -101,38 +103,18 @@ def factor(rows: Rows, shape: Shape) -> Factored:
     for _ in range(MOST_REFINEMENTS):
         if not result.is_in_doubt:
             break
-        earlier = with_residual(result.combination[:-1], result.combination[-1])
+        earlier = with_residual(result.combination[:-1], result.combination[-1:])
         again = rows.fold(partial(_combined_moments, shape, result.frame, earlier), matrix_sum)
         result = Factored(*normal_equations.solve(gram, bounds, shape, earlier, again))
     return result
-
-
-def with_residual(whitening: DoubleDoubleMatrix, curve: DoubleDoubleMatrix) -> DoubleDoubleMatrix:
-    """The whitening, with y minus the curve as a last row."""
-    combination = np.concatenate([whitening, -curve.reshape(1, -1)])
-    combination[-1, -1] = 1
-    return combination
 
 
 def _moments(shape: Shape, block: Block) -> tuple[DoubleDoubleMatrix, Matrix]:
     bounds = block.bounds
     arguments = block.x, block.y, block.weight, shape.degrees, shape.may_shift, bounds
     is_wide = len(block.x) >= MANY_COLUMNS and len(block) >= MANY_ROWS and shape.degrees.max() == 1
-    if is_wide and _is_well_conditioned(gram := rounded_moments(*arguments)):
-        return gram.astype(np.complex128), bounds
-    return moments(*arguments), bounds
-
-
-def _is_well_conditioned(gram: Matrix) -> bool:
-    """Whether float64's rounding in this block's sums will cost the answer under four digits."""
-    sizes = np.sqrt(np.diag(gram))
-    sizes[sizes == 0] = 1  # a column of zeros is exact
-    correlations = gram / np.outer(sizes, sizes)
-    np.fill_diagonal(correlations, 1 - LEAST_EIGENVALUE)
-    try:
-        return bool(np.isfinite(np.linalg.cholesky(correlations)[-1, -1]))
-    except np.linalg.LinAlgError:
-        return False
+    gram, will_do = rounded_moments(*arguments) if is_wide else (NOTHING, False)
+    return gram if will_do else moments(*arguments), bounds
 
 
 def _merge(
