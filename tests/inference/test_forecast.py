@@ -74,3 +74,19 @@ def test_the_extrapolation_note_says_whether_backtests_widened_the_bands():
 
     assert "misses like those in its backtests" in note()
     assert "no interval allows" in note(errors="classical")
+
+
+def test_bands_hold_the_later_rows_of_random_walks():
+    rng, x, held = np.random.default_rng(0), np.arange(100.0), []
+    for y in rng.normal(size=(150, 100)).cumsum(axis=1):
+        low, high = cs.fit(x[:80], y[:80]).band(x[80:], "prediction")
+        held.append((low <= y[80:]) & (y[80:] <= high))
+    assert 0.93 < np.mean(held) < 0.98
+
+
+def test_a_band_allows_early_for_a_miss_that_backtests_show_late():
+    x = np.arange(40.0)
+    y = np.exp(x / 8) + np.random.default_rng(0).normal(0, 0.1, 40)
+    errors = cs.fit(x, y, "cubic").estimate.backtest
+    slopes = np.diff(errors.errors) / np.diff(errors.horizons)
+    assert (np.diff(slopes) < 1e-9).all()

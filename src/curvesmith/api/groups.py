@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -13,19 +13,18 @@ from curvesmith.api.prepare import Prepared, prepare
 from curvesmith.api.spec import FitSpec
 from curvesmith.data.grouped import GroupedRows
 from curvesmith.data.inputs import encode_questions
+from curvesmith.data.schema import Schema
 from curvesmith.data.source import HeldChunks
 from curvesmith.data.unknowns import Sample
 from curvesmith.errors import InputError, Note, warn
 from curvesmith.files import PathLike
 from curvesmith.fitting.groups import GroupSolutions
-from curvesmith.fitting.shared import SharedSolutions
+from curvesmith.fitting.plan import Plan
 from curvesmith.inference.calibration import unknowns_by_group
 from curvesmith.inference.group_table import FitColumns, tabulate, tabulate_answers
 from curvesmith.inference.groups import GroupEstimates
 from curvesmith.inference.hypotheses import Test
 from curvesmith.inference.intervals.parameters import Derived
-from curvesmith.inference.shared.contrasts import Ratios, same_in_all
-from curvesmith.inference.shared.estimates import SharedEstimates
 from curvesmith.inference.summary import named_expressions
 from curvesmith.io import Column, ReadOptions, Table, open_table
 from curvesmith.io.names import unique_names
@@ -41,6 +40,8 @@ if TYPE_CHECKING:
     import polars
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from curvesmith.inference.shared.estimates import SharedEstimates
 
 # A longer list is labels for the rows, even if no two are the same.
 MOST_GROUPINGS = 8
@@ -76,19 +77,22 @@ class GroupFits(Mapping[Hashable, Fit]):
         return self.estimates.solved.cost
 
     @cached_property
-    def _together(self) -> SharedEstimates:
+    def _together(self) -> "SharedEstimates":
         """Groups that share no parameter still share their scatter, when they are compared."""
-        if isinstance(estimates := self.estimates, SharedEstimates):
-            return estimates
-        solved = SharedSolutions(estimates.solved.plan_for, estimates.rows, ())
-        return SharedEstimates(solved, estimates.source)
+        if (solved := self.estimates.solved).shared:
+            return cast("SharedEstimates", self.estimates)
+        return _fitted_together(solved.plan_for, solved.rows, (), self.estimates.source)
 
     def test(self, name: str | Iterable[str]) -> Test:
         """Is a parameter, or are several, the same in every group? Its `statistic` and `p`."""
+        from curvesmith.inference.shared.contrasts import same_in_all
+
         return same_in_all(self._together, _names(name))
 
     def ratio(self, name: str, to: Hashable, level: float = 0.95) -> Mapping[Hashable, Derived]:
         """By group, its parameter over that of the group `to`: `value`, `stderr`, `low`, `high`."""
+        from curvesmith.inference.shared.contrasts import Ratios
+
         return Ratios(self._together, name, to, level)
 
     @cached_property
@@ -245,8 +249,17 @@ def estimates_of(spec: FitSpec, by: Any) -> GroupEstimates:
     plan_for(prepared.schema)  # refuses a wrong request before the rows are sorted
     rows = _grouped(prepared, groupings, not spec.pool)
     if shared := _names(spec.share):
-        return SharedEstimates(SharedSolutions(plan_for, rows, shared), prepared.source)
+        return _fitted_together(plan_for, rows, shared, prepared.source)
     return GroupEstimates(GroupSolutions(plan_for, rows), prepared.source)
+
+
+def _fitted_together(
+    plan_for: Callable[[Schema], Plan], rows: GroupedRows, shared: Sequence[str], source: str
+) -> "SharedEstimates":
+    from curvesmith.fitting.shared import SharedSolutions
+    from curvesmith.inference.shared.estimates import SharedEstimates
+
+    return SharedEstimates(SharedSolutions(plan_for, rows, shared), source)
 
 
 def _first_doubt(estimates: GroupEstimates) -> list[Note]:

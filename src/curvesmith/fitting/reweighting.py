@@ -59,8 +59,7 @@ def in_memory(problem: Problem) -> Problem:
 
 
 def equivalent_problem(plan: Plan, rows: Rows, loss: Family) -> Problem:
-    """With only the part of the weights that does not depend on y."""
-    return replace(plan.problem(rows, _ones), loss=loss)
+    return replace(plan.problem(rows, unit_mean), loss=loss)
 
 
 def is_empty(counts: Family, y: Vector, fitted: Vector) -> NDArray[np.bool_]:
@@ -75,7 +74,8 @@ def _mean(curve: Curve, least: float, block: Block) -> Vector:
     return np.maximum(curve.model.to_response(curve.values(block.x)), least)
 
 
-def _ones(block: Block) -> Vector:
+def unit_mean(block: Block) -> Vector:
+    """A y of 1, which leaves only the part of a weight formula that does not depend on y."""
     return np.ones(len(block))
 
 

@@ -14,7 +14,7 @@ from curvesmith.errors import FitError, InputError
 from curvesmith.fitting import reweighting, single
 from curvesmith.fitting.groups import GroupSolutions
 from curvesmith.fitting.plan import Plan
-from curvesmith.kernels.arrays import Matrix, Vector
+from curvesmith.kernels.arrays import Matrix
 from curvesmith.models.curves import FormulaCurve
 from curvesmith.models.flexible import SHAPED_BY_ROWS
 from curvesmith.models.function import FunctionModel
@@ -72,7 +72,9 @@ class SharedSolutions(GroupSolutions):
         is_extreme = (sizes > SAFE_SIZE) | ((sizes < 1 / SAFE_SIZE) & (sizes > 0))
         if not (is_extreme.any() and recentre.is_far(low, high)):
             return
-        moved = recentre.moved_near(self._plan.problem(self.given, _ones), low, high)
+        moved = recentre.moved_near(
+            self._plan.problem(self.given, reweighting.unit_mean), low, high
+        )
         if moved is None or is_extreme[self.solution.joint.is_shared].any():
             raise FitError(
                 f"x lies so far from zero that {model.free[is_extreme.argmax()]} is out of range. "
@@ -104,7 +106,9 @@ class SharedSolutions(GroupSolutions):
     def sharing(self, shared: Collection[str], known: Matrix) -> JointSolution:
         """With others in common, but the same weights and scale, so that the costs compare."""
         own = self.solution.joint
-        problem = replace(self._plan.problem(self.given, _ones), rows=MemoryRows([own.block]))
+        problem = replace(
+            self._plan.problem(self.given, reweighting.unit_mean), rows=MemoryRows([own.block])
+        )
         joint = replace(own, factors=self._factors(shared))
         best = search(problem, joint, known)
         return measure(joint, minimise_in_stages(joint, best.points))
@@ -169,10 +173,6 @@ class SharedSolutions(GroupSolutions):
             unidentified=flat,
             effective_parameters=float(whole.ranks[at]),
         )
-
-
-def _ones(block: Block) -> Vector:
-    return np.ones(len(block))
 
 
 def _check(plan: Plan, rows: int) -> None:

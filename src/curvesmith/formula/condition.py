@@ -14,7 +14,7 @@ from itertools import pairwise
 from typing import NoReturn
 
 from curvesmith.errors import InputError
-from curvesmith.formula.parse import DEEPEST, LONGEST
+from curvesmith.formula.parse import DEEPEST, check_length
 from curvesmith.formula.tree import Node, call
 
 COMPARISONS = ("<", "<=", "==", "!=", ">=", ">")
@@ -32,8 +32,7 @@ _Tokens = Sequence[re.Match[str]]
 
 def parse_condition(text: str) -> Node:
     """Its leaves are a "label", which was quoted, or any other "text"."""
-    if len(text) > LONGEST:
-        raise InputError(f"The condition has {len(text):,} characters; the limit is {LONGEST:,}.")
+    check_length(text, "condition")
     return _Parser(text).any(list(_TOKEN.finditer(text)), 0)
 
 

@@ -21,11 +21,12 @@ LONGEST = 4000  # characters
 DEEPEST = 100  # operations inside one another, which a long sum's terms count as too
 
 NAME = re.compile(r"[^\W\d]\w*")
+QUOTED = r"`(?:[^`]|``)+`"
 _TOKEN = re.compile(
     rf"""\s*(?:
         (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
       | (?P<name>{NAME.pattern})
-      | (?P<quoted>`(?:[^`]|``)+`)
+      | (?P<quoted>{QUOTED})
       | (?P<end>\#.*|\Z)
       | (?P<symbol>\*\*|[<>=!]=|\S)
     )""",
@@ -62,9 +63,20 @@ class _Token(NamedTuple):
 @lru_cache(maxsize=512)
 def parse(text: str) -> Sides:
     """The two sides of a formula, with every name still a "name" leaf."""
-    if len(text) > LONGEST:
-        raise InputError(f"The formula has {len(text):,} characters; the limit is {LONGEST:,}.")
+    check_length(text, "formula")
     return _Parser(text).formula()
+
+
+def check_length(text: str, kind: str) -> None:
+    if len(text) > LONGEST:
+        raise InputError(f"The {kind} has {len(text):,} characters; the limit is {LONGEST:,}.")
+
+
+def error_at(text: str, place: int, message: str) -> InputError:
+    """With the text around the place, and a caret under it."""
+    first = max(0, place - 50)
+    shown = "".join(c if c.isprintable() else " " for c in text[first : place + 25])
+    return InputError(f"{message}:\n    {shown}\n    {' ' * (place - first)}^")
 
 
 def definitions(text: str) -> dict[str, Node]:
@@ -102,9 +114,7 @@ class _Parser:
         return self.advance().text if found else None
 
     def fail(self, message: str, token: _Token) -> NoReturn:
-        first = max(0, token.start - 50)
-        shown = "".join(c if c.isprintable() else " " for c in self.text[first : token.start + 25])
-        raise InputError(f"{message}:\n    {shown}\n    {' ' * (token.start - first)}^")
+        raise error_at(self.text, token.start, message)
 
     def unexpected(self, wanted: str) -> NoReturn:
         token = self.token

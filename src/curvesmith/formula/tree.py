@@ -43,9 +43,8 @@ def add(a: Node, b: Node) -> Node:
 
 
 def subtract(a: Node, b: Node) -> Node:
-    return (
-        add(a, negate(b)) if a == ZERO or b.op == a.op == "number" or b == ZERO else call("-", a, b)
-    )
+    is_plain = ZERO in (a, b) or a.op == b.op == "number"
+    return add(a, negate(b)) if is_plain else call("-", a, b)
 
 
 def negate(a: Node) -> Node:
@@ -67,13 +66,9 @@ def divide(a: Node, b: Node) -> Node:
 
 
 def power(base: Node, exponent: Node) -> Node:
-    return (
-        ONE
-        if exponent == ZERO or base == ONE
-        else base
-        if exponent == ONE
-        else call("^", base, exponent)
-    )
+    if exponent == ZERO or base == ONE:
+        return ONE
+    return base if exponent == ONE else call("^", base, exponent)
 
 
 def choose(test: Node, then: Node, otherwise: Node) -> Node:

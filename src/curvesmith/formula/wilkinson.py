@@ -14,12 +14,20 @@ from functools import lru_cache
 from typing import NamedTuple, NoReturn
 
 from curvesmith.errors import InputError
-from curvesmith.formula.parse import DEEPEST, LONGEST, NAME, Sides, parse, quoted
+from curvesmith.formula.parse import (
+    DEEPEST,
+    NAME,
+    QUOTED,
+    Sides,
+    check_length,
+    error_at,
+    parse,
+    quoted,
+)
 from curvesmith.formula.tree import Node, call, leaves, number, sum_of
 
 MOST_TERMS, HIGHEST_POWER = 1000, 40
-_QUOTED = r"`(?:[^`]|``)+`"
-_TOKEN = re.compile(rf"\s*({_QUOTED}|(?:np\.)?{NAME.pattern}|[0-9]+(?:\.[0-9]*)?|\S|\Z)")
+_TOKEN = re.compile(rf"\s*({QUOTED}|(?:np\.)?{NAME.pattern}|[0-9]+(?:\.[0-9]*)?|\S|\Z)")
 _AS_CATEGORY = ("C", "factor")
 OTHERS = "."
 
@@ -49,7 +57,7 @@ def has_tilde(text: str) -> bool:
 
 def _masked(text: str) -> str:
     """With the quoted names blanked out, and without a comment."""
-    return re.sub(_QUOTED, lambda name: " " * len(name[0]), text).partition("#")[0]
+    return re.sub(QUOTED, lambda name: " " * len(name[0]), text).partition("#")[0]
 
 
 def sides(text: str) -> Sides:
@@ -64,8 +72,7 @@ def sides(text: str) -> Sides:
 @lru_cache(maxsize=128)
 def parse_design(text: str, others: tuple[str, ...] = ()) -> Design:
     """`others` are the columns that a dot stands for."""
-    if len(text) > LONGEST:
-        raise InputError(f"The formula has {len(text):,} characters; the limit is {LONGEST:,}.")
+    check_length(text, "formula")
     masked = _masked(text)
     at = masked.index("~")
     if re.match(r"\s*cbind\b", text):
@@ -87,11 +94,13 @@ def _tree(text: str) -> Node:
 
 
 def _distinct(terms: Sequence[Term]) -> list[Term]:
-    found = list({frozenset(term): term for term in reversed(terms)}.values())
+    """Each as it was first written, whatever the order of its factors."""
+    found: dict[frozenset[Factor], Term] = {}
+    for term in terms:
+        found.setdefault(frozenset(term), term)
     if len(found) > MOST_TERMS:
         raise InputError(f"The formula has more than {MOST_TERMS:,} terms. Use fewer interactions.")
-    first = {frozenset(term): at for at, term in reversed(list(enumerate(terms)))}
-    return sorted(found, key=lambda term: first[frozenset(term)])
+    return list(found.values())
 
 
 def _crossed(some: Sequence[Term], others: Sequence[Term]) -> list[Term]:
@@ -115,9 +124,7 @@ class _Parser:
         return self.advance() if self.token in symbols else ""
 
     def fail(self, message: str) -> NoReturn:
-        first = max(0, self.start - 50)
-        shown = "".join(c if c.isprintable() else " " for c in self.text[first : self.start + 25])
-        raise InputError(f"{message}:\n    {shown}\n    {' ' * (self.start - first)}^")
+        raise error_at(self.text, self.start, message)
 
     def sum(self, terms: list[Term]) -> list[Term]:
         sign = self.accept("-", "+") or "+"
@@ -171,15 +178,15 @@ class _Parser:
             self.has_others = True
             return [(self.factor(name, Node("name", (), name)),) for name in self.others]
         if self.accept("("):
-            if (depth := self.depth + 1) > DEEPEST // 2:
+            self.depth += 1
+            if self.depth > DEEPEST // 2:
                 self.fail("The brackets nest too deeply")
-            self.depth = depth
             terms = self.sum([])
             if not self.accept(")"):
                 self.fail("Expected a closing bracket")
             self.depth -= 1
             return terms
-        if not (NAME.match(self.token) or re.fullmatch(_QUOTED, self.token)):
+        if not (NAME.match(self.token) or re.fullmatch(QUOTED, self.token)):
             self.fail("Expected a column or a function. Arithmetic goes inside I(...)")
         start, name = self.start, self.advance()
         if self.token != "(":

@@ -1,6 +1,7 @@
 """How far a model's forecasts of its own rows miss, from ever later origins."""
 
 from dataclasses import replace
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -80,5 +81,16 @@ def run_backtests(witness: Witness) -> Trials | None:
     horizons = np.array([ahead[each].mean() for each in groups])
     errors = np.maximum.accumulate([np.sqrt(np.mean(misses[each] ** 2)) for each in groups])
     is_ranked = ahead <= max(RANKED_HORIZON * (along[-1] - along[0]), ahead[0])
-    backtest = Backtest(column, horizons, errors)
+    backtest = Backtest(column, horizons, _concave(horizons, errors))
     return Trials(backtest, float(misses[is_ranked].mean()), float(np.median(ratios)))
+
+
+def _concave(horizons: Vector, errors: Vector) -> Vector:
+    """Raised to every chord. So few trials are often lucky at the middle horizons: a miss that
+    took long to build up in them could begin at once."""
+    raised = errors.copy()
+    for first, last in combinations(range(len(errors)), 2):
+        ends, between = [first, last], slice(first + 1, last)
+        chord = np.interp(horizons[between], horizons[ends], errors[ends])
+        raised[between] = np.maximum(raised[between], chord)
+    return raised

@@ -1,7 +1,7 @@
 """A solution together with all that is known about where it came from."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
@@ -13,7 +13,7 @@ from curvesmith.data.rows import MemoryRows
 from curvesmith.data.schema import Schema
 from curvesmith.errors import Note
 from curvesmith.fitting.plan import Plan
-from curvesmith.fitting.reweighting import fitted_mean
+from curvesmith.fitting.reweighting import in_memory
 from curvesmith.inference.backtest import Backtest, Trials, run_backtests
 from curvesmith.inference.covariance.scatter import Scatter
 from curvesmith.inference.covariance.uncertainty import Uncertainty
@@ -136,29 +136,23 @@ class Estimate(ABC):
         return len(self.kept) == self.census.used
 
     @cached_property
+    def _sampled(self) -> Witness:
+        rows = MemoryRows([self.kept])
+        return Witness(self.plan, self.solution, self.schema, self.census.used, self.kept, rows)
+
+    @cached_property
     def trials(self) -> Trials | None:
         """Rolling backtests on the kept rows."""
-        return run_backtests(
-            Witness(
-                self.plan,
-                self.solution,
-                self.schema,
-                self.census.used,
-                self.kept,
-                MemoryRows([self.kept]),
-            )
-        )
+        return run_backtests(self._sampled)
 
     @cached_property
     def problem(self) -> Problem:
         """The kept rows as the solver saw them."""
-        plan = replace(self.plan, model=self.model, loss=self.loss)
-        problem = plan.problem(MemoryRows([self.kept]), fitted_mean(self.solution))
-        return replace(problem, rows=MemoryRows([problem.rows.whole()]))
+        return in_memory(self._sampled.problem_of(self._sampled.rows))
 
     @cached_property
     def evidence(self) -> Evidence:
-        return Evidence.of(self.curve, self.census.used, self.problem.rows.whole())
+        return self._sampled.evidence_of(self.kept)
 
 
 def origin_of(schema: Schema, model: FormulaModel) -> float | datetime:

@@ -1,7 +1,7 @@
 """The tidy table of fits by group, built a batch at a time."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -20,11 +20,13 @@ from curvesmith.inference.groups import GroupEstimates
 from curvesmith.inference.intervals.inverse import invert
 from curvesmith.inference.intervals.parameters import derive
 from curvesmith.inference.measures import measures
-from curvesmith.inference.shared.estimates import SharedEstimates
 from curvesmith.inference.summary import predictions
-from curvesmith.kernels.arrays import Columns
+from curvesmith.kernels.arrays import Columns, Matrix, Vector
 from curvesmith.kernels.linalg.lengths import lengths
 from curvesmith.threads import map_in_order
+
+if TYPE_CHECKING:
+    from curvesmith.inference.shared.estimates import SharedEstimates
 
 NamedColumn = tuple[str, Any]  # a list of text, or an array with NaN where a group has no number
 
@@ -49,9 +51,8 @@ class _Cells:
     @np.errstate(all="ignore")
     def add_batch(self, batch: GroupBatch) -> None:
         plan, solved, rows = self.estimates.plan, batch.solved, self.estimates.rows
-        squares, total_squares, _ = solved.spreads.T
-        df = np.diff(batch.ends) - len(self.free)
-        noise = classical_noise(plan.loss, squares, np.where(df > 0, df, np.nan)) + 0.0 * df
+        squares, df = solved.spreads[:, 0], np.diff(batch.ends) - len(self.free)
+        noise = np.full(len(df), classical_noise(plan.loss, squares, np.where(df > 0, df, np.nan)))
         block = self.estimates.solved.problem(batch.span).rows.whole()
         evidence = Evidence(block, *solved.linearise(block), batch.ends, len(block))
         assumptions = examine(plan.loss, rows.schema, evidence, solved.spreads, plan.errors)
@@ -60,10 +61,12 @@ class _Cells:
         mixings = group_mixings(plan, column, evidence, noise, assumptions, remedies)
         scaled = (mixings @ solved.directions).swapaxes(0, 1)
         errors = lengths(scaled.reshape(len(scaled), -1)).reshape(solved.params.shape)
-        explained = np.where(total_squares > 0, 1 - squares / total_squares, np.nan)
         taken, groups = solved.is_accepted, batch.groups[solved.is_accepted]
         self.values[groups], self.errors[groups] = solved.params[taken], errors[taken]
-        self.cost[groups], self.explained[groups] = squares[taken], explained[taken]
+        self.cost[groups], self.explained[groups] = (
+            squares[taken],
+            _r_squared(solved.spreads)[taken],
+        )
         self.converged[groups] = True
 
         found = [(note.code, taken) for note in diagnostics.formula_notes(plan.model)]
@@ -73,18 +76,13 @@ class _Cells:
             self._note(batch.groups[taken & is_found].tolist(), code)
 
     @np.errstate(all="ignore")
-    def add_shared(self, estimates: SharedEstimates) -> None:
+    def add_shared(self, estimates: "SharedEstimates") -> None:
         solution, groups = estimates.solved.solution, estimates.solved.groups
-        self.values[groups], self.errors[groups] = (
-            solution.points,
-            estimates.errors.stderr(solution),
-        )
+        self.values[groups] = solution.points
+        self.errors[groups] = estimates.errors.stderr(solution)
         self.cost[groups], self.converged[groups] = solution.costs, solution.is_converged
         if (headline := solution.joint.loss.headline_measure) == "r_squared":
-            squares, total_squares, _ = solution.spreads.T
-            self.explained[groups] = np.where(
-                total_squares > 0, 1 - squares / total_squares, np.nan
-            )
+            self.explained[groups] = _r_squared(solution.spreads)
         else:
             self.explained[groups] = [measures(estimates[int(at)])[headline].value for at in groups]
         self._note(groups[solution.is_flat.any(axis=1)].tolist(), "not-identifiable")
@@ -100,10 +98,8 @@ class _Cells:
         params, stderr = estimate.params, estimate.stderr
         self.values[group] = [params.get(name) for name in self.free]
         self.errors[group] = [stderr.get(name) for name in self.free]
-        self.cost[group], self.converged[group] = (
-            estimate.solution.cost,
-            estimate.solution.converged,
-        )
+        self.cost[group] = estimate.solution.cost
+        self.converged[group] = estimate.solution.converged
         self.explained[group] = measures(estimate)[estimate.loss.headline_measure].value
         for note in estimate.notes:
             self._note([group], note.code)
@@ -114,13 +110,18 @@ class _Cells:
             self.notes[group] = f"{earlier}, {code}" if earlier else code
 
 
+def _r_squared(spreads: Matrix) -> Vector:
+    squares, total_squares, _ = spreads.T
+    return np.where(total_squares > 0, 1 - squares / total_squares, np.nan)
+
+
 def tabulate(estimates: GroupEstimates) -> FitColumns:
     cells, solved, rows = _Cells(estimates), estimates.solved, estimates.rows
     list(map_in_order(cells.add_batch, solved.batches))
     for group in solved.singles:
         cells.add_single(group)
-    if isinstance(estimates, SharedEstimates):
-        cells.add_shared(estimates)
+    if solved.shared:
+        cells.add_shared(cast("SharedEstimates", estimates))
     order, model = estimates.order, estimates.plan.model
     picked, fixed = np.array(order), dict(model.fixed)
     keys = columns_of(list(map(rows.keys.__getitem__, order)), len(rows.by))
@@ -160,7 +161,8 @@ def _references(estimates: GroupEstimates) -> list[NamedColumn]:
     )
     for name, usual in shared.baselines.items():
         labels = {group: solved.schema(group).baselines[name] for group in solved.singles}
-        columns += [(f"{name}_baseline", labels, usual)] * (not {usual} >= {*labels.values()})
+        if any(label != usual for label in labels.values()):
+            columns.append((f"{name}_baseline", labels, usual))
     return [
         (name, [None if at in solved.errors else cells.get(at) or usual for at in estimates.order])
         for name, cells, usual in columns

@@ -41,19 +41,18 @@ class LiveEstimate(Estimate):
 
     @cached_property
     def scatter(self) -> Scatter:
-        return (
-            scatter_of(self.witness)
-            if self.witness.df > 0 or self.loss.known_dispersion
-            else Scatter()
-        )
+        is_known = self.witness.df > 0 or self.loss.known_dispersion
+        return scatter_of(self.witness) if is_known else Scatter()
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
-        notes = self.solution.notes + diagnostics.formula_notes(self.model)
-        notes += diagnostics.skipped_note(
-            self.census, self.schema.place_word, bool(self.schema.roles)
-        )
-        return notes + diagnostics.residual_notes(self.witness)
+        schema = self.schema
+        skipped = diagnostics.skipped_note(self.census, schema.place_word, bool(schema.roles))
+        formula = diagnostics.formula_notes(self.model)
+        return self.solution.notes + formula + skipped + self.residual_notes()
+
+    def residual_notes(self) -> tuple[Note, ...]:
+        return diagnostics.residual_notes(self.witness)
 
     @cached_property
     def backtest(self) -> Backtest | None:
@@ -61,11 +60,8 @@ class LiveEstimate(Estimate):
         if self.plan.errors == "classical" or not assumptions.has_scatter[0] or not self.trials:
             return None
         is_refuted = assumptions.is_serial[0] or assumptions.has_pattern[0]
-        return (
-            self.trials.backtest
-            if self.plan.is_series or is_refuted or self.trials.ratio > REFUTING_RATIO
-            else None
-        )
+        is_series = self.plan.is_series or is_refuted or self.trials.ratio > REFUTING_RATIO
+        return self.trials.backtest if is_series else None
 
     @cached_property
     def spacing(self) -> Spacing | None:
@@ -95,8 +91,11 @@ class LiveEstimate(Estimate):
 
     def profile(self, name: str, level: float) -> tuple[float, float] | None:
         if (name, level) not in self._profiles and self.has_profiles:
-            self._profiles[name, level] = profile_ends(self.witness, self.uncertainty, name, level)
+            self._profiles[name, level] = self.profile_ends(name, level)
         return self._profiles.get((name, level))
+
+    def profile_ends(self, name: str, level: float) -> tuple[float, float]:
+        return profile_ends(self.witness, self.uncertainty, name, level)
 
     @cached_property
     def _profiles(self) -> dict[tuple[str, float], tuple[float, float]]:

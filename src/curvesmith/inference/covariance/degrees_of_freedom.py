@@ -35,9 +35,7 @@ def _sums(axes: Matrix, scatter: Scatter, loss: Loss, evidence: Evidence) -> Mat
     block, fitted, sensitivities, *_ = evidence
     along, roots = axes @ sensitivities, loss.scores(block.y, fitted, block.weights)[1]
     sizes, df = scatter.relative(block.x, fitted)
-    sizes = sizes / np.sqrt(
-        np.median(scatter.courses[0].variances)
-    )  # so that squares stay in range
+    sizes /= np.median(scatter.courses[0].variances) ** 0.5  # so that squares stay in range
     meat, levelled = (along * roots * sizes) ** 2, along * roots / sizes
     bread = along**2 * loss.parts(block.y, fitted, block.weights).curvature
     totals = [each.sum(axis=1) for each in (meat, meat**2, meat / df, bread, bread**2)]

@@ -51,8 +51,7 @@ class Remedies(NamedTuple):
 
 
 def uncertainty_of(witness: Witness, scatter: Callable[[], Scatter]) -> Uncertainty:
-    errors, loss = witness.plan.errors, witness.loss
-    found = textbook(witness)
+    errors, found = witness.plan.errors, textbook(witness)
     if found.mixing is None or errors == "classical" or not len(witness.solution.curve.directions):
         return found
     if errors == "cluster":
@@ -66,13 +65,12 @@ def uncertainty_of(witness: Witness, scatter: Callable[[], Scatter]) -> Uncertai
             "at its own value of the only x, or of a date. For repeated units, use cluster:COLUMN."
         )
     if is_robust and errors == "robust":
-        found = (sandwich(witness) if loss.is_smooth else found)._replace(kind="robust")
+        found = (sandwich(witness) if witness.loss.is_smooth else found)._replace(kind="robust")
     elif is_robust:
-        found = _for_unequal_scatter(witness, scatter()) if loss.is_smooth else found
+        found = _for_unequal_scatter(witness, scatter()) if witness.loss.is_smooth else found
         found = found._replace(kind=UNEQUAL)
-    elif (dispersion := witness.assumptions.dispersion) > 1:
-        method = f"{found.method}, times a dispersion of {dispersion:.3g}"
-        found = Uncertainty(method, dispersion**0.5, witness.df, "overdispersed")
+    elif witness.assumptions.dispersion > 1:
+        found = found.overdispersed(witness.assumptions.dispersion, witness.df)
     return _with_serial_noise(found, witness) if is_serial else found
 
 
@@ -88,10 +86,8 @@ def group_mixings(
     loss = plan.loss
     mixings = noise[:, np.newaxis, np.newaxis] * np.eye(len(evidence.sensitivities))
     if (chosen := remedies.is_robust).any():
-        own, levelled = (
-            evidence.only(chosen),
-            assumptions.levelled[np.repeat(chosen, evidence.sizes)],
-        )
+        own = evidence.only(chosen)
+        levelled = assumptions.levelled[np.repeat(chosen, evidence.sizes)]
         mixings[chosen] = (
             hc3(loss, own).mixing()
             if plan.errors == "robust"
@@ -131,12 +127,8 @@ def _principal(mixing: Matrix) -> tuple[Matrix, Matrix]:
 def _for_unequal_scatter(witness: Witness, scatter: Scatter) -> Uncertainty:
     loss, evidence = witness.loss, witness.evidence
     if loss.information and len(witness.rows) == len(witness.at_hand):
-        mixing = levelled_mixing(
-            loss,
-            evidence,
-            witness.assumptions.levelled,
-            bool(witness.solution.effective_parameters),
-        )[0]
+        is_penalised = bool(witness.solution.effective_parameters)
+        mixing = levelled_mixing(loss, evidence, witness.assumptions.levelled, is_penalised)[0]
         found = Uncertainty("sandwich, for unequal scatter", mixing / witness.share**0.5)
     else:
         found = sandwich(witness)

@@ -22,6 +22,11 @@ class Uncertainty(NamedTuple):
     df: float | Vector = math.inf  # of Student's t, for all or for each row of the mixing
     kind: str = "classical"
 
+    def overdispersed(self, dispersion: float, df: float) -> "Uncertainty":
+        """For a likelihood whose rows vary this many times as much as it expects."""
+        method = f"{self.method}, times a dispersion of {dispersion:.3g}"
+        return Uncertainty(method, dispersion**0.5, df, "overdispersed")
+
     def scaled(self, directions: Matrix) -> Matrix | None:
         if self.mixing is None:
             return None

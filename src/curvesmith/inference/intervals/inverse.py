@@ -49,7 +49,7 @@ def invert(estimate: Estimate, y: float, level: float, replicates: float | None)
             "Inverse prediction needs a single numeric predictor. Fit one, or use predict over a "
             "range."
         )
-    if replicates is not None and not (isinstance(replicates, Real) and not replicates < 1):
+    if replicates is not None and (not isinstance(replicates, Real) or replicates < 1):
         raise InputError(
             f"replicates must be 1 or more, or None for an exact y, not {replicates!r}."
         )

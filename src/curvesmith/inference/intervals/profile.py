@@ -146,8 +146,9 @@ class _Path:
         point, has_kinks = self.last_point, self.objective.model.has_kinks
         walked = set(range(len(point))) - {self.index, *self.objective.linear}
         for other, unit in ((at, np.eye(len(point))[at]) for at in sorted(walked)):
-            if self.errors[other] > WEAK * abs(self.best[other]) < WEAK * abs(point[other]) / 2:
-                # Past infinity lies the other sign.
+            size = abs(self.best[other])
+            if self.errors[other] > WEAK * size and abs(point[other]) > 2 * size:
+                # It is running off, and past infinity lies the other sign.
                 yield distance, np.where(unit, -3 * self.best, point)
             for shift in (-2, 2) if has_kinks else ():
                 yield distance, point + unit * shift * self.errors[other]

@@ -106,8 +106,7 @@ def joint_errors(solution: JointSolution, schema: Schema, errors: str) -> JointE
     elif errors == "auto" and pooled.dispersion > 1:
         pearson = loss.standardised(evidence.block.y, evidence.fitted, evidence.block.weights)
         dispersion = float(pearson @ pearson / solution.df)
-        method = f"{found.textbook.method}, times a dispersion of {dispersion:.3g}"
-        scaled = Uncertainty(method, dispersion**0.5, solution.df, "overdispersed")
+        scaled = found.textbook.overdispersed(dispersion, solution.df)
         found = JointErrors(scaled, found.unit_cost * dispersion, scaled.kind)
     if errors in ("auto", "serial"):
         each = examine(loss, schema, evidence, solution.spreads, errors)

@@ -83,18 +83,8 @@ class SharedEstimates(GroupEstimates):
         schema, block = self.solved.schema(group), self.solved.alone(group)
         rows, solution = MemoryRows([block]), self.solved[group]
         census, place = self.rows.census(group, schema, rows), int(self.solved.place_of[group])
-        return SharedEstimate(
-            self.plan,
-            solution,
-            schema,
-            census,
-            kept_rows(rows),
-            self.source,
-            block,
-            None,
-            self,
-            place,
-        )
+        fitted = self.plan, solution, schema, census, kept_rows(rows), self.source
+        return SharedEstimate(*fitted, at_hand=block, whole=self, place=place)
 
     @np.errstate(all="ignore")
     def profile(
@@ -122,10 +112,10 @@ class SharedEstimates(GroupEstimates):
         return np.inf if distance == FARTHEST else distance
 
 
-@dataclass
+@dataclass(kw_only=True)
 class SharedEstimate(LiveEstimate):
-    whole: SharedEstimates = None  # type: ignore[assignment]
-    place: int = 0  # its row in the joint solution
+    whole: SharedEstimates
+    place: int  # its row in the joint solution
 
     @cached_property
     def uncertainty(self) -> Uncertainty:
@@ -141,18 +131,13 @@ class SharedEstimate(LiveEstimate):
         weights = weight_course(witness.evidence) if len(self.at_hand.weight) else None
         return Scatter(textbook.mixing or 0.0, textbook.df, weights=weights)
 
-    @cached_property
-    def notes(self) -> tuple[Note, ...]:
-        skipped = diagnostics.skipped_note(
-            self.census, self.schema.place_word, bool(self.schema.roles)
-        )
-        formula = diagnostics.formula_notes(self.model)
+    def residual_notes(self) -> tuple[Note, ...]:
         own = tuple(
             Note(each.code, each.message(self.place))
             for each in self.whole.findings
             if each.is_found[self.place]
         )
-        return self.solution.notes + formula + skipped + own + self.whole.error_notes
+        return own + self.whole.error_notes
 
     @cached_property
     def backtest(self) -> None:
@@ -164,14 +149,8 @@ class SharedEstimate(LiveEstimate):
             self.whole.has_profiles and self.solution.converged and not self.solution.unidentified
         )
 
-    def profile(self, name: str, level: float) -> tuple[float, float] | None:
-        if (name, level) not in self._ends and self.has_profiles:
-            self._ends[name, level] = self._end(name, level, -1), self._end(name, level, 1)
-        return self._ends.get((name, level))
-
-    @cached_property
-    def _ends(self) -> dict[tuple[str, float], tuple[float, float]]:
-        return {}
+    def profile_ends(self, name: str, level: float) -> tuple[float, float]:
+        return self._end(name, level, -1), self._end(name, level, 1)
 
     def _end(self, name: str, level: float, side: int) -> float:
         solution, at = self.whole.solved.solution, self.model.free.index(name)

@@ -116,7 +116,7 @@ def _load_covariate(
     """Put a covariate in SPREAD, centred and with a range of 1. Returns its sum of squares."""
     width = padded(len(order))
     if which < BY_FITTED:
-        multiply(tile, SPREAD, RANK if which == BY_RANK else HAT, PRESENT, width)
+        multiply(tile, SPREAD, HAT if which == BY_LEVERAGE else RANK, PRESENT, width)
     else:
         gather(tile, SPREAD, fitted if which == BY_FITTED else x[which - BY_COLUMN], order)
     level = largest_magnitude(tile, SPREAD, width)

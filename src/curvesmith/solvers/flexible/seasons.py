@@ -58,18 +58,18 @@ def _resolvable(sample: Block) -> list[list[Wave]]:
     gap = np.median(np.diff(np.unique(x))) if x[0] < x[-1] else math.inf
     basis = np.ones((1, len(x))) / math.sqrt(len(x))
     for name, period in SEASONS.items():
-        is_covered, waves = x[-1] - x[0] + gap >= FEWEST_CYCLES * period, []
-        for harmonic in range(
-            1, min(int(period / gap / 2 + 0.1), MOST_HARMONICS[name]) * is_covered + 1
-        ):
+        if x[-1] - x[0] + gap < FEWEST_CYCLES * period:
+            continue
+        waves, highest = [], min(int(period / gap / 2 + 0.1), MOST_HARMONICS[name])
+        for harmonic in range(1, highest + 1):
             for wave in (Wave(period, harmonic), Wave(period, -harmonic)):
                 (column,) = _columns(x, (wave,))
                 column -= basis @ column @ basis
                 if column @ column > LEAST_NEW * len(x) / 2 and len(basis) + 4 < len(x):
                     basis = np.vstack([basis, column / math.sqrt(column @ column)])
                     waves.append(wave)
-        seasons += [waves] * bool(waves)
-    return seasons
+        seasons.append(waves)
+    return [waves for waves in seasons if waves]
 
 
 def _pruned(sample: Block, seasons: Seasons, offered: list[list[Wave]]) -> Seasons:

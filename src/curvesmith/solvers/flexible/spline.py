@@ -18,7 +18,7 @@ from curvesmith.data.census import census_of
 from curvesmith.errors import FitError, InputError
 from curvesmith.kernels.arrays import Matrix, Vector
 from curvesmith.kernels.evaluate.loss import VALUE
-from curvesmith.losses import Huber, Loss
+from curvesmith.losses import Huber, Loss, Squared
 from curvesmith.models.curves import FormulaCurve
 from curvesmith.models.flexible import smooth
 from curvesmith.solvers.objective import Objective
@@ -73,17 +73,19 @@ def solve(problem: Problem) -> Solution:
     places = np.unique((sample.x[0] - low) / (high - low or 1))
     if len(places) < 4:
         raise InputError("A smooth curve needs at least 4 distinct x values. Fit a line instead.")
-    binned = partial(_sums, low, high - low, float(loss.working_rows(sample).y[0]))
+    centre = float(loss.working_rows(sample).y[0])
+    binned = partial(_sums, low, high - low, centre)
     working, before = rows.through(loss.working_rows), np.full(len(sample), np.inf)
     for done in range(MOST_ROUNDS):
-        bins = _means(working.fold(binned, operator.add), binned.args[2], len(rows))
+        bins = _means(working.fold(binned, operator.add), centre, len(rows))
         if done < ROUNDS_OF_KNOTS:
             spline = _with_enough_knots(bins, places, low, high, loss.known_dispersion)
         else:
             spline = _penalised(bins, spline.knots, loss.known_dispersion)
-        if converged := loss.interval_method(is_linear=True) == "exact":
+        if converged := isinstance(loss, Squared):  # which needs no reweighting
             break
-        fitted = (fitted_at := partial(_fitted_at, spline, low, high - low))(sample)
+        fitted_at = partial(_fitted_at, spline, low, high - low)
+        fitted = fitted_at(sample)
         if converged := np.abs(fitted - before).max() <= SETTLED * np.abs(fitted).max():
             break
         before, loss = fitted, _rescaled(loss, sample, fitted)

@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from numpy.polynomial import Polynomial
 
 from curvesmith.data.block import Block
 from curvesmith.errors import InputError, Note
@@ -179,7 +178,7 @@ def _signs(problem: Problem, model: PeakModel, spectrum: Spectrum) -> list[int]:
         if (low >= 0) != (high <= 0):
             return [1 if low >= 0 else -1]
     x, y, *_ = spectrum
-    misses = y - Polynomial.fit(x, y, len(model.baseline_names) - 1)(x)
+    misses = y - np.polynomial.Polynomial.fit(x, y, len(model.baseline_names) - 1)(x)
     return [1, -1] if (misses**3).sum() >= 0 else [-1, 1]
 
 
@@ -194,8 +193,9 @@ def _in_own_units(
     )
     peaks = state.peaks * units[: state.peaks.shape[1]]
     peaks[:, CENTER] += middle
-    scaled = Polynomial(state.baseline * sign * size) + level
-    raw = scaled(Polynomial([-middle / reach, 1 / reach])).coef
+    polynomial = np.polynomial.Polynomial
+    scaled = polynomial(state.baseline * sign * size) + level
+    raw = scaled(polynomial([-middle / reach, 1 / reach])).coef
     baseline = np.pad(raw.astype(np.float64), (0, len(state.baseline) - len(raw)))
     return peaks, baseline
 

@@ -4,14 +4,13 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from curvesmith.errors import FitError, InputError, Note
 from curvesmith.solvers import dispatch
 from curvesmith.solvers.problem import Problem, Solution, listed
-from curvesmith.solvers.teaching.plain_descent import PlainDescent
 from curvesmith.solvers.teaching.reduced import (
     is_quadratic,
     like_exact,
@@ -19,7 +18,9 @@ from curvesmith.solvers.teaching.reduced import (
     reduced_objective,
 )
 from curvesmith.solvers.teaching.trace import Trace
-from curvesmith.solvers.teaching.tuned_descent import tuned_descent
+
+if TYPE_CHECKING:
+    from curvesmith.solvers.teaching.plain_descent import PlainDescent
 
 DEFAULT_EPOCHS = 1000
 MOST_RATES = 7  # as many as a plot has colours for
@@ -75,6 +76,9 @@ class GradientDescent:
 
     @np.errstate(all="ignore")  # divergence is judged by the cost
     def solve(self, problem: Problem) -> Solution:
+        from curvesmith.solvers.teaching.plain_descent import PlainDescent
+        from curvesmith.solvers.teaching.tuned_descent import tuned_descent
+
         best = dispatch.solve(problem)
         problem = like_exact(problem, best)
         objective = reduced_objective(problem, best)
@@ -130,7 +134,7 @@ def _advice(trace: Trace, stable_rate: float) -> str:
     return "Run more epochs, raise the rate, or leave the rate out"
 
 
-def _divergence(plain: PlainDescent, trace: Trace, method: str) -> Divergence:
+def _divergence(plain: "PlainDescent", trace: Trace, method: str) -> Divergence:
     assert trace.rate is not None
     advice = "Lower the rate"
     if trace.rate >= plain.stable_rate:

@@ -12,7 +12,6 @@ from curvesmith.models.parameters import check_names
 from curvesmith.solvers import dispatch
 from curvesmith.solvers.problem import Problem, Solution, listed
 from curvesmith.solvers.teaching.grid_axis import GridAxis, given_axis
-from curvesmith.solvers.teaching.grid_search import GridSearch, refuse_if_too_large
 from curvesmith.solvers.teaching.reduced import like_exact, measured_against
 
 Range = tuple[float, float, float]
@@ -31,6 +30,8 @@ class Grid:
 
     @np.errstate(all="ignore")  # a formula need not have a value at every point
     def solve(self, problem: Problem) -> Solution:
+        from curvesmith.solvers.teaching.grid_search import GridSearch, refuse_if_too_large
+
         has_ranges = bool(self.ranges or self.others)
         if problem.bounds or (problem.start and has_ranges):
             raise InputError(
@@ -39,6 +40,8 @@ class Grid:
             )
         names = problem.model.free
         axes = self._axes(problem) if has_ranges else None
+        points = math.prod(axis.size for axis in axes.values()) if axes else 0
+        refuse_if_too_large(problem, points)
         best = dispatch.solve(problem)
         problem = like_exact(problem, best)
         # Past the end of a mean's range, a cost must still say how far off it is.
@@ -53,7 +56,7 @@ class Grid:
             point = np.array(
                 [axes[name].at(index) for name, index in zip(names, indices, strict=True)]
             )
-            method = f"grid search of {math.prod(axis.size for axis in axes.values()):,} points"
+            method = f"grid search of {points:,} points"
         solution = measured_against(problem, best, search.objective, point, method)
         solution.trace = search.trace()
         answer = f"The exact answer is {listed(names, best.curve.params)}"
@@ -92,9 +95,7 @@ class Grid:
                 f"The grid has no range for {', '.join(missing)}. Give one for each parameter, or "
                 "fix the others."
             )
-        axes = {name: given_axis(name, limits) for name, limits in ranges.items()}
-        refuse_if_too_large(problem, math.prod(axis.size for axis in axes.values()))
-        return axes
+        return {name: given_axis(name, limits) for name, limits in ranges.items()}
 
 
 def _widening(name: str, axis: GridAxis, found: float, exact: float) -> str:
