@@ -149,13 +149,20 @@ def _with_serial_noise(found: Uncertainty, witness: Witness) -> Uncertainty:
     return Uncertainty(method, mixing, np.clip(df, FEWEST_SERIAL_DF, None), "serial")
 
 
+def _is_whitened(witness: Witness) -> bool:
+    """Whether the directions came from the cost's own curvature, which so needs no further sum."""
+    solution, loss = witness.solution, witness.loss
+    is_free_optimum = solution.exact is None and not solution.effective_parameters
+    return bool(loss.information) and is_free_optimum and loss.off_boundary(witness.count) is None
+
+
 def _clustered(witness: Witness, independent: Uncertainty) -> Uncertainty:
     """CR1, with t on one less than the number of clusters."""
     loss, (keys, scores) = witness.loss, witness.fold(Clusters.of, Clusters.merge)
     if (count := len(keys)) < 2:
         raise InputError("Clustered errors need at least two clusters. Choose another column.")
     meat = scores @ scores.T * count / (count - 1) * (witness.count - 1) / max(witness.df, 1)
-    if loss.information:  # the directions are those in which its curvature is the same every way
+    if _is_whitened(witness):
         mixing = root(meat) / (2 * loss.unit_cost)
     elif loss.is_smooth:
         mixing = Sandwich(witness.fold(hc3, Sandwich.merge).bread[0], meat).mixing()
