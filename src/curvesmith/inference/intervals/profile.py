@@ -27,6 +27,8 @@ FARTHEST = 1e8  # standard errors, beyond which a profile counts as unbounded
 WEAK = 0.3  # a parameter whose error is over this share of it may have run off to infinity
 BEYOND_A_KINK = (1.15, 1.35, 1.6, 2.0, 2.5)  # multiples of the distance to the first crossing
 MOST_RESTARTS = 8
+# A point that failed is tried again from ten times closer, unless the goal is all but reached.
+CLOSER, NEARLY_THERE = 0.1, 0.999
 LOPSIDED = 0.03  # how far from a parabola a profile must be, for many rows, to be followed
 
 
@@ -205,13 +207,16 @@ class _Path:
 
 def distance_to(rising: Callable[[float], float], goal: float, room: float, short: float) -> float:
     """Where, past `short`, a function that starts like the identity reaches `goal`; or `room`."""
-    far = math.inf
+    far, tried_from = math.inf, 0.0
     last, last_value, at = 0.0, 0.0, min(1.1 * short or goal, room)
     for _ in range(MOST_STEPS):
         value = rising(at)
         if abs(value - goal) < NEAR_GOAL * goal or (value < goal and at == room):
             return at
-        short, far = (at, far) if value < goal else (short, at)
+        if value < goal:
+            short, far = at, far if at < far else math.inf
+        else:
+            far, tried_from = at, short
         secant = math.inf
         if value < 3 * goal and at != last:  # any higher, a line through it says nothing
             slope = (value - last_value) / (at - last)
@@ -221,6 +226,8 @@ def distance_to(rising: Callable[[float], float], goal: float, room: float, shor
             at = min(secant, 4 * at, room)
         elif far - short <= NEAR_GOAL * far:
             break
+        elif far - short < CLOSER * (far - tried_from) and value < NEARLY_THERE * goal:
+            at = far  # its refit may have gone astray
         else:
             at = secant if short < secant < far else (short + far) / 2
     return room if far == math.inf else short
