@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from curvesmith.kernels.examine.mixed import mixed_errors
 from curvesmith.kernels.examine.tables import interpolate, sums_by_key
 
 
@@ -25,3 +26,13 @@ def test_sums_by_key_are_numpys(count):
     np.testing.assert_array_equal(np.sort(distinct), expected)
     totals = [np.bincount(places, column * factors) for column in columns]
     np.testing.assert_allclose(sums[:, np.argsort(distinct)], totals)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1.0, 1e200])
+def test_mixed_errors_are_numpys_in_any_units(unit):
+    random = np.random.default_rng(0)
+    mixing, doubts, directions = (random.random(shape) for shape in ((3, 3), 3, (3, 1001)))
+    squares = (mixing @ directions) ** 2
+    errors, doubt = mixed_errors(mixing, doubts, directions * unit)
+    np.testing.assert_allclose(errors / unit, squares.sum(axis=0) ** 0.5)
+    np.testing.assert_allclose(doubt, doubts @ squares / squares.sum(axis=0))

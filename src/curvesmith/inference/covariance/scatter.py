@@ -25,8 +25,9 @@ class Course(NamedTuple):
         variances, doubts = values = np.empty((2, len(along)))
         interpolate(along, np.array(knots), np.array([self.variances, self.doubts]), values)
         scatter = np.sqrt(variances)
-        if self.slopes.any():
-            scatter += self.slopes @ np.maximum([knots[0] - along, along - knots[-1]], 0)
+        for slope, knot, side in zip(self.slopes, knots[[0, -1]], (-1, 1), strict=True):
+            if slope:
+                scatter += np.maximum((along - knot) * (side * slope), 0)
         return scatter, doubts
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from curvesmith.errors import FitError, InputError
 from curvesmith.inference.distributions import t_critical
 from curvesmith.kernels.arrays import Matrix, Vector
+from curvesmith.kernels.examine.mixed import mixed_errors
 from curvesmith.kernels.examine.tables import interpolate
 from curvesmith.kernels.linalg.lengths import lengths
 
@@ -39,16 +40,15 @@ class Uncertainty(NamedTuple):
 
     def errors(self, directions: Matrix) -> tuple[Vector, Any]:
         """Each column's standard error and degrees of freedom, from how directions move it."""
-        scaled = self.scaled(directions)
-        if scaled is None:
+        mixing, df = self.mixing, self.df
+        if mixing is None:
             raise FitError(f"This fit has no intervals. {self.method}")
-        errors = lengths(scaled)
-        if isinstance(self.df, float):
-            return errors, self.df
-        with np.errstate(all="ignore"):  # the harmonic mean, by each row's share of the variance
-            scaled /= errors
-            doubts = np.einsum("i,ij,ij->j", 1 / self.df, scaled, scaled)
-            return errors, np.fmin(1 / doubts, self.df.max())
+        with np.errstate(all="ignore"):
+            if isinstance(mixing, float):
+                return lengths(mixing * directions), df
+            doubts = np.full(len(mixing), np.divide(1, df))
+            errors, doubt = mixed_errors(np.ascontiguousarray(mixing), doubts, directions)
+            return errors, df if isinstance(df, float) else np.fmin(1 / doubt, df.max())
 
     def error(self, direction: Vector) -> tuple[float, float]:
         (error,), df = self.errors(direction[:, np.newaxis])
