@@ -1,9 +1,11 @@
 """The table kernels against NumPy."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
-from curvesmith.kernels.examine.mixed import mixed_errors
+from curvesmith.kernels.examine.products import grams, mixed_errors
 from curvesmith.kernels.examine.tables import interpolate, sums_by_key
 
 
@@ -36,3 +38,10 @@ def test_mixed_errors_are_numpys_in_any_units(unit):
     errors, doubt = mixed_errors(mixing, doubts, directions * unit)
     np.testing.assert_allclose(errors / unit, squares.sum(axis=0) ** 0.5)
     np.testing.assert_allclose(doubt, doubts @ squares / squares.sum(axis=0))
+
+
+def test_each_groups_gram_is_numpys():
+    random = np.random.default_rng(0)
+    columns, weights, ends = random.random((3, 1200)), random.random(1200), [0, 1, 9, 1100, 1200]
+    expected = [(each := columns[:, a:b]) * weights[a:b] @ each.T for a, b in pairwise(ends)]
+    np.testing.assert_allclose(grams(columns * weights, columns, np.array(ends)), expected)

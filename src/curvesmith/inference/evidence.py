@@ -7,8 +7,11 @@ from numpy.typing import NDArray
 
 from curvesmith.data.block import Block
 from curvesmith.kernels.arrays import Indices, Matrix, MatrixStack, Vector
+from curvesmith.kernels.examine.products import grams
 from curvesmith.models.curves import Curve
 from curvesmith.solvers.feet import at_feet
+
+THIN = 24  # directions, beyond which BLAS is the quicker
 
 
 class Evidence(NamedTuple):
@@ -47,8 +50,7 @@ class Evidence(NamedTuple):
         return Evidence(self.block.take(rows), self.fitted[rows], sensitivities, ends, len(rows))
 
     def grams(self, left: Matrix, right: Matrix) -> MatrixStack:
-        """For each group, the product of two matrices whose columns are the rows."""
-        if len(self.ends) == 2:
+        """For each group, the symmetric product of two matrices whose columns are the rows."""
+        if len(self.ends) == 2 and len(left) > THIN:
             return (left @ right.T)[np.newaxis]
-        products = np.add.reduceat(left[:, np.newaxis] * right, self.ends[:-1], axis=2)
-        return np.moveaxis(products, 2, 0)
+        return grams(left, right, self.ends)

@@ -9,7 +9,7 @@ import numpy as np
 from curvesmith.errors import FitError, InputError
 from curvesmith.inference.distributions import t_critical
 from curvesmith.kernels.arrays import Matrix, Vector
-from curvesmith.kernels.examine.mixed import mixed_errors
+from curvesmith.kernels.examine.products import mixed_errors
 from curvesmith.kernels.examine.tables import interpolate
 from curvesmith.kernels.linalg.lengths import lengths
 

@@ -1,20 +1,43 @@
-"""Standard errors under a matrix of mixing. BLAS would start threads within our own."""
+"""Products of thin matrices, for which BLAS would start threads within our own."""
 
 import numpy as np
 
-from curvesmith.kernels.arrays import Columns, Matrix, Vector
+from curvesmith.kernels.arrays import Columns, Indices, Matrix, MatrixStack, Vector
 from curvesmith.kernels.runtime import kernel
 from curvesmith.kernels.simd.lanes import (
     copy_cells,
+    dot,
     larger,
     new_tile,
     padded,
+    positions,
     read,
     smaller,
     sqrt,
     strips,
     tile_width,
+    where,
 )
+
+
+@kernel
+def grams(left: Columns, right: Columns, ends: Indices) -> MatrixStack:
+    """For the rows between consecutive `ends`, left times right's transpose, which is symmetric."""
+    size, count = left.shape
+    step = tile_width(2 * size + 1, max(count, 1))
+    tile, result = new_tile(2 * size, step), np.zeros((len(ends) - 1, size, size))
+    for group in range(len(result)):
+        for first in range(ends[group], ends[group + 1], step):
+            taken = min(step, ends[group + 1] - first)
+            for one in range(size):
+                for at in strips(padded(taken)):
+                    is_present = positions(at) < taken
+                    tile[one, at] = where(is_present, read(left[one], first, at), 0.0)
+                    tile[size + one, at] = where(is_present, read(right[one], first, at), 0.0)
+                for other in range(one + 1):
+                    result[group, one, other] += dot(tile, one, size + other, padded(taken))
+                    result[group, other, one] = result[group, one, other]
+    return result
 
 
 @kernel
