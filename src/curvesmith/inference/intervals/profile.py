@@ -27,6 +27,10 @@ FARTHEST = 1e8  # standard errors, beyond which a profile counts as unbounded
 WEAK = 0.3  # a parameter whose error is over this share of it may have run off to infinity
 BEYOND_A_KINK = (1.15, 1.35, 1.6, 2.0, 2.5)  # multiples of the distance to the first crossing
 MOST_RESTARTS = 8
+EXACT_STEPS, NEAR_ENOUGH = 8, 1e-4  # a search that takes more is fighting the refits' own noise
+# Where a step closes under this share of the gap to the goal, the profile jumps past it instead,
+# and the jump is placed to this share of its distance.
+LEVEL, AT_A_JUMP = 0.1, 1e-3
 # A point that failed is tried again from ten times closer, unless the goal is all but reached.
 CLOSER, NEARLY_THERE = 0.1, 0.999
 LOPSIDED = 0.03  # how far from a parabola a profile must be, for many rows, to be followed
@@ -183,6 +187,7 @@ class _Path:
             and self._worse_by(best.cost) > NEARLY * self.goal
             and not math.isclose(held.under(smoother[-1].loss).cost(best.point), best.cost)
         ):
+            held = replace(held, linear=())  # Newton's step in those would only hit the end again
             for stage in smoother:
                 start = self._walked(held.under(stage.loss), start).point
             best = min(best, self._walked(held, start), key=lambda each: self._worse_by(each.cost))
@@ -209,14 +214,15 @@ def distance_to(rising: Callable[[float], float], goal: float, room: float, shor
     """Where, past `short`, a function that starts like the identity reaches `goal`; or `room`."""
     far, tried_from = math.inf, 0.0
     last, last_value, at = 0.0, 0.0, min(1.1 * short or goal, room)
-    for _ in range(MOST_STEPS):
-        value = rising(at)
-        if abs(value - goal) < NEAR_GOAL * goal or (value < goal and at == room):
+    for step in range(MOST_STEPS):
+        value, near = rising(at), NEAR_GOAL if step < EXACT_STEPS else NEAR_ENOUGH
+        if abs(value - goal) < near * goal or (value < goal and at == room):
             return at
         if value < goal:
             short, far = at, far if at < far else math.inf
         else:
             far, tried_from = at, short
+        is_level = abs(value - last_value) < LEVEL * (goal - value)
         secant = math.inf
         if value < 3 * goal and at != last:  # any higher, a line through it says nothing
             slope = (value - last_value) / (at - last)
@@ -224,7 +230,7 @@ def distance_to(rising: Callable[[float], float], goal: float, room: float, shor
             last, last_value = at, value
         if far == math.inf:
             at = min(secant, 4 * at, room)
-        elif far - short <= NEAR_GOAL * far:
+        elif far - short <= (AT_A_JUMP if is_level else NEAR_GOAL) * far:
             break
         elif far - short < CLOSER * (far - tried_from) and value < NEARLY_THERE * goal:
             at = far  # its refit may have gone astray
