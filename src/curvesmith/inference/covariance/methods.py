@@ -20,6 +20,7 @@ from curvesmith.inference.covariance.sandwich import (
     levelled_mixing,
     root,
     serial_inflation,
+    whitened,
 )
 from curvesmith.inference.covariance.scatter import Scatter
 from curvesmith.inference.covariance.textbook import sandwich, textbook
@@ -27,7 +28,7 @@ from curvesmith.inference.covariance.uncertainty import Uncertainty
 from curvesmith.inference.evidence import Evidence
 from curvesmith.inference.witness import Witness
 from curvesmith.kernels.arrays import Matrix, MatrixStack, Vector
-from curvesmith.kernels.examine.tile import SERIAL_CHANCE, SERIAL_VARIANCE
+from curvesmith.kernels.examine.tile import SERIAL_VARIANCE
 from curvesmith.losses import Loss
 
 FEWEST_SERIAL_DF = 3.0
@@ -44,18 +45,19 @@ class Remedies(NamedTuple):
     def of(cls, errors: str, assumptions: Assumptions, among: Any = True) -> "Remedies":
         if errors == "auto":
             return cls(assumptions.is_unequal & among, assumptions.is_serial & among)
-        is_ordered = assumptions.found[SERIAL_CHANCE] < 1
+        is_ordered = assumptions.is_ordered
         everyone = np.full(len(is_ordered), True) & among
         return cls(everyone & (errors == "robust"), everyone & is_ordered & (errors == "serial"))
 
 
 def uncertainty_of(witness: Witness, scatter: Callable[[], Scatter]) -> Uncertainty:
-    errors, loss = witness.plan.errors, witness.loss
-    found = textbook(witness)
+    errors, found = witness.plan.errors, textbook(witness)
     if found.mixing is None or errors == "classical" or not len(witness.solution.curve.directions):
         return found
     if errors == "cluster":
         return _clustered(witness, found)
+    if errors == "auto" and witness.assumptions.all_hold:
+        return found
     (is_robust,), (is_serial,) = Remedies.of(errors, witness.assumptions)
     if errors == "serial" and not is_serial and witness.assumptions.has_scatter[0]:
         raise InputError(
@@ -63,13 +65,12 @@ def uncertainty_of(witness: Witness, scatter: Callable[[], Scatter]) -> Uncertai
             "at its own value of the only x, or of a date. For repeated units, use cluster:COLUMN."
         )
     if is_robust and errors == "robust":
-        found = (sandwich(witness) if loss.is_smooth else found)._replace(kind="robust")
+        found = (sandwich(witness) if witness.loss.is_smooth else found)._replace(kind="robust")
     elif is_robust:
-        found = _for_unequal_scatter(witness, scatter()) if loss.is_smooth else found
+        found = _for_unequal_scatter(witness, scatter()) if witness.loss.is_smooth else found
         found = found._replace(kind=UNEQUAL)
-    elif (dispersion := float(witness.assumptions.dispersion[0])) > 1:
-        method = f"{found.method}, times a dispersion of {dispersion:.3g}"
-        found = Uncertainty(method, dispersion**0.5, witness.df, "overdispersed")
+    elif witness.assumptions.dispersion > 1:
+        found = found.overdispersed(witness.assumptions.dispersion, witness.df)
     return _with_serial_noise(found, witness) if is_serial else found
 
 
@@ -85,10 +86,8 @@ def group_mixings(
     loss = plan.loss
     mixings = noise[:, np.newaxis, np.newaxis] * np.eye(len(evidence.sensitivities))
     if (chosen := remedies.is_robust).any():
-        own, levelled = (
-            evidence.only(chosen),
-            assumptions.levelled[np.repeat(chosen, evidence.sizes)],
-        )
+        own = evidence.only(chosen)
+        levelled = assumptions.levelled[np.repeat(chosen, evidence.sizes)]
         mixings[chosen] = (
             hc3(loss, own).mixing()
             if plan.errors == "robust"
@@ -128,12 +127,8 @@ def _principal(mixing: Matrix) -> tuple[Matrix, Matrix]:
 def _for_unequal_scatter(witness: Witness, scatter: Scatter) -> Uncertainty:
     loss, evidence = witness.loss, witness.evidence
     if loss.information and len(witness.rows) == len(witness.at_hand):
-        mixing = levelled_mixing(
-            loss,
-            evidence,
-            witness.assumptions.levelled,
-            bool(witness.solution.effective_parameters),
-        )[0]
+        is_penalised = bool(witness.solution.effective_parameters)
+        mixing = levelled_mixing(loss, evidence, witness.assumptions.levelled, is_penalised)[0]
         found = Uncertainty("sandwich, for unequal scatter", mixing / witness.share**0.5)
     else:
         found = sandwich(witness)
@@ -154,16 +149,24 @@ def _with_serial_noise(found: Uncertainty, witness: Witness) -> Uncertainty:
     return Uncertainty(method, mixing, np.clip(df, FEWEST_SERIAL_DF, None), "serial")
 
 
+def _is_whitened(witness: Witness) -> bool:
+    """Whether the directions came from the cost's own curvature, which so needs no further sum."""
+    solution, loss = witness.solution, witness.loss
+    is_free_optimum = solution.exact is None and not solution.effective_parameters
+    return bool(loss.information) and is_free_optimum and loss.off_boundary(witness.count) is None
+
+
 def _clustered(witness: Witness, independent: Uncertainty) -> Uncertainty:
     """CR1, with t on one less than the number of clusters."""
-    bread, keys, scores = witness.fold(Clusters.of, Clusters.merge)
+    loss, (keys, scores) = witness.loss, witness.fold(Clusters.of, Clusters.merge)
     if (count := len(keys)) < 2:
         raise InputError("Clustered errors need at least two clusters. Choose another column.")
     meat = scores @ scores.T * count / (count - 1) * (witness.count - 1) / max(witness.df, 1)
-    if witness.loss.is_smooth:
-        mixing = root(meat) @ np.linalg.pinv(bread, hermitian=True)
+    if _is_whitened(witness):
+        mixing = root(meat) / (2 * loss.unit_cost)
+    elif loss.is_smooth:
+        mixing = Sandwich(witness.fold(hc3, Sandwich.merge).bread[0], meat).mixing()
     else:  # it has no curvature, so scale the textbook's by how much more the clusters vary
         alone = witness.fold(hc3, Sandwich.merge).meat[0]
-        whitening = np.linalg.pinv(root(alone), hermitian=True)
-        mixing = root(whitening @ meat @ whitening) @ _as_matrix(independent, len(meat))
+        mixing = root(whitened(meat, alone)) @ _as_matrix(independent, len(meat))
     return Uncertainty(f"sandwich over {count:,} clusters (CR1)", mixing, count - 1.0, "cluster")

@@ -1,6 +1,7 @@
 """The size of a fit's errors."""
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from curvesmith.errors import FitError, InputError
 from curvesmith.inference.distributions import t_critical
 from curvesmith.kernels.arrays import Matrix, Vector
+from curvesmith.kernels.examine.products import mixed_errors
+from curvesmith.kernels.examine.tables import interpolate
 from curvesmith.kernels.linalg.lengths import lengths
 
 KNOTS = np.linspace(0, 1, 41) ** 2  # values of 1/df, between which critical values are interpolated
@@ -19,6 +22,11 @@ class Uncertainty(NamedTuple):
     mixing: float | Matrix | None = None
     df: float | Vector = math.inf  # of Student's t, for all or for each row of the mixing
     kind: str = "classical"
+
+    def overdispersed(self, dispersion: float, df: float) -> "Uncertainty":
+        """For a likelihood whose rows vary this many times as much as it expects."""
+        method = f"{self.method}, times a dispersion of {dispersion:.3g}"
+        return Uncertainty(method, dispersion**0.5, df, "overdispersed")
 
     def scaled(self, directions: Matrix) -> Matrix | None:
         if self.mixing is None:
@@ -32,14 +40,15 @@ class Uncertainty(NamedTuple):
 
     def errors(self, directions: Matrix) -> tuple[Vector, Any]:
         """Each column's standard error and degrees of freedom, from how directions move it."""
-        scaled = self.scaled(directions)
-        if scaled is None:
+        mixing, df = self.mixing, self.df
+        if mixing is None:
             raise FitError(f"This fit has no intervals. {self.method}")
-        errors = lengths(scaled)
-        if isinstance(self.df, float):
-            return errors, self.df
-        with np.errstate(all="ignore"):  # the harmonic mean, by each row's share of the variance
-            return errors, np.fmin(1 / (1 / self.df @ (scaled / errors) ** 2), self.df.max())
+        with np.errstate(all="ignore"):
+            if isinstance(mixing, float):
+                return lengths(mixing * directions), df
+            doubts = np.full(len(mixing), np.divide(1, df))
+            errors, doubt = mixed_errors(np.ascontiguousarray(mixing), doubts, directions)
+            return errors, df if isinstance(df, float) else np.fmin(1 / doubt, df.max())
 
     def error(self, direction: Vector) -> tuple[float, float]:
         (error,), df = self.errors(direction[:, np.newaxis])
@@ -56,9 +65,12 @@ def critical_value(level: float, df: Any) -> Any:
     check_level(level)
     if isinstance(df, float):
         return t_critical(float(level), df) if df >= 1 else math.inf
-    values = [
-        math.log(t_critical(float(level), 1 / each if each else math.inf))
-        for each in KNOTS.tolist()
-    ]
+    logs = np.empty((1, len(df)))
     with np.errstate(divide="ignore"):
-        return np.exp(np.interp(1 / df, KNOTS, values, right=np.inf))
+        interpolate(1 / df, KNOTS, _log_critical_values(float(level)), logs)
+    return np.where(df < 1, np.inf, np.exp(logs[0]))
+
+
+@lru_cache(maxsize=16)
+def _log_critical_values(level: float) -> Matrix:
+    return np.log([[t_critical(level, 1 / each if each else math.inf) for each in KNOTS.tolist()]])
