@@ -237,3 +237,13 @@ def test_a_profile_leaves_the_end_of_the_range_where_the_fit_lies():
         assert 2 * (held.fun - cost(0, y.sum() / x.sum())) == pytest.approx(
             stats.chi2.ppf(0.95, 1), 1e-4
         )
+
+
+@pytest.mark.parametrize("model", ["poisson", "logit"])
+def test_a_weight_formula_gives_the_measures_of_the_same_weights_as_values(model):
+    rng, x = np.random.default_rng(0), np.linspace(1, 4, 80)
+    y = rng.poisson(np.exp(x / 2)) if model == "poisson" else rng.random(80) < x / 5
+    typed, given = (cs.fit(x, y, model, weights=weights).measures for weights in ("x^2", x**2))
+    assert {name: each.value for name, each in typed.items()} == pytest.approx(
+        {name: each.value for name, each in given.items()}
+    )

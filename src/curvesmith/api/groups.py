@@ -149,7 +149,7 @@ class GroupFits(Mapping[Hashable, Fit]):
         questions = {"predict": predict, "invert": invert, "level": level}
         tests = {names: self.test(names) for names in ([same] if isinstance(same, str) else same)}
         ratios = [
-            GroupRatio._make((name, key, to, *found))
+            GroupRatio(name, key, to, *found)
             for name, to in (ratio or {}).items()
             for key, found in self.ratio(name, to, level).items()
         ]

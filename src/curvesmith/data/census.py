@@ -70,7 +70,7 @@ def thin(blocks: list[Block]) -> Block:
 
 
 def _rank(runs: NDArray[np.int64]) -> Vector:
-    turns = runs * GOLDEN
+    turns: Vector = np.multiply(runs, GOLDEN)
     return turns - np.floor(turns)
 
 

@@ -19,6 +19,7 @@ from curvesmith.models.curves import FormulaCurve
 from curvesmith.models.flexible import SHAPED_BY_ROWS
 from curvesmith.models.function import FunctionModel
 from curvesmith.models.parameters import check_names
+from curvesmith.solvers.anchoring import is_far
 from curvesmith.solvers.directions import SAFE_SIZE
 from curvesmith.solvers.nonlinear import recentre
 from curvesmith.solvers.orthogonal import Orthogonal
@@ -70,7 +71,7 @@ class SharedSolutions(GroupSolutions):
         """Measure x from nearby, if its distance from zero has driven a parameter out of range."""
         sizes, model = np.abs(np.median(self.solution.points, axis=0)), self.plan.model
         is_extreme = (sizes > SAFE_SIZE) | ((sizes < 1 / SAFE_SIZE) & (sizes > 0))
-        if not (is_extreme.any() and recentre.is_far(low, high)):
+        if not (is_extreme.any() and is_far(low, high)):
             return
         moved = recentre.moved_near(
             self._plan.problem(self.given, reweighting.unit_mean), low, high

@@ -15,7 +15,9 @@ from curvesmith.solvers.problem import Solution
 def solve(plan: Plan, rows: Rows) -> Solution:
     if (refusal := refusal_of_yes_or_no(plan)) and is_yes_or_no(rows):
         raise InputError(refusal)
-    if (loss := plan.loss.for_response(rows, plan.model.response)) is not plan.loss:
+    # A likelihood's constant part needs the weights, unless those depend on the fit.
+    weighted = plan.problem(rows).rows if plan.weighting and not plan.reweights else rows
+    if (loss := plan.loss.for_response(weighted, plan.model.response)) is not plan.loss:
         plan = replace(plan, loss=loss)
     return reweighting.solve(plan, rows) if plan.reweights else plan.solve(plan.problem(rows))
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curvesmith.data.block import Block
-from curvesmith.kernels.arrays import Matrix, Vector
-from curvesmith.solvers.problem import Solution
+from curvesmith.kernels.arrays import Indices, Matrix, Vector
+from curvesmith.solvers.problem import Problem, Solution
 
 
 class Batch(NamedTuple):
@@ -22,3 +22,6 @@ class Batch(NamedTuple):
     solution: Callable[[int], Solution]
     # Given the batch's rows: each one's value and sensitivities, on its own group's curve.
     linearise: Callable[[Block], tuple[Vector, Matrix]]
+
+
+SolveGroups = Callable[[Problem, Indices], Batch | None]

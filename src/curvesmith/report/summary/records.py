@@ -27,7 +27,7 @@ class GroupRatio(NamedTuple):
     group: Any
     to: Any
     value: float
-    stderr: float
+    stderr: float | None
     low: float
     high: float
 

@@ -21,8 +21,6 @@ from curvesmith.solvers.problem import Problem, Solution
 from curvesmith.solvers.quantile import screening
 from curvesmith.tolerances import ROUNDING
 
-DELTA_IN_SCALES = 1.345  # 95% as efficient as least squares on normal noise
-MEDIAN_OF_NORMAL_SIZE = 0.6744897501960817
 SAMPLE_ROWS = 20_000
 MOST_ROUNDS = 60
 MOST_UNSETTLED = 3  # walks that do not end, after which the optimum is taken to be at infinity
@@ -59,7 +57,7 @@ def polish(objective: Objective, point: Vector, sample: Block | None = None) -> 
     """The fit whose own residuals give its delta. Costs depend on it, so it is the misfit."""
     loss = objective.loss
     assert isinstance(loss, Huber)
-    scale = _Scale(objective, loss.has_sigma, len(point))
+    scale = _Scale(objective, loss, len(point))
     delta, previous, unsettled = scale.delta(point), None, 0
     for _ in range(MOST_ROUNDS):
         if not delta:
@@ -90,19 +88,17 @@ def _next_delta(delta: float, gap: float, previous: tuple[float, float] | None) 
 class _Scale:
     """The exact median size of the residuals. A sample brackets it, so that few rows travel."""
 
-    def __init__(self, objective: Objective, in_sigmas: bool, parameters: int) -> None:
+    def __init__(self, objective: Objective, loss: Huber, parameters: int) -> None:
         self.rows, self.sample = objective.rows, objective.rows.sample(SAMPLE_ROWS)
         weights = self.sample.weights
         # If a few rows hold most of the weight, the curve runs through them and they say nothing.
         is_spread = 1 / ((weights / weights.sum()) ** 2).sum() >= 2.5 * parameters
-        self.sizes = partial(_sizes, objective.model, in_sigmas, is_spread and not in_sigmas)
-        self.rounding = ROUNDING * median(
-            np.abs(self.sample.y) * (np.sqrt(weights) if in_sigmas else 1)
-        )
+        self.sizes = partial(_sizes, objective.model, loss, is_spread and not loss.has_sigma)
+        self.rounding = ROUNDING * median(loss.sizes(self.sample.y, weights))
 
     def delta(self, point: Vector) -> float:
         size = self._median(point)
-        return delta_for(size) if size > self.rounding else 0.0
+        return Huber.delta_for(size) if size > self.rounding else 0.0
 
     def _median(self, point: Vector) -> float:
         sizes, weights = self.sizes(point, self.sample)
@@ -121,14 +117,14 @@ class _Scale:
 
 
 def _sizes(
-    model: Model, in_sigmas: bool, is_weighted: bool, point: Vector, block: Block
+    model: Model, loss: Huber, is_weighted: bool, point: Vector, block: Block
 ) -> tuple[Vector, Vector]:
     """Each residual's size, and how much it counts towards the median."""
-    sizes = np.abs(residuals(model, point, block))
+    sizes = loss.sizes(residuals(model, point, block), block.weight)
     if not sizes.max() < np.inf:
         raise FitError(UNDEFINED)
     counts = block.weights if is_weighted else np.ones(len(block))
-    return sizes * np.sqrt(block.weight) if in_sigmas else sizes, counts
+    return sizes, counts
 
 
 def _between(
@@ -157,8 +153,3 @@ def _quantile(values: Vector, weights: Vector, share: float) -> float:
         reached, share * reached[-1] * np.array([1 - EXACT_HALF, 1 + EXACT_HALF])
     )
     return float(values[order[np.minimum(ends, len(order) - 1)]].mean())
-
-
-def delta_for(median_size: float) -> float:
-    """Huber's delta, from the median size of the residuals."""
-    return DELTA_IN_SCALES * median_size / MEDIAN_OF_NORMAL_SIZE

@@ -11,6 +11,7 @@ import numpy as np
 from curvesmith.data.block import Block
 from curvesmith.errors import FitError, InputError, Note
 from curvesmith.kernels.arrays import Vector
+from curvesmith.solvers.batch import SolveGroups
 from curvesmith.solvers.iterate import Optimum
 from curvesmith.solvers.measure import UNDEFINED, Measured, measure
 from curvesmith.solvers.nonlinear import (
@@ -31,9 +32,16 @@ from curvesmith.solvers.sample_size import require_enough_rows
 from curvesmith.solvers.undefined import why_undefined
 from curvesmith.tolerances import EXACT_FIT, ROUNDING, SAME_COST
 
-Search = Callable[[Problem, SearchPlan, Block], Found]
 Polish = Callable[[Objective, Vector, Block], Optimum]
-AsFound = Callable[[Problem, SearchPlan, Block, Vector], Solution | None]
+
+
+class Method(NamedTuple):
+    search: Callable[[Problem, SearchPlan, Block], Found]  # the best start that a sample gives
+    polish: Polish  # and from there, the optimum of all rows
+    # Spares `polish` where the search has left it nothing to do.
+    as_found: Callable[[Problem, SearchPlan, Block, Vector], Solution | None] | None = None
+    groups: SolveGroups | None = None
+
 
 METHOD = "global search"
 ELSEWHERE = 1e-3  # how far apart two optima's parameters and costs must be for users to care
@@ -46,9 +54,7 @@ START_OVERRULED = Note(
 
 
 @np.errstate(all="ignore")  # trial points may overflow, and are then refused
-def solve(
-    problem: Problem, search: Search, polish: Polish, as_found: AsFound | None = None
-) -> Solution:
+def solve(problem: Problem, method: Method) -> Solution:
     require_enough_rows(problem)
     model, plan = problem.model, plan_search(problem.model)
     sample = sample_with_ends(problem.rows, plan.sample_rows)
@@ -58,7 +64,7 @@ def solve(
             f"A {model.name} curve needs x of zero or more, but x reaches {low:g}. "
             "If x holds logarithms, give the plain values."
         )
-    run = _Run(problem, plan, sample, search, polish, as_found)
+    run = _Run(problem, plan, sample, method)
     if not model.free:
         objective = Objective.of(problem, sample.y[0])
         evaluation = run.polished(objective, np.empty(0)).evaluation
@@ -77,17 +83,15 @@ class _Run(NamedTuple):
     problem: Problem
     plan: SearchPlan
     sample: Block
-    search: Search
-    polish: Polish
-    as_found: AsFound | None
+    method: Method
 
     def solve(self) -> Solution:
         problem, plan, sample = self.problem, self.plan, self.sample
         recentre.refuse_if_out_of_range(problem, plan, problem.loss.working_rows(sample))
         point, solution = self.found(), None
         has_start = bool(problem.start) and not problem.is_warm
-        if self.as_found and not has_start and len(sample) >= len(problem.rows):
-            solution = self.as_found(problem, plan, sample, point)
+        if self.method.as_found and not has_start and len(sample) >= len(problem.rows):
+            solution = self.method.as_found(problem, plan, sample, point)
         if solution is None:
             best = self.cheapest(point)
             recentre.refuse_if_at_limit(problem, sample, best.point)
@@ -103,7 +107,7 @@ class _Run(NamedTuple):
         return Objective.of(self.problem, self.sample.y[0], self.plan.linear)
 
     def found(self) -> Vector:
-        point, cost = self.search(self.problem, self.plan, self.sample)
+        point, cost = self.method.search(self.problem, self.plan, self.sample)
         if not cost < np.inf:
             raise self.undefined(self.problem.starting_point(np.nan))
         return point
@@ -118,7 +122,9 @@ class _Run(NamedTuple):
 
     def polished(self, objective: Objective, point: Vector) -> Optimum:
         with suppress(FitError):
-            if (optimum := self.polish(objective, point, self.sample)).evaluation.cost < np.inf:
+            if (
+                optimum := self.method.polish(objective, point, self.sample)
+            ).evaluation.cost < np.inf:
                 return optimum
         raise self.undefined(point)
 

@@ -1,8 +1,6 @@
 """When x lies far from zero, as years and timestamps do, an exponential's amplitude is extreme."""
 
 from dataclasses import replace
-from operator import attrgetter
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +10,7 @@ from curvesmith.formula.tree import has, walk
 from curvesmith.kernels.arrays import Vector
 from curvesmith.kernels.optimise.projection import IMPROVEMENT
 from curvesmith.models.catalogue import CURVES
+from curvesmith.solvers.anchoring import is_far
 from curvesmith.solvers.measure import measure
 from curvesmith.solvers.nonlinear.conventions import conventional, rewritten
 from curvesmith.solvers.nonlinear.multistart import SearchPlan
@@ -22,24 +21,6 @@ from curvesmith.solvers.problem import Problem, Solution
 
 # Moving x's zero back may cost this share of y's squared spread, and no more.
 MOST_LOST = 1e-10
-
-
-def is_far(low: Any, high: Any, spans: float = 3) -> Any:
-    """Whether a range, or each of an array of them, lies more than so many spans from zero."""
-    return (abs(low) > spans * (high - low)) & (high > low)
-
-
-def anchored(problem: Problem) -> Problem:
-    """For a polynomial with fixed coefficients on a far x, with the model told where that is."""
-    if problem.model.unfixed_polynomial is None:
-        return problem
-    bounds = np.array(list(problem.rows.map(attrgetter("bounds"))))
-    low, high = float(bounds[:, 0, 0].min()), float(bounds[:, 1, 0].max())
-    return (
-        replace(problem, model=replace(problem.model, span=(low, high)))
-        if is_far(low, high)
-        else problem
-    )
 
 
 def moved_near(problem: Problem, low: float, high: float) -> Problem | None:

@@ -7,8 +7,8 @@ from curvesmith.kernels.arrays import Indices, Matrix, MatrixStack, Vector
 from curvesmith.kernels.evaluate.machine import evaluate_groups
 from curvesmith.kernels.optimise.settled import examine
 from curvesmith.models.curves import FormulaCurve
+from curvesmith.solvers.anchoring import is_far
 from curvesmith.solvers.batch import Batch
-from curvesmith.solvers.nonlinear import recentre
 from curvesmith.solvers.nonlinear.alternatives import is_odd
 from curvesmith.solvers.nonlinear.conventions import conventional, unaliased
 from curvesmith.solvers.nonlinear.global_search import METHOD
@@ -45,7 +45,7 @@ def solve_groups(problem: Problem, ends: Indices) -> Batch | None:
         (is_settled > 0)
         & ~may_hide_more(plan, np.diff(ends), *spreads.T[:2])
         & ~is_odd(plan, points, low, high)
-        & ~recentre.is_far(low, high).any(axis=0)
+        & ~is_far(low, high).any(axis=0)
         & (model.traits.allows_negative_x | (low[0] >= 0))
         & (np.diff(ends) <= plan.sample_rows)
     )

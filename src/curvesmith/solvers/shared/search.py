@@ -20,6 +20,7 @@ from curvesmith.solvers.nonlinear.conventions import conventional
 from curvesmith.solvers.nonlinear.multistart import SearchPlan, plan_search
 from curvesmith.solvers.nonlinear.search import FEW_ROWS, is_single_run
 from curvesmith.solvers.problem import Problem
+from curvesmith.solvers.searches import OWN_SOLVERS
 from curvesmith.solvers.shared.joint import Evaluations, Joint, Mask, minimise, minimise_in_stages
 from curvesmith.threads import map_in_order
 
@@ -122,7 +123,7 @@ def _searched(
     held = {name: float(values[at]) for at, name in enumerate(model.free) if is_held[at]}
     if is_held.all():
         return points
-    is_batched = type(model) not in dispatch.OWN_SOLVERS and joint.sizes.max() <= FEW_ROWS
+    is_batched = type(model) not in OWN_SOLVERS and joint.sizes.max() <= FEW_ROWS
     if is_batched and is_single_run(plan := _plan_given(model, tuple(held))):
         block = joint.loss.working_rows(joint.block)
         constants = np.broadcast_to(values[is_held, np.newaxis], (len(held), len(block)))
@@ -173,7 +174,7 @@ def _plan_given(model: FormulaModel, held: tuple[str, ...]) -> SearchPlan:
 
 def _in_usual_form(problem: Problem, joint: Joint, best: Evaluations) -> Evaluations:
     """As far as that leaves the common values alike."""
-    if type(joint.model) in dispatch.OWN_SOLVERS or joint.model.linear:
+    if type(joint.model) in OWN_SOLVERS or joint.model.linear:
         return best
     usual, is_shared = conventional(problem, best.points), joint.is_shared
     if np.ptp(usual[:, is_shared], axis=0).any():
