@@ -121,6 +121,16 @@ def test_a_background_of_zero_is_found_and_named():
     assert 0 < fit.interval("baseline")[1] < 0.05
 
 
+@pytest.mark.parametrize("exposure", [0.1, 1, 50])
+@pytest.mark.parametrize("mean", [0.1, 0.5, 2, 2.8, 6, 40])
+def test_the_prediction_band_holds_whole_counts(mean, exposure):
+    x, counts = np.linspace(0, 1, 3000), np.random.default_rng(0).poisson(mean, 3000)
+    fit = cs.fit(x, counts, "poisson", exposure=np.full(3000, exposure), errors="classical")
+    low, high = np.array(fit.band(0.5, "prediction")) * exposure
+    assert stats.poisson.cdf(high, mean) - stats.poisson.cdf(np.ceil(low) - 1, mean) > 0.945
+    assert (low, high) == pytest.approx(stats.poisson.interval(0.95, mean), abs=1.2)
+
+
 def test_the_prediction_band_holds_new_counts():
     rng, x = np.random.default_rng(3), np.linspace(0, 4, 4000)
     low, high = cs.fit(x, rng.poisson(np.exp(x)), "poisson").band(x, "prediction")

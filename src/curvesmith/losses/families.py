@@ -245,15 +245,18 @@ class Poisson(Family):
         return block.y + self.one_count / 2
 
     def prediction_band(
-        self, fitted: Vector, error: Vector, scatter: Vector, critical_value: Any
+        self, fitted: Vector, error: Vector, scatter: Vector, weight: Any, critical_value: Any
     ) -> tuple[Vector, Vector]:
-        """On the scale of the power 2/3, where a count is nearly symmetric (after Anscombe)."""
+        """On the scale of the power 2/3, where a count is nearly symmetric (after Anscombe).
+
+        A whole count stands for all that lies within a half of it, so each end reaches that far.
+        """
         mean = np.maximum(np.exp(fitted) if self.link == "log" else fitted, TINY)
         mean_error = error * (mean if self.link == "log" else 1)
         dispersion = scatter**2 + mean_error**2 / mean
         half_width = critical_value * 2 / 3 * mean ** (1 / 6) * np.sqrt(dispersion)
         low, high = (np.maximum(mean ** (2 / 3) + side * half_width, 0) ** 1.5 for side in (-1, 1))
-        return self.ideal(low), self.ideal(high)
+        return self.ideal(np.maximum(low - 0.5 / weight, 0)), self.ideal(high + 0.5 / weight)
 
     def meaning(self, schema: Schema) -> str:
         return f"the mean for each unit of {schema.size.text}" if schema.size else ""

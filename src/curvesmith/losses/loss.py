@@ -197,9 +197,9 @@ class Loss:
         return self.parts(y, fitted, weights).slope / roots, roots
 
     def prediction_band(
-        self, fitted: Vector, error: Vector, scatter: Vector, critical_value: Any
+        self, fitted: Vector, error: Vector, scatter: Vector, weight: Any, critical_value: Any
     ) -> tuple[Vector, Vector]:
-        """Where a new row lies, given the curve's standard error and the row's own scatter."""
+        """Where a new row lies, given the curve's standard error and its scatter and weight."""
         half_width = critical_value * lengths(np.array([error, scatter]))
         return fitted - half_width, fitted + half_width
 

@@ -1,6 +1,7 @@
 """Confidence and prediction bands, by the delta method on the scale that was fitted."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -79,32 +80,32 @@ def _for_new_rows(
     level: float,
     replicates: float,
 ) -> tuple[Vector, Vector]:
-    scatter, (scale, scatter_df) = estimate.scatter, row_scale(estimate, x, fitted)
+    scatter, (scale, scatter_df, weight) = estimate.scatter, row_scale(estimate, x, fitted)
     noise = np.full(len(errors), scatter.noise * scale / replicates**0.5)
     if not (isinstance(df, float) and isinstance(scatter_df, float) and df == scatter_df):
         share = 1 / (1 + (noise / errors) ** 2)  # the harmonic mean, by shares of the variance
         df = np.fmin(1 / (share / df + (1 - share) / scatter_df), np.inf)
     reach = critical_value(level, df)
     centre = fitted + scatter.centre * scale if scatter.centre else fitted
+    band_for, weight = partial(estimate.loss.prediction_band, centre, errors), weight * replicates
     if not scatter.skew:
-        return estimate.loss.prediction_band(centre, errors, noise, reach)
+        return band_for(noise, weight, reach)
     below, above = scatter.reach(critical_value(level, math.inf), replicates)
-    low = estimate.loss.prediction_band(centre, errors, noise * below, reach)[0]
-    return low, estimate.loss.prediction_band(centre, errors, noise * above, reach)[1]
+    return band_for(noise * below, weight, reach)[0], band_for(noise * above, weight, reach)[1]
 
 
 @np.errstate(all="ignore")
-def row_scale(estimate: Estimate, x: Columns, fitted: Vector) -> tuple[Any, Any]:
-    """A new row's scatter over that of a row of unit weight, and its degrees of freedom."""
+def row_scale(estimate: Estimate, x: Columns, fitted: Vector) -> tuple[Any, Any, Any]:
+    """A new row's scatter over that of unit weight, its degrees of freedom, and its weight."""
     weighting, scatter = estimate.plan.weighting, estimate.scatter
     factor, df = scatter.relative(x, fitted)
+    weights: Any = 1.0
     if weighting is not None and weighting.is_formula:
         weights = weighting.at(x, estimate.model.to_response(fitted))
-        # Where the formula fails, nothing is known.
-        return factor * np.where(weights > 0, weights, 0.0) ** (-1 / estimate.loss.degree), df
-    if scatter.weights is not None:
-        return factor * scatter.weights.at(x, fitted)[0] ** (2 / estimate.loss.degree), df
-    return factor, df
+        weights = np.where(weights > 0, weights, 0.0)  # where the formula fails, nothing is known
+    elif scatter.weights is not None:
+        weights = scatter.weights.at(x, fitted)[0] ** -2.0
+    return factor * weights ** (-1 / estimate.loss.degree), df, weights
 
 
 @np.errstate(all="ignore")
