@@ -16,6 +16,7 @@ import curvesmith as cs
 
 SERIES = Path(__file__).resolve().parents[2] / "shared" / "reference" / "series"
 CLEAN, OTHERWISE = (93, 97), (90, 98)
+FEW_COUNTS = (93, 100)  # a band holds all of a whole count's chance or none
 
 
 class Setting(NamedTuple):
@@ -28,6 +29,7 @@ class Setting(NamedTuple):
     draw: Callable
     options: dict = {}  # noqa: RUF012
     promise: tuple = OTHERWISE
+    others: tuple = ()  # a `draw` for each further group, which shares the intercept
 
 
 def spread(scatter):
@@ -39,6 +41,16 @@ def serial(correlation):
         shocks = rng.normal(0, 0.3, len(mean))
         shocks[1:] *= (1 - correlation**2) ** 0.5
         return mean + lfilter([1], [1, -correlation], shocks)
+
+    return draw
+
+
+def drifting(correlation, scatter):
+    """Readings at one x share an AR(1) drift, and each adds a scatter of its own."""
+
+    def draw(rng, x, mean):
+        times, which = np.unique(x, return_inverse=True)
+        return rng.normal(mean + serial(correlation)(rng, times, 0 * times)[which], scatter)
 
     return draw
 
@@ -69,6 +81,14 @@ def settings():
     counts = {"intercept": 3, "x": 0.2}, lambda x: np.exp(3 + 0.2 * x)
     poisson, chance = {"model": "poisson"}, lambda rng, x, mean: rng.poisson(mean)
     yield Setting("clean counts, 100 rows", along(100), *counts, chance, poisson, CLEAN)
+    few = {"intercept": 0.6, "x": 0.1}, lambda x: np.exp(0.6 + 0.1 * x)
+    yield Setting("clean counts of 2 to 5, 100 rows", along(100), *few, chance, poisson, FEW_COUNTS)
+    thrice = along(60).repeat(3)
+    yield Setting("clean line, 60 times thrice", thrice, *line, even, {}, CLEAN)
+    timed = np.column_stack([np.random.default_rng(0).random((120, 2)), along(120)])
+    plane = {"intercept": 1, "x1": 2, "x2": -1, "x3": 0.1}, lambda x: 1 + x @ [2, -1, 0.1]
+    yield Setting("clean, a time among three predictors, 120 rows", timed, *plane, even, {}, CLEAN)
+    yield Setting("clean, three groups of 40 rows", along(40), *line, even, {}, CLEAN, (even, even))
 
     for rows in (24, 200):
         yield Setting(f"scatter grows with x, {rows} rows", along(rows), *line, with_x)
@@ -77,7 +97,6 @@ def settings():
     yield Setting("scatter grows with a decay, 60 rows", along(60), *decay, with_curve, curved)
     yield Setting("scatter grows with x, Huber, 200 rows", along(200), *line, with_x, huber)
     columns = np.column_stack([np.random.default_rng(0).random((150, 2)), along(150)])
-    plane = {"intercept": 1, "x1": 2, "x2": -1, "x3": 0.1}, lambda x: 1 + x @ [2, -1, 0.1]
     with_one = spread(lambda x, mean: 0.1 * x[:, 2])
     yield Setting("scatter grows with one of three predictors, 150 rows", columns, *plane, with_one)
     minority, noisy = 1.0 * (np.arange(200) >= 180), spread(lambda x, mean: 1 + 4 * x)
@@ -87,11 +106,19 @@ def settings():
     yield Setting("a noisy end of the range, 200 rows", along(200), *line, at_end)
     skewed = lambda rng, x, mean: mean + rng.exponential(size=len(mean)) - 1  # noqa: E731
     yield Setting("skewed noise, 200 rows", along(200), *line, skewed)
+    for name, loss in (("", "squared"), (", Huber", "huber"), (", median", "absolute")):
+        name, tenfold = f"one noisy group of three{name}, 40 rows", spread(lambda x, mean: 1)
+        yield Setting(name, along(40), *line, tenfold, {"loss": loss}, others=(even, even))
 
     for correlation in (0.25, 0.7, 0.9):
         yield Setting(f"AR(1) at {correlation}, 120 rows", along(120), *line, serial(correlation))
     yield Setting("AR(1) at 0.7, decay, 120 rows", along(120), *decay, serial(0.7), curved)
     yield Setting("AR(1) at 0.7, Huber, 120 rows", along(120), *line, serial(0.7), huber)
+    yield Setting("AR(1) at 0.8, a time among three predictors", timed, *plane, serial(0.8))
+    yield Setting("AR(1) at 0.8, 60 times thrice", thrice, *line, drifting(0.8, 0.05))
+    yield Setting("AR(1) at 0.8 under noise, 60 times thrice", thrice, *line, drifting(0.8, 0.3))
+    name, alike = "AR(1) at 0.9 in one group of three, 100 rows", (spread(lambda x, mean: 0.3),) * 2
+    yield Setting(name, along(100), *line, serial(0.9), others=alike)
     for name, shape in (("4 times", lambda mean: mean / 3), ("negative binomial", lambda mean: 5)):
 
         def draw(rng, x, mean, shape=shape):
@@ -100,13 +127,20 @@ def settings():
         yield Setting(f"overdispersed counts, {name}, 100 rows", along(100), *counts, draw, poisson)
 
 
+def first_fit(x, ys, **options):
+    if len(ys) == 1:
+        return cs.fit(x, ys[0], **options)
+    by = np.arange(len(ys)).repeat(len(x))
+    return cs.fit_groups(np.tile(x, len(ys)), np.hstack(ys), by=by, share="intercept", **options)[0]
+
+
 def simulate(setting, repeats):
     """Percentages: for each parameter, for a new row at each end, and of the textbook's numbers."""
-    name, x, truth, curve, draw, options, _ = setting
+    name, x, truth, curve, draw, options, _, others = setting
     rng, ends, hits = np.random.default_rng(len(name)), x[[0, -1]], []
     for _ in range(repeats):
-        y = draw(rng, x, curve(x))
-        fit, textbook = cs.fit(x, y, **options), cs.fit(x, y, errors="classical", **options)
+        ys = [each(rng, x, curve(x)) for each in (draw, *others)]
+        fit, textbook = first_fit(x, ys, **options), first_fit(x, ys, errors="classical", **options)
         intervals = ((fit.interval(name), value) for name, value in truth.items())
         held, is_same = (
             [low <= value <= high for (low, high), value in intervals],

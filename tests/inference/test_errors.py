@@ -86,6 +86,54 @@ def test_serial_errors_are_the_sandwich_under_a_reml_ar1():
     assert values(cs.fit(X, SERIAL, errors="serial").stderr) == pytest.approx(expected, rel=2e-3)
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_predictor_that_the_rows_are_sorted_by_is_a_time(step):
+    t, (z, shocks) = np.arange(4000), np.random.default_rng(2).normal(size=(2, 4000))
+    y = z + lfilter([0.6], [1, -0.8], shocks)  # of variance 1, and (1 + 0.8)/(1 - 0.8) if slow
+    fit = cs.fit(["z", "t"], "y", data={"z": z[::step], "t": t[::step], "y": y[::step]})
+    expected = np.sqrt([1 / 4000, 9 * 12 / 4000**3])
+    assert "along t" in fit.notes[0].message
+    assert [fit.stderr["z"], fit.stderr["t"]] == pytest.approx(expected, rel=0.1)
+
+
+def test_sorted_rows_still_show_a_bend_in_another_predictor():
+    z = np.random.default_rng(2).uniform(0, 10, 120)
+    assert "residual-pattern" in codes(cs.fit(np.column_stack([z, X]), z**2 + CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("correlation", "scatter", "most", "times"),
+    [
+        (0.8, 0.3, 1, 4000),
+        (0.8, 2, 1, 4000),
+        (0.8, 0.3, 6, 4000),
+        (0, 1, 1, 4000),
+        (0.8, 1, 1, 10**5),
+    ],
+)
+def test_readings_at_one_time_share_its_drift(correlation, scatter, most, times):
+    rng = np.random.default_rng(0)
+    t = np.arange(times).repeat(1 + rng.integers(1, most + 1, times))
+    z = rng.normal(size=len(t))
+    y = lfilter([1], [1, -correlation], rng.normal(size=times))[t] + rng.normal(0, scatter, len(t))
+    expected = []
+    for row in np.linalg.pinv(np.column_stack([t, z, np.ones(len(t))]))[:2]:
+        of_shocks = lfilter([1], [1, -correlation], np.bincount(t, row)[::-1])
+        expected.append(np.hypot(np.linalg.norm(of_shocks), scatter * np.linalg.norm(row)))
+    fit = cs.fit(np.column_stack([t, z]), y)
+    assert [fit.stderr["x1"], fit.stderr["x2"]] == pytest.approx(expected, rel=0.15)
+
+
+def test_the_order_of_repeated_readings_changes_nothing():
+    t = np.arange(120).repeat(3)
+    y, order = SERIAL[t] + np.random.default_rng(0).normal(0, 0.3, 360), RNG.permutation(360)
+    fit = cs.fit(t, y)
+    assert fit.error_method == "serial"
+    assert cs.fit(t[order], y[order]).stderr == pytest.approx(fit.stderr)
+    table = cs.fit_groups(np.tile(t, 2), np.append(y, y[order]), by=np.repeat([0, 1], 360)).table()
+    assert table["slope_stderr"][0] == pytest.approx(fit.stderr["slope"])
+
+
 def test_sigma_stays_absolute():
     fit = cs.fit(X, UNEQUAL, sigma=0.1)
     assert values(fit.stderr) == pytest.approx(

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.optimize import least_squares
+from scipy.signal import lfilter
+from scipy.stats import norm
 from support import values
 
 import curvesmith as cs
@@ -128,6 +130,44 @@ def test_unequal_scatter_and_serial_noise_are_noticed():
     assert serial.stderr["rate"] > 1.5 * classical.stderr["rate"]
 
 
+def three_lines(noises, **options):
+    """The fits, and the matrix that takes y to the intercept and the three slopes."""
+    x, by = np.tile(np.linspace(0, 10, len(noises[0])), 3), np.arange(3).repeat(len(noises[0]))
+    fits = cs.fit_groups(x, 1 + x + np.hstack(noises), by=by, share="intercept", **options)
+    return fits, np.column_stack([np.ones(len(x)), *(x * (by == each) for each in range(3))])
+
+
+@pytest.mark.parametrize("loss", ["squared", "huber", "absolute"])
+def test_each_group_has_the_errors_of_its_own_scatter(loss):
+    rng, scatters = np.random.default_rng(0), np.array([3, 0.3, 0.3])
+    noises = scatters[:, np.newaxis] * rng.normal(size=(3, 4000))
+    fits, design = three_lines(noises, loss=loss)
+    # An M-estimator's large-sample covariance, under normal noise of the true scatters.
+    if loss == "squared":
+        curvatures, variances = np.ones(3), scatters**2
+    elif loss == "absolute":
+        curvatures, variances = 2 * norm.pdf(0, 0, scatters), np.ones(3)
+    else:
+        delta = 1.345 * np.median(np.abs(noises)) / 0.6745
+        curvatures = 2 * norm.cdf(delta, 0, scatters) - 1
+        variances = np.mean(noises.clip(-delta, delta) ** 2, axis=1)
+    bread, meat = (design.T * each.repeat(4000) @ design for each in (curvatures, variances))
+    expected = np.diag(np.linalg.solve(bread, np.linalg.solve(bread, meat).T)) ** 0.5
+    found = [fits[0].stderr["intercept"], *(fits[each].stderr["slope"] for each in range(3))]
+    assert found == pytest.approx(expected, rel=0.15)
+
+
+def test_one_serial_group_among_independent_ones():
+    noises = np.random.default_rng(0).normal(size=(3, 4000))
+    noises[0] = lfilter([0.6], [1, -0.8], noises[0])
+    fits, design = three_lines(noises)
+    # A slow direction's variance grows by (1 + 0.8)/(1 - 0.8) in the first group's rows.
+    solver = np.linalg.pinv(design)
+    expected = (solver**2 @ np.repeat([9, 1, 1], 4000))[1:] ** 0.5
+    assert fits[0].error_method == "serial"
+    assert [fits[each].stderr["slope"] for each in range(3)] == pytest.approx(expected, rel=0.1)
+
+
 def test_a_common_slope_is_the_analysis_of_covariance():
     data = two_decays()
     apart = cs.fit_groups("x", "y", "line", data=data, by="b", errors="classical")
@@ -182,7 +222,7 @@ def test_a_group_that_does_not_follow_the_common_values_has_a_note():
     fits = shared_assays(dose, y)
     assert "residual-pattern" in fits.table()["notes"][4]
     assert "residual-pattern" in [note.code for note in fits[4].notes]
-    assert fits.table()["notes"].null_count() >= 27
+    assert fits.table()["notes"].str.contains("residual-pattern").sum() <= 3
 
 
 @pytest.mark.parametrize("offset", [100, 500, 2000])

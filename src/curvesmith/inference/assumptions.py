@@ -66,9 +66,16 @@ class Assumptions(NamedTuple):
     def correlation(self) -> Vector:
         return self.found[tile.CORRELATION, :]
 
+    def time_column(self, group: int = 0) -> int | None:
+        column = int(self.found[tile.TIME_COLUMN, group])
+        return None if column < 0 else column
+
 
 def series_column(schema: Schema) -> int | None:
-    """The encoded column that may put the rows in a series: the only x, or the only date."""
+    """The encoded column that may put the rows in a series: the only x, or the only date.
+
+    Failing that, `examine` looks for one that the rows came sorted by.
+    """
     if schema.has_one_axis:
         return 0
     dates = [at for at, each in enumerate(schema.encoded_variables) if each.kind == "date"]
@@ -109,8 +116,8 @@ def examine(
     along = fitted if column is None else block.x[column]
     places = NO_VALUES if evidence.is_whole else place_array(block.places).astype(np.float64)
     rows = residuals.Residuals(
-        scores, misses, roots, sensitivities, fitted, block.x, along, column is not None, places,
-        shows_noise,
+        scores, misses, roots, sensitivities, fitted, block.x, -1 if column is None else column,
+        places, shows_noise,
     )  # fmt: skip
     found, levelled, failures = residuals.examine(
         rows, _sorting_if_long(along, ends), ends, np.ascontiguousarray(spreads), errors == "serial"

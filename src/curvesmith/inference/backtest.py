@@ -44,8 +44,9 @@ class Trials(NamedTuple):
 @np.errstate(all="ignore")  # a curve that fits half of the rows may overflow on the rest
 def run_backtests(witness: Witness) -> Trials | None:
     """None unless the rows are a series, and the model can be fitted to its earlier half."""
-    column, curve = series_column(witness.schema), witness.solution.curve
-    rows = witness.at_hand
+    column, curve, rows = series_column(witness.schema), witness.solution.curve, witness.at_hand
+    if column is None and witness.assumptions.is_serial[0]:
+        column = witness.assumptions.time_column()
     if column is None or len(rows) < max(FEWEST_ROWS, len(curve.params) + 3):
         return None
     order = np.argsort(rows.x[column])

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from curvesmith.data.schema import Schema
-from curvesmith.inference.assumptions import Assumptions, Mask, series_column
-from curvesmith.kernels.examine.tile import LOG_VARIANCE_RATIO
+from curvesmith.inference.assumptions import Assumptions, Mask
+from curvesmith.kernels.examine.tile import LOG_VARIANCE_RATIO, TIMES_SHARE
 
 TEXTBOOK = "--errors classical gives the textbook's."
 MISSED_SHAPE = (
@@ -45,7 +45,9 @@ def departures(errors: str, schema: Schema, assumptions: Assumptions) -> Iterato
         return f"The scatter is unequal, by a factor of about {factor:g}, {outcome('sandwich')}"
 
     def serial(group: int) -> str:
-        name = schema.encoded_names[series_column(schema) or 0]
+        name = schema.encoded_names[assumptions.time_column(group) or 0]
+        if assumptions.found[TIMES_SHARE, group] < 1:
+            return f"Rows at or near the same {name} have similar residuals, {outcome('serial')}"
         return (
             f"Neighbours along {name} have similar residuals (correlation "
             f"{assumptions.correlation[group]:.2f}), {outcome('serial')}"

@@ -11,7 +11,7 @@ from curvesmith.data.schema import Schema
 from curvesmith.errors import FitError
 from curvesmith.fitting.groups import GroupBatch
 from curvesmith.inference import diagnostics
-from curvesmith.inference.assumptions import examine, series_column
+from curvesmith.inference.assumptions import examine
 from curvesmith.inference.covariance.methods import Remedies, group_mixings
 from curvesmith.inference.covariance.textbook import classical_noise
 from curvesmith.inference.estimate import Estimate, origin_of
@@ -57,8 +57,7 @@ class _Cells:
         evidence = Evidence(block, *solved.linearise(block), batch.ends, len(block))
         assumptions = examine(plan.loss, rows.schema, evidence, solved.spreads, plan.errors)
         remedies = Remedies.of(plan.errors, assumptions, solved.is_accepted & (df > 0))
-        column = series_column(rows.schema)
-        mixings = group_mixings(plan, column, evidence, noise, assumptions, remedies)
+        mixings = group_mixings(plan, evidence, noise, assumptions, remedies)
         scaled = (mixings @ solved.directions).swapaxes(0, 1)
         errors = lengths(scaled.reshape(len(scaled), -1)).reshape(solved.params.shape)
         taken, groups = solved.is_accepted, batch.groups[solved.is_accepted]

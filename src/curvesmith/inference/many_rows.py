@@ -137,7 +137,8 @@ def _with_rare_rows(live: LiveEstimate, rows: Rows) -> Block:
     typical = float(np.median(_leverages(curve, live.kept)))
     rare = join(list(rows.map(partial(_rarest, curve, RARE * typical, MOST_RARE / count))))
     is_new = ~np.isin(place_array(rare.places), place_array(live.kept.places))
-    return join([live.kept, rare.take(np.flatnonzero(is_new))])
+    both = join([live.kept, rare.take(np.flatnonzero(is_new))])
+    return both.take(np.argsort(place_array(both.places)))  # their order may show a time
 
 
 def _leverages(curve: Curve, block: Block) -> Vector:

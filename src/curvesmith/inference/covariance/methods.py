@@ -11,7 +11,7 @@ import numpy as np
 
 from curvesmith.errors import InputError
 from curvesmith.fitting.plan import Plan
-from curvesmith.inference.assumptions import Assumptions, Mask, series_column
+from curvesmith.inference.assumptions import Assumptions, Mask
 from curvesmith.inference.covariance.degrees_of_freedom import satterthwaite
 from curvesmith.inference.covariance.sandwich import (
     Clusters,
@@ -19,7 +19,7 @@ from curvesmith.inference.covariance.sandwich import (
     hc3,
     levelled_mixing,
     root,
-    serial_inflation,
+    serial_grams,
     whitened,
 )
 from curvesmith.inference.covariance.scatter import Scatter
@@ -28,7 +28,7 @@ from curvesmith.inference.covariance.uncertainty import Uncertainty
 from curvesmith.inference.evidence import Evidence
 from curvesmith.inference.witness import Witness
 from curvesmith.kernels.arrays import Matrix, MatrixStack, Vector
-from curvesmith.kernels.examine.tile import SERIAL_VARIANCE
+from curvesmith.kernels.examine.tile import AMONG_TIMES, SERIAL_VARIANCE, TIMES_SHARE
 from curvesmith.losses import Loss
 
 FEWEST_SERIAL_DF = 3.0
@@ -61,8 +61,9 @@ def uncertainty_of(witness: Witness, scatter: Callable[[], Scatter]) -> Uncertai
     (is_robust,), (is_serial,) = Remedies.of(errors, witness.assumptions)
     if errors == "serial" and not is_serial and witness.assumptions.has_scatter[0]:
         raise InputError(
-            "Serial errors need rows in a series: at least three more than the parameters, each "
-            "at its own value of the only x, or of a date. For repeated units, use cluster:COLUMN."
+            "Serial errors need rows in a series along the only x, a date, or a predictor that "
+            "they are sorted by, with three more times than parameters (ten if times repeat). For "
+            "repeated units, use cluster:COLUMN."
         )
     if is_robust and errors == "robust":
         found = (sandwich(witness) if witness.loss.is_smooth else found)._replace(kind="robust")
@@ -75,12 +76,7 @@ def uncertainty_of(witness: Witness, scatter: Callable[[], Scatter]) -> Uncertai
 
 
 def group_mixings(
-    plan: Plan,
-    column: int | None,
-    evidence: Evidence,
-    noise: Vector,
-    assumptions: Assumptions,
-    remedies: Remedies,
+    plan: Plan, evidence: Evidence, noise: Vector, assumptions: Assumptions, remedies: Remedies
 ) -> MatrixStack:
     """The same steps for a batch of least-squares fits, which needs no degrees of freedom."""
     loss = plan.loss
@@ -93,21 +89,17 @@ def group_mixings(
             if plan.errors == "robust"
             else levelled_mixing(loss, own, levelled)
         )
-    if (chosen := remedies.is_serial).any() and column is not None:
-        inflation = _inflation(loss, evidence, column, assumptions, chosen)
+    if (chosen := remedies.is_serial).any():
+        inflation = _inflation(loss, evidence, assumptions, chosen)
         mixings[chosen] = root(inflation) @ mixings[chosen]
     return mixings
 
 
 def _inflation(
-    loss: Loss, evidence: Evidence, column: int, assumptions: Assumptions, chosen: Mask
+    loss: Loss, evidence: Evidence, assumptions: Assumptions, chosen: Mask
 ) -> MatrixStack:
-    inflation = serial_inflation(
-        loss, evidence.only(chosen), column, assumptions.correlation[chosen]
-    )
-    if loss.known_dispersion is None:  # the residuals understate noise that the curve can follow
-        inflation *= assumptions.found[SERIAL_VARIANCE, chosen, np.newaxis, np.newaxis]
-    return inflation
+    """The covariance under serial noise, over that under independent noise."""
+    return whitened(*serial_grams(loss, evidence.only(chosen), assumptions.found[:, chosen]))
 
 
 def _as_matrix(uncertainty: Uncertainty, size: int) -> Matrix:
@@ -138,13 +130,14 @@ def _for_unequal_scatter(witness: Witness, scatter: Scatter) -> Uncertainty:
 
 
 def _with_serial_noise(found: Uncertainty, witness: Witness) -> Uncertainty:
-    assumptions, column = witness.assumptions, series_column(witness.schema)
-    assert column is not None
-    inflation = _inflation(witness.loss, witness.evidence, column, assumptions, np.array([True]))[0]
+    assumptions = witness.assumptions
+    variance, among, share = assumptions.found[[SERIAL_VARIANCE, AMONG_TIMES, TIMES_SHARE], 0]
+    inflation = _inflation(witness.loss, witness.evidence, assumptions, np.array([True]))[0]
     mixing, axes = _principal(root(inflation) @ _as_matrix(found, len(inflation)))
-    # A direction whose variance the correlation multiplies by k is known as if from 1/2k the rows.
-    gains = np.einsum("ij,jk,ik->i", axes, inflation, axes) / assumptions.found[SERIAL_VARIANCE, 0]
-    df: Any = 1 / ((1 + 2 * gains) / witness.df + (found.kind == UNEQUAL) / np.mean(found.df))
+    # A direction whose variance the correlation multiplies by k is known as if from 1/2k the times.
+    gains = np.einsum("ij,jk,ik->i", axes, inflation, axes) / (variance * among)
+    doubts = (1 + 2 * gains) / (witness.df * share)
+    df: Any = 1 / (doubts + (found.kind == UNEQUAL) / np.mean(found.df))
     method = f"{found.method}, with AR(1) noise of correlation {assumptions.correlation[0]:.2f}"
     return Uncertainty(method, mixing, np.clip(df, FEWEST_SERIAL_DF, None), "serial")
 

@@ -10,13 +10,16 @@ import numpy as np
 from curvesmith.data.block import CLUSTER
 from curvesmith.inference.assumptions import sorting
 from curvesmith.inference.evidence import Evidence
-from curvesmith.kernels.arrays import Matrix, MatrixStack, Vector
+from curvesmith.kernels.arrays import Indices, Matrix, MatrixStack, Vector
+from curvesmith.kernels.examine import tile
+from curvesmith.kernels.examine.noise import FEWEST_STRETCHES
 from curvesmith.kernels.examine.residuals import coloured
 from curvesmith.kernels.examine.tables import sums_by_key
 from curvesmith.losses import Loss
 from curvesmith.tolerances import ROUNDING
 
 LEAST_SLACK = 1e-6  # one less a row's leverage
+TRUSTED_REPEATS = 4  # rows that repeat a time, at which their scatter is half believed
 
 
 class Sandwich(NamedTuple):
@@ -74,22 +77,55 @@ def levelled_mixing(
     return root(meat)
 
 
-def serial_inflation(
-    loss: Loss, evidence: Evidence, column: int, correlation: Vector
-) -> MatrixStack:
-    """The covariance under AR(1) noise along a column of x, over that under independent noise."""
+def serial_grams(loss: Loss, evidence: Evidence, found: Matrix) -> tuple[MatrixStack, MatrixStack]:
+    """The scores' covariance under the serial noise that was `found`, and under independent noise.
+
+    The rows at one time share an AR(1) drift, and each adds independent noise of its own.
+    """
     block, fitted, sensitivities, ends, _ = evidence
-    order = sorting(block.x[column], ends)
-    columns = (sensitivities * loss.scores(block.y, fitted, block.weights)[1]).take(order, axis=1)
+    column = np.repeat(found[tile.TIME_COLUMN].astype(int), evidence.sizes)
+    along = block.x[column, np.arange(len(block))]
+    order, roots = sorting(along, ends), loss.scores(block.y, fitted, block.weights)[1]
+    columns = (sensitivities * roots).take(order, axis=1)
+    independent = merged = evidence.grams(columns, columns)
+    among, within, correlation = found[[tile.AMONG_TIMES, tile.WITHIN_TIMES, tile.CORRELATION]]
+    if loss.known_dispersion is None:  # the residuals understate noise that the curve can follow
+        among = among * found[tile.SERIAL_VARIANCE]
+    drifting, is_first = np.ones(len(among)), np.append(True, np.diff(along[order]) != 0)
+    is_first[ends[:-1]] = True
+    if not is_first.all():
+        firsts, roots = np.flatnonzero(is_first), roots[order]
+        sums = np.add.reduceat(columns * roots, firsts, axis=1)
+        columns = sums / np.hypot.reduceat(roots, firsts).clip(np.finfo(float).tiny)
+        evidence = evidence._replace(ends=np.searchsorted(firsts, ends))
+        merged, counts = evidence.grams(columns, columns), np.diff(firsts, append=len(block))
+        loadings, drifting, correlation = _drift(counts, evidence.ends, within / among, correlation)
+        columns *= loadings
     if evidence.is_whole:
-        independent = evidence.grams(columns, columns)
-        coloured(columns, ends, correlation)
-        return whitened(evidence.grams(columns, columns), independent)
-    # Runs of a long series: a direction gains as far as it too is alike from row to row.
-    alike = correlation * (
-        1 - np.mean(np.diff(columns) ** 2, axis=1) / np.mean(2 * columns**2, axis=1)
-    )
-    return np.diag((1 + alike) / (1 - alike))[np.newaxis]
+        coloured(columns, evidence.ends, correlation)
+    else:  # runs of a long series: a direction gains as far as it too is alike from row to row
+        changes = np.mean(np.diff(columns) ** 2, axis=1) / np.mean(2 * columns**2, axis=1)
+        alike = correlation * (1 - np.nan_to_num(changes))
+        columns *= np.sqrt((1 + alike) / (1 - alike))[:, np.newaxis]
+    among, within, drifting = np.array([among, within, drifting])[..., np.newaxis, np.newaxis]
+    of_means = drifting * evidence.grams(columns, columns) + (1 - drifting) * merged
+    return among * of_means + within * (independent - merged), independent
+
+
+def _drift(
+    counts: Indices, ends: Indices, own_share: Vector, correlation: Vector
+) -> tuple[Vector, Vector, Vector]:
+    """How strongly each time's mean shows the drift, its share of their variance, and its own
+    correlation. That of the means is lower, for the rows' own noise and their unequal `counts`."""
+    times, rows = np.diff(ends), np.add.reduceat(counts, ends[:-1])
+    loadings = np.sqrt(counts * np.repeat(times / rows, times))
+    evenness = (np.add.reduceat(loadings, ends[:-1]) / times) ** 2
+    trust = (rows - times) / (rows - times + TRUSTED_REPEATS)
+    highest = 1 - FEWEST_STRETCHES / (times + 2 * FEWEST_STRETCHES)
+    least = np.abs(correlation) / (evenness * highest)
+    share = np.maximum(1 - trust * own_share, least).clip(ROUNDING, 1)
+    lasting = np.minimum(correlation / (share * evenness), highest)
+    return loadings, share, np.where(correlation > 0, lasting, correlation)
 
 
 class Clusters(NamedTuple):

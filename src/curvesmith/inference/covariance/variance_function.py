@@ -15,6 +15,7 @@ from curvesmith.inference.covariance.textbook import classical_noise
 from curvesmith.inference.evidence import Evidence
 from curvesmith.inference.witness import Witness
 from curvesmith.kernels.arrays import Columns, Matrix, Vector
+from curvesmith.kernels.examine.tile import TIMES_SHARE
 from curvesmith.losses.robust import MEDIAN_OF_NORMAL_SIZE
 
 BINS = 48
@@ -70,7 +71,8 @@ def scatter_of(witness: Witness) -> Scatter:
 def _with_serial_noise(found: Scatter, witness: Witness) -> Scatter:
     """Correlated rows show the scatter less surely than so many independent ones would."""
     square = witness.assumptions.correlation[0] ** 2
-    return found._replace(df=max(float(found.df * (1 - square) / (1 + square)), 3.0))
+    df = found.df * witness.assumptions.found[TIMES_SHARE, 0]
+    return found._replace(df=max(float(df * (1 - square) / (1 + square)), 3.0))
 
 
 def _with_skew(found: Scatter, misses: Vector) -> Scatter:

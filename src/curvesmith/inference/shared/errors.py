@@ -15,15 +15,15 @@ from curvesmith.data.block import CLUSTER, join
 from curvesmith.data.keys import factorise
 from curvesmith.data.schema import Schema
 from curvesmith.errors import InputError
-from curvesmith.inference.assumptions import Assumptions, examine, series_column, sorting
-from curvesmith.inference.covariance.sandwich import hc3, root
+from curvesmith.inference.assumptions import Assumptions, examine
+from curvesmith.inference.covariance.sandwich import hc3, root, serial_grams
 from curvesmith.inference.covariance.textbook import NO_SCATTER, classical_noise
 from curvesmith.inference.covariance.uncertainty import Uncertainty
 from curvesmith.inference.evidence import Evidence
+from curvesmith.inference.shared import noise
 from curvesmith.kernels.arrays import Indices, Matrix, MatrixStack, Vector
 from curvesmith.kernels.evaluate.machine import evaluate_groups
-from curvesmith.kernels.examine.residuals import coloured
-from curvesmith.kernels.examine.tile import SERIAL_VARIANCE
+from curvesmith.kernels.examine.tile import CORRELATION, TIMES_SHARE
 from curvesmith.losses import Quantile
 from curvesmith.models.curves import FormulaCurve
 from curvesmith.solvers.shared.measure import JointSolution
@@ -41,6 +41,8 @@ class JointErrors(NamedTuple):
     dfs: Matrix | None = None  # for each group, that of its own directions and of the common ones
     # Where clusters reach across groups: the covariance of two groups' own directions.
     between: Callable[[int, int], Matrix] | None = None
+    # Where a robust loss's curvature differs by group: the mixings that raise it by `unit_cost`.
+    unit_mixings: MatrixStack | None = None
 
     def of_group(self, solution: JointSolution, at: int) -> Uncertainty:
         if self.mixings is None or self.dfs is None:
@@ -51,15 +53,15 @@ class JointErrors(NamedTuple):
 
     def stderr(self, solution: JointSolution) -> Matrix:
         """For each cell; NaN where there is none."""
-        directions, noise = solution.directions, self.textbook.mixing or np.nan
-        scaled = noise * directions if self.mixings is None else self.mixings @ directions
+        directions, factor = solution.directions, self.textbook.mixing or np.nan
+        scaled = factor * directions if self.mixings is None else self.mixings @ directions
         return np.where(solution.is_flat, np.nan, np.hypot.reduce(scaled, axis=1))
 
     def inflation(self, solution: JointSolution, cells: Any) -> float:
-        """The mean ratio of some cells' variances to the textbook's."""
+        """The mean ratio of some cells' variances to those that the cost's rise implies."""
         if self.mixings is None:
             return 1.0
-        plain = self._replace(mixings=None).stderr(solution)
+        plain = self._replace(mixings=self.unit_mixings).stderr(solution)
         return float(np.nanmean((self.stderr(solution) / plain)[cells] ** 2))
 
 
@@ -95,29 +97,34 @@ def joint_errors(solution: JointSolution, schema: Schema, errors: str) -> JointE
         return found
     if errors == "cluster":
         return _clustered(solution, evidence, found)
-    sizes = evidence.sizes - solution.ranks
-    dfs = np.column_stack([sizes, np.full(len(sizes), solution.df)]).clip(FEWEST_DF)
     as_one = _as_one(solution, evidence)
     pooled = examine(loss, schema, as_one, solution.spreads.sum(axis=0, keepdims=True), errors)
-    if errors == "robust" or (errors == "auto" and pooled.is_unequal[0]):
-        mixings = root(_joined(hc3(loss, evidence).meat, solution.own)) * _per_score(found)
-        kind = "robust" if errors == "robust" else "unequal-scatter"
-        found = found._replace(kind=kind, method="sandwich (HC3)", mixings=mixings, dfs=dfs)
-    elif errors == "auto" and pooled.dispersion > 1:
+    is_robust = errors == "robust" or (errors == "auto" and pooled.is_unequal[0])
+    may_differ = loss.known_dispersion is None or pooled.dispersion > 1
+    differ = may_differ and noise.scatters_differ(loss, evidence, evidence.sizes - solution.ranks)
+    if errors == "auto" and pooled.dispersion > 1 and not is_robust:
         pearson = loss.standardised(evidence.block.y, evidence.fitted, evidence.block.weights)
         dispersion = float(pearson @ pearson / solution.df)
         scaled = found.textbook.overdispersed(dispersion, solution.df)
         found = JointErrors(scaled, found.unit_cost * dispersion, scaled.kind)
-    if errors in ("auto", "serial"):
-        each = examine(loss, schema, evidence, solution.spreads, errors)
-        if errors == "serial" and not each.is_ordered.any():
-            raise InputError(
-                "Serial errors need each group's rows in a series, each at its own value of the "
-                "only x. For repeated units, use cluster:COLUMN."
-            )
-        if errors == "serial" or each.is_serial.mean() >= 0.5:
-            return _serial(solution, schema, evidence, found, each, dfs)
-    return found
+    series = None if errors == "robust" else _series(solution, schema, evidence, errors)
+    if not (is_robust or differ or series):
+        return found
+    kind = "serial" if series else "robust" if errors == "robust" else "unequal-scatter"
+    return _sandwich(solution, evidence, found._replace(kind=kind), is_robust, differ, series)
+
+
+def _series(
+    solution: JointSolution, schema: Schema, evidence: Evidence, errors: str
+) -> Assumptions | None:
+    """What each group's residuals show, if the errors are to allow for serial noise."""
+    each = examine(solution.joint.loss, schema, evidence, solution.spreads, errors)
+    if errors == "serial" and not each.is_ordered.any():
+        raise InputError(
+            "Serial errors need each group's rows in a series, along the only x, a date, or a "
+            "predictor that they are sorted by. For repeated units, use cluster:COLUMN."
+        )
+    return each if errors == "serial" or noise.is_any_serial(each) else None
 
 
 def _as_one(solution: JointSolution, evidence: Evidence) -> Evidence:
@@ -170,34 +177,61 @@ def _joined(grams: MatrixStack, own: int) -> MatrixStack:
     return grams
 
 
+def _inverse(grams: MatrixStack) -> MatrixStack:
+    return np.linalg.pinv(grams, hermitian=True).astype(np.float64)
+
+
 def _per_score(found: JointErrors) -> float:
     """The step, in directions, for each unit of the cost's slope: one over its curvature."""
     assert isinstance(found.textbook.mixing, float)
     return found.textbook.mixing**2 / (2 * found.unit_cost)
 
 
-def _serial(
+def _sandwich(
     solution: JointSolution,
-    schema: Schema,
     evidence: Evidence,
     found: JointErrors,
-    each: Assumptions,
-    dfs: Matrix,
+    is_robust: bool,
+    differ: bool,
+    series: Assumptions | None,
 ) -> JointErrors:
-    """With the groups' median correlation for all of them."""
-    block, fitted, moves, ends, _ = evidence
-    is_ordered, column = each.is_ordered, series_column(schema)
-    correlation, loss = float(np.median(each.correlation[is_ordered])), solution.joint.loss
-    columns = moves * loss.scores(block.y, fitted, block.weights)[1]
-    columns = columns.take(sorting(block.x[column or 0], ends), axis=1)
-    coloured(columns, ends, np.where(is_ordered, correlation, 0.0))
-    inflation = _joined(evidence.grams(columns, columns), solution.own)
-    if loss.known_dispersion is None:  # the residuals understate noise that the curve can follow
-        inflation *= np.median(each.found[SERIAL_VARIANCE, is_ordered])
-    mixings = root(inflation) * np.asarray(found.textbook.mixing)
-    method = f"{found.textbook.method}, with AR(1) noise of correlation {correlation:.2f}"
-    dfs = (dfs[:, [1, 1]] * (1 - abs(correlation)) / (1 + abs(correlation)) / 2).clip(FEWEST_DF)
-    return found._replace(kind="serial", method=method, mixings=mixings, dfs=dfs)
+    """With a variance for each row if `is_robust`, else for each group if they `differ`."""
+    (block, fitted, moves, *_), loss, own = evidence, solution.joint.loss, solution.own
+    roots, dfs = loss.scores(block.y, fitted, block.weights)[1], evidence.sizes - solution.ranks
+    grams, step = evidence.grams(moves * roots, moves * roots), _per_score(found)
+    method, doubts = found.textbook.method, 1 / dfs.clip(FEWEST_DF)
+    is_pooled = np.full(len(dfs), not (is_robust or differ))
+    if is_robust:
+        meats, method = hc3(loss, evidence).meat, "sandwich (HC3)"
+    elif differ:
+        squares = (loss.parts(block.y, fitted, block.weights).slope / roots) ** 2
+        meats = grams * noise.variances(evidence, squares, dfs)[:, np.newaxis, np.newaxis]
+        method = "sandwich, with each group's own scatter"
+    else:
+        meats = grams * (2 * found.unit_cost / step)
+    if series:
+        serial = noise.serial_noise(series)
+        colouring = root(serial_grams(loss, evidence, serial)[0])
+        colouring = colouring @ root(_inverse(grams))
+        meats = colouring @ meats @ colouring.mT
+        # As in a fit of one series, a gain of k in the variance leaves 1/2k of the times.
+        alike = np.abs(serial[CORRELATION])
+        doubts *= np.where(alike, 1 + 2 * (1 + alike) / (1 - alike), 1) / serial[TIMES_SHARE]
+        method, is_pooled = f"{method}, with AR(1) noise", is_pooled & ~series.is_serial
+    steps = step * np.eye(len(moves))[np.newaxis]
+    if differ and not loss.information:
+        curvatures, further = noise.curvatures(loss, evidence, solution.ranks)
+        is_seen = curvatures > 0
+        breads = grams * np.where(is_seen, curvatures, 1 / step)[:, np.newaxis, np.newaxis]
+        steps = _inverse(_joined(breads, own))
+        doubts += np.where(is_seen, further, 0)
+        found = found._replace(unit_mixings=root(2 * found.unit_cost * steps))
+    # By Satterthwaite's rule, since a noisy group may set the common directions' errors.
+    shares = np.trace(meats[:, own:, own:], axis1=1, axis2=2)
+    common = np.fmin(shares.sum() ** 2 / (shares**2 @ doubts), (1 / doubts).sum())
+    own_dfs = np.where(is_pooled, (1 / doubts).sum(), 1 / doubts)
+    both = np.column_stack([own_dfs, np.full(len(dfs), common)]).clip(FEWEST_DF, solution.df)
+    return found._replace(method=method, mixings=root(_joined(meats, own)) @ steps, dfs=both)
 
 
 def _clustered(solution: JointSolution, evidence: Evidence, found: JointErrors) -> JointErrors:

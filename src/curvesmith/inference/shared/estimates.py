@@ -42,7 +42,7 @@ class SharedEstimates(GroupEstimates):
         if self.plan.errors != "auto" or (kind := self.errors.kind) == "classical":
             return ()
         message = (
-            f"The residuals of all groups contradict the textbook's errors, so {kind} errors are "
+            f"The groups' residuals contradict the textbook's errors, so {kind} errors are "
             "used; --errors classical gives the textbook's."
         )
         return (Note("autocorrelation" if kind == "serial" else kind, message),)

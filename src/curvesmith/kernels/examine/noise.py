@@ -209,11 +209,16 @@ def test_scatter(
 
 
 @helper
-def test_neighbours(tile: Matrix, count: int, size: int, below: float, found: Vector) -> None:
-    """Durbin and Watson's test and, if its chance is `below` this, the AR(1) that fits best."""
+def test_neighbours(
+    tile: Matrix, count: int, size: int, most: float, below: float, found: Vector
+) -> None:
+    """Durbin and Watson's test and, if its chance is `below` this, the AR(1) that fits best.
+
+    The chance is at `most` that which another test of the same noise gave.
+    """
     width, df = padded(count), count - size
     pairs, squares = dot(tile, FOLLOWS, PRESENT, width), dot(tile, SCORE, SCORE, width)
-    if 2 * pairs < count:
+    if 2 * pairs < count or not squares:
         return
     excess = lagged(tile, SCORE, count) / squares
     for row in range(BASIS, BASIS + size):  # fitting alone makes neighbours differ
@@ -221,7 +226,7 @@ def test_neighbours(tile: Matrix, count: int, size: int, below: float, found: Ve
     # Where a few stretches hold all the scatter, as counts in a peak do, chance does more.
     multiply(tile, SIZE, SCORE, SCORE, width)
     variance = max(pairs / (count * (df + 2)), lagged(tile, SIZE, count) / squares**2 / CLUMPED)
-    found[SERIAL_CHANCE] = math.erfc(excess / math.sqrt(2 * variance)) / 2
+    found[SERIAL_CHANCE] = min(math.erfc(excess / math.sqrt(2 * variance)) / 2, most)
     if found[SERIAL_CHANCE] < below:
         # What lasts much longer is a trend, which no correlation within the data can show.
         highest = math.atanh(1 - FEWEST_STRETCHES / (count + 2 * FEWEST_STRETCHES))

@@ -7,8 +7,17 @@ import numpy as np
 
 from curvesmith.kernels.arrays import Column, Columns, Indices, Matrix, Vector
 from curvesmith.kernels.examine.noise import test_neighbours, test_scatter
+from curvesmith.kernels.examine.series import (
+    FEWEST_TIMES,
+    LEAST_EXCESS,
+    look_alike,
+    merge_times,
+    test_sharing,
+    time_column,
+)
 from curvesmith.kernels.examine.shape import MANY_PARAMETERS, MOST_WAVES, test_pattern, test_rows
 from curvesmith.kernels.examine.tile import (
+    AMONG_TIMES,
     BASIS,
     COOKS_CHANCE,
     COOKS_ROW,
@@ -31,9 +40,13 @@ from curvesmith.kernels.examine.tile import (
     ROOT,
     SCORE,
     SERIAL_CHANCE,
+    SERIAL_VARIANCE,
     SPREAD,
+    TIME_COLUMN,
+    TIMES_SHARE,
     UNEQUAL_CHANCE,
     WAVE,
+    WITHIN_TIMES,
     gather,
     joins,
     multiply,
@@ -59,6 +72,8 @@ from curvesmith.tolerances import EXACT_FIT
 FALSE_SWITCHES = 0.009
 LEAST_LOG_RATIO = 0.4  # of the variances at the two ends, so a fifth in the scatter
 LEAST_CORRELATION = 0.05
+SHARE_OF_SHARING = 1 / 3  # of as many false switches again, for rows that share a time
+MOSTLY_DISTINCT = 0.75  # times for each row
 FEWEST_DF = 3
 TRUSTING_ROWS = 80
 
@@ -70,8 +85,7 @@ class Residuals(NamedTuple):
     sensitivities: Columns
     fitted: Column
     x: Columns
-    along: Column  # what the rows are sorted by
-    is_series: bool  # whether that order makes neighbours of them
+    column: int  # of x, that makes them a series; or -1, and they are sorted by the fitted value
     places: Column  # in the whole data, if these rows are only runs of it; else empty
     shows_noise: Column  # 0 for a row whose y is next to certain; empty if there is none
 
@@ -83,23 +97,21 @@ def model_share(count: int) -> float:
 
 
 @helper
-def _load(tile: Matrix, rows: Residuals, order: Indices) -> tuple[int, int, float]:
+def _load(tile: Matrix, rows: Residuals, column: int, order: Indices) -> tuple[int, int, float]:
     """Returns the size of the basis, how many places along x differ, and the scores' unit."""
     count, width, size, distinct = len(order), padded(len(order)), 0, 0
+    last = math.nan
     for place in range(width):
         is_present = place < count
         if is_present:
-            distinct += place == 0 or rows.along[order[place]] != rows.along[order[place - 1]]
+            along = rows.fitted[order[place]] if column < 0 else rows.x[column, order[place]]
+            distinct, last = distinct + (along != last), along
         tile[RANK, place], tile[PRESENT, place] = distinct - 0.5, is_present
-        tile[FOLLOWS, place] = is_present and place > 0 and rows.is_series
-    for place in range(1, count if len(rows.places) else 0):
+        tile[FOLLOWS, place] = is_present and place > 0 and column >= 0
+    for place in range(1, count if len(rows.places) and distinct == count else 0):
         tile[FOLLOWS, place] *= abs(rows.places[order[place]] - rows.places[order[place - 1]]) == 1
     for place in range(count if len(rows.shows_noise) else 0):
         tile[FOLLOWS, place] *= rows.shows_noise[order[place]]
-    for place in range(count - 1):  # tied rows have no order, so they are nobody's neighbour
-        if tile[RANK, place] == tile[RANK, place + 1]:
-            for tied in range(place, min(place + 3, count)):
-                tile[FOLLOWS, tied] = 0.0
     gather(tile, ROOT, rows.roots, order)
     for direction in range(len(rows.sensitivities)):
         gather(tile, BASIS + size, rows.sensitivities[direction], order)
@@ -155,15 +167,30 @@ def _store_levelled(tile: Matrix, size: int, unit: float, order: Indices, sizes:
 
 
 @helper
+def _clear(found: Vector, column: int) -> None:
+    found[:] = 0.0
+    found[TIME_COLUMN] = column
+    for chance in (PATTERN_CHANCE, UNEQUAL_CHANCE, SERIAL_CHANCE, COOKS_CHANCE):
+        found[chance] = 1.0
+    for ratio in (SERIAL_VARIANCE, AMONG_TIMES, WITHIN_TIMES, TIMES_SHARE):
+        found[ratio] = 1.0
+
+
+@helper
 def _examine(
     tile: Matrix,
     rows: Residuals,
+    column: int,
     order: Indices,
     serial_below: float,
     found: Vector,
     levelled: Vector,
 ) -> None:
-    count, (size, distinct, unit) = len(order), _load(tile, rows, order)
+    count = len(order)
+    _clear(found, column)
+    if count - len(rows.sensitivities) < FEWEST_DF:
+        return
+    size, distinct, unit = _load(tile, rows, column, order)
     if not unit:
         return
     for place in range(count):
@@ -181,8 +208,44 @@ def _examine(
             if found[COOKS_CHANCE] < 1:
                 test_rows(tile, count, size, found)
     found[COOKS_ROW] = order[int(found[COOKS_ROW])]
-    test_neighbours(tile, count, size, serial_below, found)
+    if column >= 0 and distinct < count:
+        _examine_times(tile, size, distinct, rows.places, order, serial_below, found)
+    else:
+        test_neighbours(tile, count, size, 1.0, serial_below, found)
+        test_pattern(tile, count, size, distinct, found)
+
+
+@helper
+def _examine_times(
+    tile: Matrix,
+    size: int,
+    distinct: int,
+    places: Column,
+    order: Indices,
+    serial_below: float,
+    found: Vector,
+) -> None:
+    """Rows at one time have no order, so the series is that of their means."""
+    count, width = len(order), padded(len(order))
+    fewest = FEWEST_DF if distinct > MOSTLY_DISTINCT * count else FEWEST_TIMES
+    squares = dot(tile, SCORE, SCORE, width)
+    # The test of a pattern changes the scores, and must see no neighbours among the rows.
+    multiply(tile, MISS, SCORE, PRESENT, width)
+    multiply(tile, HAT, FOLLOWS, PRESENT, width)
+    rescale(tile, FOLLOWS, 0.0, width)
     test_pattern(tile, count, size, distinct, found)
+    if distinct <= fewest:
+        return
+    multiply(tile, SCORE, MISS, PRESENT, width)
+    multiply(tile, FOLLOWS, HAT, PRESENT, width)
+    times, kept = merge_times(tile, size, places, order)
+    if times - kept < fewest:
+        return
+    chance = test_sharing(tile, times, kept, squares, count - size, found) / SHARE_OF_SHARING
+    test_neighbours(tile, times, kept, chance, serial_below, found)
+    if found[SERIAL_CHANCE] < FALSE_SWITCHES:  # a pattern must then stand out from that noise
+        found[PATTERN_CHANCE] = 1.0
+        test_pattern(tile, times, kept, times, found)
 
 
 @helper
@@ -192,7 +255,9 @@ def _give_verdicts(found: Vector, squares: float, total_squares: float) -> int:
     is_unequal = (
         found[UNEQUAL_CHANCE] < FALSE_SWITCHES and abs(found[LOG_VARIANCE_RATIO]) > LEAST_LOG_RATIO
     )
-    is_serial = found[SERIAL_CHANCE] < FALSE_SWITCHES and found[CORRELATION] > LEAST_CORRELATION
+    is_serial = found[SERIAL_CHANCE] < FALSE_SWITCHES and (
+        found[CORRELATION] > LEAST_CORRELATION or found[AMONG_TIMES] > LEAST_EXCESS
+    )
     found[HAS_SCATTER] = has_scatter
     found[IS_UNEQUAL], found[IS_SERIAL] = has_scatter and is_unequal, has_scatter and is_serial
     return int(found[IS_UNEQUAL] + found[IS_SERIAL])
@@ -208,18 +273,22 @@ def examine(
     `order` sorts the rows between consecutive `ends`, and may be empty if the groups are small.
     With `is_serial`, the correlation is measured however unlikely it is.
     """
-    found, size = np.zeros((len(ends) - 1, FINDINGS)), len(rows.sensitivities)
+    found, size = np.empty((len(ends) - 1, FINDINGS)), len(rows.sensitivities)
     levelled, failures = np.zeros(len(rows.scores)), 0
-    order = order if len(order) else _order_within(rows.along, ends)
+    if not len(order):
+        order = _order_within(rows.fitted if rows.column < 0 else rows.x[rows.column], ends)
     tile = new_tile(BASIS + size + max(size + 1, MANY_PARAMETERS + MOST_WAVES), _widest(ends))
     serial_below = math.inf if is_serial else FALSE_SWITCHES
     for group in range(len(found)):
-        for chance in (PATTERN_CHANCE, UNEQUAL_CHANCE, SERIAL_CHANCE, COOKS_CHANCE):
-            found[group, chance] = 1.0
-        first, stop = ends[group], ends[group + 1]
-        if stop - first - size >= FEWEST_DF:
-            _examine(tile, rows, order[first:stop], serial_below, found[group], levelled)
-        failures += _give_verdicts(found[group], spreads[group, 0], spreads[group, 1])
+        first, stop, own = ends[group], ends[group + 1], found[group]
+        # Patterns show best along the fitted value, so a time is kept only if it matters.
+        may_be_timed = rows.column < 0 and (is_serial or look_alike(rows.scores, first, stop))
+        column = time_column(rows.x, first, stop) if may_be_timed else -1
+        if column >= 0:
+            _examine(tile, rows, column, np.arange(first, stop), serial_below, own, levelled)
+        if column < 0 or not own[SERIAL_CHANCE] < serial_below:
+            _examine(tile, rows, rows.column, order[first:stop], serial_below, own, levelled)
+        failures += _give_verdicts(own, spreads[group, 0], spreads[group, 1])
     return found, levelled, failures
 
 

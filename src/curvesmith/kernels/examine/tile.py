@@ -27,8 +27,11 @@ SCORE, MISS, ROOT, PRESENT, RANK, FOLLOWS, HAT, SIZE, SPREAD, WAVE, LAST_WAVE, B
 PATTERN_CHANCE, PATTERN_SHARE, UNEQUAL_CHANCE, LOG_VARIANCE_RATIO = range(4)
 SERIAL_CHANCE, CORRELATION, SERIAL_VARIANCE = range(4, 7)
 LEVERAGE, LEVERAGE_ROW, COOKS_CHANCE, COOKS_DISTANCE, COOKS_ROW = range(7, 12)
+# The column of x that is the series' time, or -1. Where rows share a time: the variances among the
+# times and within them, over that of the rows; and the times' share of the degrees of freedom.
+TIME_COLUMN, AMONG_TIMES, WITHIN_TIMES, TIMES_SHARE = range(12, 16)
 # The verdicts, each 1 or 0.
-HAS_SCATTER, IS_UNEQUAL, IS_SERIAL, FINDINGS = range(12, 16)
+HAS_SCATTER, IS_UNEQUAL, IS_SERIAL, FINDINGS = range(16, 20)
 
 LEAST_SLACK = 1e-12  # one less a row's leverage
 NEW_DIRECTION = 1e-20  # the squared share of its length that a row must keep to join the basis
