@@ -207,6 +207,8 @@ def test_a_band_has_each_rows_own_sigma():
 
 def test_an_extreme_quantile_of_few_rows_is_unbounded():
     assert cs.fit(X, CLEAN, loss="quantile:0.99").interval("slope") == (-np.inf, np.inf)
+    serial = cs.fit(X, SERIAL, loss="quantile:0.98", errors="serial")
+    assert serial.interval("slope") == (-np.inf, np.inf)
     assert np.isfinite(cs.fit(X, CLEAN, loss="quantile:0.9").interval("slope")).all()
 
 
@@ -260,6 +262,14 @@ class TestManyRows:
         y = lfilter([1], [1, -0.8], rng.normal(size=len(x)))
         fit = cs.fit(x[order], y[order], errors=errors)
         assert fit.stderr["slope"] == pytest.approx(5 * (12 / len(x)) ** 0.5, rel=0.1)
+
+    @pytest.mark.parametrize("shuffled", [False, True])
+    @pytest.mark.parametrize("readings", [3, 30, 200])
+    def test_a_drift_that_many_readings_share(self, readings, shuffled):
+        rng, times = np.random.default_rng(0), 300_000 // readings
+        t = (rng.permutation(300_000) if shuffled else np.arange(300_000)) // readings
+        y = lfilter([1], [1, -0.8], rng.normal(size=times))[t] + rng.normal(0, 0.3, len(t))
+        assert cs.fit(t, y).stderr["slope"] == pytest.approx(5 * (12 / times**3) ** 0.5, rel=0.2)
 
     def test_unequal_scatter(self, both, rows):
         x, noise = rows

@@ -21,6 +21,7 @@ from curvesmith.inference.intervals.profile import lopsided
 from curvesmith.inference.live import LiveEstimate
 from curvesmith.inference.saved import Remembered, SavedEstimate
 from curvesmith.kernels.arrays import Indices, Vector
+from curvesmith.kernels.examine.residuals import MOSTLY_DISTINCT
 from curvesmith.kernels.linalg.lengths import lengths
 from curvesmith.models.curves import Curve
 from curvesmith.solvers.problem import Solution
@@ -35,6 +36,8 @@ FEWEST_INFORMING = 100  # sampled rows, in effect, for each direction
 STRAIGHT = 0.03  # how far a curve may bend within two standard errors, as a share of them
 RARE, MOST_RARE = 30, 5000  # times the usual leverage; and rows
 WINDOWS, WINDOW_ROWS = 10, 1000
+FEWEST_TIMES = 30  # different values of x, for the windows to stand for all the rows
+TIED_PAIRS = 2000  # that are compared
 CLOSE_PAIRS = np.array([30, 100, 300, 1000])  # how many are judged together
 CLEARLY_ALIKE = 2.8  # standard errors, which cost one clean fit in a hundred a further pass
 PROFILED_LEVELS = (0.95, 0.999)
@@ -42,10 +45,14 @@ PROFILED_LEVELS = (0.95, 0.999)
 
 def held_rows(rows: Rows, census: Census, kept: Block) -> Block:
     """A copy of all the rows if they are few enough, and else those that are kept."""
-    if not len(kept) < census.used <= min(MOST_HELD_ROWS, MOST_HELD_CELLS // (len(kept.x) + 1)):
+    if not len(kept) < census.used <= _most_held(kept):
         return kept
     blocks = list(rows.map(_itself))
     return join(blocks) if len(blocks) > 1 else blocks[0].copy()
+
+
+def _most_held(kept: Block) -> int:
+    return min(MOST_HELD_ROWS, MOST_HELD_CELLS // (len(kept.x) + 1))
 
 
 def _itself(block: Block) -> Block:
@@ -73,7 +80,9 @@ def estimate_of(
     if not may_mislead and plan.errors not in ("robust", "cluster"):
         return live
     if windows is not None:
-        held = _numbered_along(join(list(rows.map(partial(_within, *windows)))), *windows)
+        stretches = join(list(rows.map(partial(_within, *windows))))
+        if len(np.unique(stretches.x[windows[0]])) >= FEWEST_TIMES:
+            held = _numbered_along(stretches, *windows)
     elif plan.errors == "auto":
         held = _with_rare_rows(live, rows)
     notes = None if may_mislead else live.notes
@@ -152,32 +161,50 @@ def _rarest(curve: Curve, least: float, share: float, block: Block) -> Block:
 
 
 def _windows(live: LiveEstimate) -> tuple[int, Vector] | None:
-    """For a series in shuffled rows, whose sample holds no neighbours: some stretches' edges."""
+    """Some stretches' edges, for a series whose sample holds no neighbours or only parts of times."""
     column, count = series_column(live.schema), live.census.used
     if column is None or live.plan.errors == "classical":
         return None
     (low, high), along = live.census.bounds[:, column].tolist(), live.kept.x[column]
-    if low == high or np.median(np.abs(np.diff(along[:16]))) < 0.01 * (high - low):
+    is_shuffled = low < high and np.median(np.abs(np.diff(along[:16]))) >= 0.01 * (high - low)
+    order = np.argsort(along) if is_shuffled else np.arange(len(along))
+    gaps, size = np.diff(along[order]), WINDOW_ROWS
+    if FEWEST_TIMES <= np.count_nonzero(gaps) < MOSTLY_DISTINCT * len(gaps):
+        size = _most_held(live.kept) // WINDOWS  # so that they hold enough times
+        is_needed = live.plan.errors == "serial" or _tied_rows_are_alike(live, gaps, order)
+    elif is_needed := is_shuffled and np.count_nonzero(gaps) >= FEWEST_TIMES:
+        steps = (along[:16] - low) * ((count + live.census.skipped - 1) / (high - low))
+        is_even = np.abs(steps - np.rint(steps)).max() <= 0.01
+        is_needed = (
+            is_even or live.plan.errors == "serial" or _close_rows_are_alike(live, gaps, order)
+        )
+    if not is_needed:
         return None
-    steps = (along[:16] - low) * ((count + live.census.skipped - 1) / (high - low))
-    is_even, order = np.abs(steps - np.rint(steps)).max() <= 0.01, np.argsort(along)
-    if not (is_even or live.plan.errors == "serial" or _close_rows_are_alike(live, column, order)):
-        return None
-    firsts = np.linspace(0, 1 - WINDOW_ROWS / count, WINDOWS)[:, np.newaxis]
-    quantiles = along[order[:: len(order) // 100]]
-    shares = (firsts + np.array([0, WINDOW_ROWS / count])).ravel()
+    firsts = np.linspace(0, 1 - size / count, WINDOWS)[:, np.newaxis]
+    quantiles = np.sort(along)[:: len(along) // 100]
+    shares = (firsts + np.array([0, size / count])).ravel()
     return column, np.interp(shares, np.linspace(0, 1, len(quantiles)), quantiles)
 
 
+def _scores(live: LiveEstimate, rows: Indices) -> Vector:
+    block = live.problem.rows.whole().take(rows)
+    return live.witness.loss.scores(block.y, live.curve.values(block.x), block.weights)[0]
+
+
 @np.errstate(all="ignore")
-def _close_rows_are_alike(live: LiveEstimate, column: int, order: Indices) -> bool:
+def _tied_rows_are_alike(live: LiveEstimate, gaps: Vector, order: Indices) -> bool:
+    """Whether two sampled rows at one x tend to err in the same direction."""
+    tied = np.flatnonzero(gaps == 0)
+    tied = tied[:: len(tied) // TIED_PAIRS + 1]
+    one, other = _scores(live, order[np.append(tied, tied + 1)]).reshape(2, -1)
+    products = one / np.abs(one).max() * (other / np.abs(other).max())
+    return bool(products.sum() > CLEARLY_ALIKE * np.sqrt((products**2).sum()))
+
+
+@np.errstate(all="ignore")
+def _close_rows_are_alike(live: LiveEstimate, gaps: Vector, order: Indices) -> bool:
     """Whether residuals differ less where two sampled rows happen to be all but neighbours."""
-    gaps = np.diff(live.kept.x[column][order])
-    if np.count_nonzero(gaps) < len(gaps) / 2:  # replicates have no order
-        return False
-    block = live.problem.rows.whole()
-    scores = live.witness.loss.scores(block.y, live.curve.values(block.x), block.weights)[0]
-    changes = np.sqrt(np.abs(np.diff(scores[order])))  # whose root no outlier rules
+    changes = np.sqrt(np.abs(np.diff(_scores(live, order))))  # whose root no outlier rules
     closest = np.argpartition(gaps, CLOSE_PAIRS[-1])[: CLOSE_PAIRS[-1]]
     shortfalls = (changes.mean() - changes[closest[np.argsort(gaps[closest])]]).cumsum()
     chance_sizes = changes.std() * np.sqrt(CLOSE_PAIRS)

@@ -57,7 +57,8 @@ def scatter_of(witness: Witness) -> Scatter:
         found = found._replace(courses=courses, noise=1.0)
     if not loss.information:
         # The rows that a quantile's curve passes through say nothing about the scatter.
-        misses = misses if loss.is_smooth else misses[np.argsort(np.abs(misses))[size:]]
+        on_curve = min(size, len(misses) - 1)
+        misses = misses if loss.is_smooth else misses[np.argsort(np.abs(misses))[on_curve:]]
         centre = 0.0 if loss.is_symmetric else float(np.median(misses))
         noise = float(np.median(np.abs(misses - centre))) / MEDIAN_OF_NORMAL_SIZE
         found = found._replace(noise=noise, centre=centre)

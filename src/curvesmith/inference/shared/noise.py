@@ -13,6 +13,7 @@ from curvesmith.kernels.examine.residuals import FALSE_SWITCHES, FEWEST_DF, LEAS
 from curvesmith.losses import Loss
 
 QUIETEST = 0.05  # of the pooled variance: a few rounded values can lie on a curve by chance
+AMPLE_ROWS = 5000  # for a median
 WINDOW = 3.0  # in median residuals, over the cube root of the rows; about Hall and Sheather's
 
 
@@ -23,7 +24,7 @@ def sums(evidence: Evidence, values: Vector) -> Vector:
 def scatters_differ(loss: Loss, evidence: Evidence, dfs: Vector) -> bool:
     """By Bartlett's test, of all the groups and of the oddest, with Box's allowance for tails."""
     squares = loss.standardised(evidence.block.y, evidence.fitted, evidence.block.weights) ** 2
-    squares = np.minimum(squares / np.median(squares), WINSOR**2)
+    squares = np.minimum(squares / np.median(squares[:: len(squares) // AMPLE_ROWS + 1]), WINSOR**2)
     totals, dfs = sums(evidence, squares)[dfs >= 1], dfs[dfs >= 1]
     if len(dfs) < 2 or not totals.sum() > 0:
         return False
