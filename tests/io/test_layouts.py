@@ -206,3 +206,8 @@ def test_a_title_with_a_word_for_each_column_does_not_name_them(write, read, top
     path = write(top + rows(form="{0} {0} {1}\n"))
     assert open_table(path).names == tuple(names.split())
     assert read(path, {2: "number", 3: "number"})[:2] == (X, Y)
+
+
+def test_an_error_in_a_transposed_table_names_a_column_and_a_row(write, read):
+    with pytest.raises(InputError, match="column 4, row 'y': 'oops'"):
+        read(write("x,1,2,3,4\ny,5,6,oops,8\n"), transpose=True)

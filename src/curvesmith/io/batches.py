@@ -8,11 +8,10 @@ import numpy as np
 
 from curvesmith.io.ahead import read_ahead
 from curvesmith.io.cells.columns import ColumnReader, concatenate
-from curvesmith.io.cells.raw import as_array
 from curvesmith.io.conversion import Converter, RawChunk
 from curvesmith.io.options import ReadOptions
 from curvesmith.io.sieve import Sieve, require_met, unmet_among
-from curvesmith.io.table import Chunk, Kind, Table, Wanted
+from curvesmith.io.table import Chunk, Kind, Table, Wanted, place_array
 
 
 class BatchTable(Table):
@@ -52,7 +51,7 @@ def _joined(chunks: list[Chunk]) -> Chunk:
     if len(chunks) == 1:
         return chunks[0]
     columns = zip(*(chunk.columns for chunk in chunks), strict=True)
-    places = [as_array(chunk.places) for chunk in chunks]
+    places = [place_array(chunk.places) for chunk in chunks]
     runs = zip(*(chunk.written for chunk in chunks), strict=True)
     written = tuple(reduce(lambda whole, run: whole.append(run), each) for each in runs)
     masks = [chunk.excluded for chunk in chunks if chunk.excluded is not None]

@@ -82,6 +82,7 @@ class JoinedTable(BatchTable):
         self.options, self._sources, self._holding = options, sources, holding
         self._first = open_file(sources[0], options, holding)
         self.names, self.aliases = self._first.names, self._first.aliases
+        self.delimiter = self._first.delimiter
         self.paths = tuple(path for source in sources for path in source.paths)
         self.description = f"{len(sources)} files, {self._first.description}"
         self._stored_size = sum(source.size for source in self._sources)

@@ -106,7 +106,8 @@ class _ServedTable(Table):
     def __init__(self, opener: Callable[..., Table], arguments: tuple[Any, ...]) -> None:
         self._server = _server(os.getpid())
         self._table = _Handle(self._server, opener, *arguments)
-        self._copy("names", "aliases", "description", "place_word", "fits_in_memory", "paths")
+        self._copy("names", "aliases", "paths", "fits_in_memory")
+        self._copy("description", "delimiter", "place_word")
 
     def find(self, name_or_position: str | int) -> str:
         name: str = self._server.call(_invoke, self._table, "find", name_or_position)

@@ -85,6 +85,10 @@ def take_places(places: Places, rows: NDArray[np.integer] | slice) -> Places:
     return places.take(rows)
 
 
+def place_array(places: Places) -> NDArray[np.int64]:
+    return np.arange(places.start, places.stop) if isinstance(places, range) else places
+
+
 class Table(ABC):
     """Named columns that can be read, a chunk at a time, as often as needed."""
 
@@ -95,6 +99,8 @@ class Table(ABC):
     # One line for the summary that says what was read, such as the delimiter and header line.
     # It is complete once the table has been read to its end.
     description: str = ""
+    # What separates the cells of a text file, which bears on what 1.234 means.
+    delimiter: str = ","
     # What `Chunk.places` counts.
     place_word: str = "row"
     # False where the table may be larger than memory, so that its chunks must not be kept.

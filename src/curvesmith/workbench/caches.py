@@ -42,7 +42,7 @@ class CachedTable(Table):
         self._readings: Recent[list[Chunk] | None] = Recent(READINGS_KEPT)
         self.names, self.aliases, self.paths = table.names, table.aliases, table.paths
         self.description, self.place_word = table.description, table.place_word
-        self.fits_in_memory = table.fits_in_memory
+        self.delimiter, self.fits_in_memory = table.delimiter, table.fits_in_memory
 
     def kind(self, name: str) -> Kind:
         return self._kind(name)

@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from curvesmith.data.block import place_array
 from curvesmith.errors import InputError
 from curvesmith.io import Table
 from curvesmith.io.names import unique_names
+from curvesmith.io.table import place_array
 from curvesmith.io.writing import as_csv
 from curvesmith.kernels.arrays import Indices
 
@@ -35,8 +35,8 @@ class Sheet(NamedTuple):
     @classmethod
     def of(cls, table: Table) -> Self:
         chunk = next(table.chunks([(name, "written") for name in table.names]))
-        marks = {"semicolon": ";", "tab": "\t", "space": "\t"}
-        delimiter = next((marks[word] for word in marks if f"{word}-sep" in table.description), ",")
+        # Numbers read the same between tabs as between any rarer delimiter.
+        delimiter = table.delimiter if table.delimiter in ",;" else "\t"
         places = place_array(chunk.places)
         return cls(table.names, chunk.written, places, delimiter, table.fits_in_memory)
 

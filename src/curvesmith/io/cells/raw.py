@@ -100,7 +100,8 @@ class Where(NamedTuple):
         text = str(value)
         shown = text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "..."
         place = locate(self.source, self.place_word, self.places[index])
-        return f"{place}, column {self.column!r}: {shown!r}"
+        series = "row" if self.place_word == "column" else "column"  # as it is when transposed
+        return f"{place}, {series} {self.column!r}: {shown!r}"
 
 
 def locate(source: str, place_word: str, place: object) -> str:
@@ -115,10 +116,6 @@ def distinct(strings: pl.Series) -> tuple[list[str], NDArray[np.int64]]:
     levels = strings.drop_nulls().unique(maintain_order=True)
     codes = strings.cast(pl.Enum(levels)).to_physical().cast(pl.Int64).fill_null(-1)
     return levels.to_list(), codes.to_numpy()
-
-
-def as_array(places: Places) -> NDArray[np.int64]:
-    return np.arange(places.start, places.stop) if isinstance(places, range) else places
 
 
 def first(mask: NDArray[np.bool_]) -> int:

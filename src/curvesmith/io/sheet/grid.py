@@ -9,11 +9,10 @@ from curvesmith.io.batches import BatchTable
 from curvesmith.io.cells.durations import CLOCK
 from curvesmith.io.cells.kinds import kind_of_cells
 from curvesmith.io.cells.numbers import parse_numeral
-from curvesmith.io.cells.raw import as_array
 from curvesmith.io.names import columns_called, is_position
 from curvesmith.io.sheet.choice import Choice
 from curvesmith.io.sheet.layout import Layout
-from curvesmith.io.table import Kind, Places, Wanted
+from curvesmith.io.table import Kind, Places, Wanted, place_array
 
 if TYPE_CHECKING:
     import polars as pl
@@ -76,4 +75,4 @@ def filled_rows(frame: pl.DataFrame) -> pl.Series | None:
 
 
 def keep_places(places: Places, keep: pl.Series) -> Places:
-    return as_array(places).compress(keep.to_numpy())
+    return place_array(places).compress(keep.to_numpy())

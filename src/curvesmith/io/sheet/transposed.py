@@ -96,9 +96,10 @@ def transposed_table(
         title = titles[number - 1]
         form = [*form, f"table {number} of {len(blocks)} (see --table)", title and repr(title)]
     form = [*form, f"{span(word, min(places), max(places))} transposed"]
-    return HeldTable(
-        _TransposedCells(strings, of_columns, delimiter), holding, source, form, "column"
-    )
+    cells = _TransposedCells(strings, of_columns, delimiter)
+    table = HeldTable(cells, holding, source, form, "column")
+    table.delimiter = delimiter
+    return table
 
 
 def _title(block: Sequence[_Series], rows: Sequence[_Series]) -> str:

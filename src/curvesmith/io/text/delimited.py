@@ -80,7 +80,7 @@ class TextTable(GridTable):
         holding: Sequence[str],
         form: Sequence[str],
     ) -> None:
-        self.options, self.size = options, source.size
+        self.options, self.size, self.delimiter = options, source.size, dialect.delimiter
         self.fits_in_memory = source.size <= limits.LARGE_BYTES
         self._source, self._head, self._dialect = source, head, dialect
         self._holding, self._form = holding, form
