@@ -171,7 +171,7 @@ def reading(command: Command) -> Command:
         click.option("--transpose", is_flag=True, help="Each series runs along a row."),
         option("--encoding", "NAME", "The text's encoding."),
         option("--sheet", "SHEET", "A workbook's sheet, by name or position."),
-        option("--dates", "ORDER", "day-first, month-first, or a format such as %d.%m.%Y."),
+        option("--dates", "ORDER", "day-first, month-first, none, or a format: %d.%m.%Y, %s."),
         option("--missing", "TEXT...", "One more marker for a missing value."),
         option("--keep", "NUMBER...", "A real value that looks like such a marker, as -999 does."),
     )(gathering)

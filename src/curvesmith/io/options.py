@@ -1,5 +1,6 @@
 """An override for each decision that the reader makes."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -8,6 +9,8 @@ from curvesmith.errors import InputError
 
 DELIMITER_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
 _DELIMITERS_BY_NAME = {name: mark for mark, name in DELIMITER_NAMES.items()} | {"\\t": "\t"}
+# A format with a directive that strptime lacks would fit no cell, and so pass unnoticed.
+_DATES = r"day-first|month-first|none|%s|(?:[^%]*%[aAbBcdfGHIjmMpSuUVwWxXyYzZ%])+[^%]*"
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,8 @@ class ReadOptions:
     encoding: str | None = None
     # A name, or a position from 1.
     sheet: str | int | None = None
-    # "day-first", "month-first" or a strptime format.
+    # "day-first", "month-first", a strptime format, "%s" for Unix time, or "none" to keep the likes
+    # of 20240325 as numbers.
     dates: str | None = None
     # Texts that mean "no value", besides the usual ones.
     missing: Sequence[str] = ()
@@ -64,8 +68,9 @@ class ReadOptions:
             raise _invalid("last-row", self.last_row, "a line number, at or below the first row")
         if self.table is not None and (not isinstance(self.table, Integral) or self.table < 1):
             raise _invalid("table", self.table, "a number from 1")
-        if self.dates not in (None, "day-first", "month-first") and "%" not in str(self.dates):
-            raise _invalid("dates", self.dates, "day-first, month-first or a format like %d/%m/%Y")
+        if self.dates is not None and not re.fullmatch(_DATES, str(self.dates)):
+            expected = "day-first, month-first, none, %s or a strptime format like %d/%m/%Y"
+            raise _invalid("dates", self.dates, expected)
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)

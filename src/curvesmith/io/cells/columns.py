@@ -9,19 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curvesmith.errors import InputError
+from curvesmith.io.cells.copies import as_written
 from curvesmith.io.cells.dates import MOMENT, DateReader
+from curvesmith.io.cells.digits import EARLIEST_COMPACT
 from curvesmith.io.cells.kinds import kind_of_cells
 from curvesmith.io.cells.numbers import NumberReader, values_of
-from curvesmith.io.cells.raw import (
-    DASHES,
-    MISSING_LABELS,
-    Cells,
-    Texts,
-    Where,
-    distinct,
-    first,
-    texts_of,
-)
+from curvesmith.io.cells.raw import DASHES, MISSING_LABELS, Cells, Texts, Where, distinct, first
 from curvesmith.io.cells.zones import common_zone, with_zone, zone_of
 from curvesmith.io.forks import with_polars
 from curvesmith.io.frames.arrays import as_cells
@@ -42,8 +35,14 @@ def as_column(values: Any, name: str, kind: Kind | None = None) -> Column:
     if not isinstance(cells, Texts) and kind in (None, kind_of(cells)):
         return cells
     where = Where(name, range(1, len(cells) + 1))
-    read = ColumnReader(kind or kind_of_cells(cells, AUTOMATIC), AUTOMATIC).read
-    return with_polars(read, cells, where) if isinstance(cells, Texts) else read(cells, where)
+    kind = kind or kind_of_cells(cells, AUTOMATIC)
+    read = ColumnReader(kind, AUTOMATIC).read
+    return with_polars(read, cells, where) if is_read_as_text(cells, kind) else read(cells, where)
+
+
+def is_read_as_text(cells: Cells, kind: Kind) -> bool:
+    """Numbers are too, where dates are wanted, since they may be the likes of 20240325."""
+    return isinstance(cells, Texts) or (kind == "date" and kind_of(cells) == "number")
 
 
 class ColumnReader:
@@ -65,9 +64,8 @@ class ColumnReader:
             return cells
         if self._kind in ("text", "key"):
             return _labels(cells, self._options)
-        if self._kind == "date" and self._options.date_format and _holds_numbers(cells):
-            labels = _labels(cells, self._options)
-            cells = texts_of(np.array([*labels.levels, None])[labels.codes].tolist())
+        if not isinstance(cells, Texts) and is_read_as_text(cells, self._kind):
+            cells = _as_digits(cells, self._options)
         if declared and isinstance(cells, Texts):
             cells = replace(cells, strings=cells.without(frozenset(declared)))
         values = self._text_reader.read(cells, where) if isinstance(cells, Texts) else cells
@@ -106,8 +104,13 @@ def _without(values: NDArray[Any], markers: list[float]) -> NDArray[Any]:
     return np.where(np.isin(values, rounded), np.nan, values)
 
 
-def _holds_numbers(cells: Cells) -> bool:
-    return not isinstance(cells, Texts) and kind_of(cells) == "number"
+def _as_digits(numbers: NDArray[Any], options: ReadOptions) -> Cells:
+    """Numbers as text, if any of them could be a date."""
+    import polars as pl
+
+    if not (options.date_format or (numbers >= EARLIEST_COMPACT).any()):
+        return numbers
+    return as_written(pl.Series(numbers, nan_to_null=True))
 
 
 def _labels(cells: Cells, options: ReadOptions) -> Labels:

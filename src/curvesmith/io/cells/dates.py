@@ -19,6 +19,7 @@ from curvesmith.io.cells.days import (
     parse_day,
     parse_formatted,
 )
+from curvesmith.io.cells.digits import UNIX_FORMAT, compact_as_iso, unix_moments
 from curvesmith.io.cells.numbers import REMEDY
 from curvesmith.io.cells.raw import MISSING_VALUES, Texts, UndecidedError, Where, distinct, first
 from curvesmith.io.cells.zones import VARIED, offset_zone, with_zone
@@ -46,7 +47,7 @@ class DateReader:
         self._format = options.date_format
         # The orders that fit every date so far.
         self._orders = [order for order in ORDERS if order == options.dates] or list(ORDERS)
-        self._is_stated = options.dates is not None
+        self._is_stated = options.dates in ORDERS
         self._zoned: bool | None = None
 
     def learn(self, texts: Texts) -> bool:
@@ -57,11 +58,15 @@ class DateReader:
 
     def read(self, texts: Texts, where: Where) -> NDArray[np.datetime64]:
         strings = texts.without(self._markers)
+        if self._format == UNIX_FORMAT:
+            return with_zone(_read_unix(strings, where), "UTC")
         if self._format:
             # A source that stores numbers stores dates too, and those arrive as ISO text.
             forms = (self._format, *(() if texts.stored is None else _STORED_FORMS))
             moments = _read_formatted(strings, forms, where)
             return with_zone(moments, _zone(strings) if "%z" in self._format else None)
+        if strings.drop_nulls().head(1).str.contains("^[0-9]+$").any():
+            strings = compact_as_iso(strings)
         quick = self._read_iso(strings)
         moments = self._read_any(strings, where) if quick is None else quick
         shortest = "1/1/24 0:00:00.0000001" if quick is None else "2024-01-01T00:00:00.0000001"
@@ -209,6 +214,17 @@ def _times_of_day(parts: pl.DataFrame) -> tuple[NDArray[Any], NDArray[Any], NDAr
         zoned=pl.col("zone").fill_null("") != "",
     )
     return clock.to_numpy().view("timedelta64[us]"), valid.to_numpy(), zoned.to_numpy()
+
+
+def _read_unix(strings: pl.Series, where: Where) -> NDArray[np.datetime64]:
+    moments = unix_moments(strings)
+    if (is_unfit := np.isnat(moments) & strings.is_not_null().to_numpy()).any():
+        row = first(is_unfit)
+        raise InputError(
+            f"{where.describe(row, strings[row])} is no Unix time from 1973 to 2255. {REMEDY}"
+        )
+    coarse = moments.astype(MOMENT)
+    return moments if (coarse < moments).any() else coarse
 
 
 def _read_formatted(

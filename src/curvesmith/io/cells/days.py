@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from functools import lru_cache
 
+from curvesmith.io.cells.digits import UNIX, UNIX_FORMAT
+
 # Splits the time of day from the day. Both Python and Polars run this pattern.
 STAMP = (
     r"(?i)^(?P<day>.+?)(?:(?:T|_|,? +|,? at )(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})"
@@ -102,6 +104,10 @@ def parse_formatted(text: str, *strptime_formats: str) -> datetime | None:
         except (ValueError, OverflowError, re.error):
             continue
     return None
+
+
+def fits_format(text: str, form: str) -> bool:
+    return bool(re.match(UNIX, text) if form == UNIX_FORMAT else parse_formatted(text, form))
 
 
 def is_date(text: str) -> bool:

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from curvesmith.io import limits
-from curvesmith.io.cells.days import is_date, parse_formatted
+from curvesmith.io.cells.days import fits_format, is_date
+from curvesmith.io.cells.digits import are_compact_dates
 from curvesmith.io.cells.numbers import parse_numeral, parse_quantity
 from curvesmith.io.cells.raw import MISSING_VALUES, Cells, Texts
 from curvesmith.io.forks import with_polars
@@ -29,7 +30,7 @@ _BAND = r"[\d.]+ ?(-|–|to) ?[\d.]+ ?\w*|[\d.]+ ?\+"
 def kind_of_cell(text: str, options: ReadOptions) -> Kind:
     if text in MISSING_VALUES or text in options.missing:
         return "empty"
-    if options.date_format and parse_formatted(text, options.date_format):
+    if options.date_format and fits_format(text, options.date_format):
         return "date"
     if text.removeprefix("-").replace(".", "", 1).isdecimal():
         return "number"
@@ -53,7 +54,28 @@ def kind_of_column(cells: Sequence[tuple[str, Kind]]) -> Kind:
     return "date" if dates >= numbers else "number"
 
 
-def kind_of_cells(cells: Cells, options: ReadOptions) -> Kind:
+def kind_of_digits(texts: Iterable[str], name: str, options: ReadOptions) -> Kind:
+    """Whether a file's column of numbers really holds dates."""
+    filled = [text for text in texts if text not in MISSING_VALUES and text not in options.missing]
+    return "date" if options.dates != "none" and are_compact_dates(filled, name) else "number"
+
+
+def kind_of_cells(cells: Cells, options: ReadOptions, name_in_file: str | None = None) -> Kind:
+    """Numbers in memory, which have no `name_in_file`, are dates only if a format says so."""
+    kind = _apparent_kind(cells, options)
+    if kind != "number" or (name_in_file is None and not options.date_format):
+        return kind
+    if isinstance(cells, Texts):
+        head = cells.strings.head(limits.HEAD_ROWS).drop_nulls().to_list()
+    else:
+        head = [value for value in cells[: limits.HEAD_ROWS].tolist() if value == value]
+    texts = [str(cell).strip().removesuffix(".0") for cell in head]
+    if (form := options.date_format) and 2 * sum(fits_format(t, form) for t in texts) > len(texts):
+        return "date"
+    return kind if name_in_file is None else kind_of_digits(texts, name_in_file, options)
+
+
+def _apparent_kind(cells: Cells, options: ReadOptions) -> Kind:
     if isinstance(cells, Texts) and cells.is_category:
         return "text"
     if isinstance(cells, Texts):

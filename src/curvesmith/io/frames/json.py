@@ -55,7 +55,8 @@ class _JsonTable(BatchTable):
         self.names = tuple(self._first.columns)
 
     def kind(self, name: str) -> Kind:
-        return kind_of_cells(_cells(self._first, self.find(name), "text"), self.options)
+        name = self.find(name)
+        return kind_of_cells(_cells(self._first, name, "text"), self.options, name)
 
     def batches(self, wanted: Wanted) -> Iterator[RawChunk]:
         whole = [(self._first, range(1, len(self._first) + 1), 1.0)]

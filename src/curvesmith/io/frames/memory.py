@@ -7,8 +7,9 @@ import numpy as np
 
 from curvesmith.errors import InputError
 from curvesmith.io.batches import BatchTable
+from curvesmith.io.cells.columns import is_read_as_text
 from curvesmith.io.cells.kinds import kind_of_cells
-from curvesmith.io.cells.raw import Cells, Texts
+from curvesmith.io.cells.raw import Cells
 from curvesmith.io.conversion import Converter, RawChunk
 from curvesmith.io.forks import with_polars
 from curvesmith.io.frames.arrays import as_cells, column_names, library_of
@@ -43,7 +44,8 @@ class MemoryTable(BatchTable):
         yield RawChunk(columns, range(1, max(lengths.values(), default=0) + 1))
 
     def convert(self, converter: Converter, batch: RawChunk) -> Chunk:
-        if self.options.date_format or any(isinstance(cells, Texts) for cells in batch.columns):
+        kinds = (kind for _, kind in converter.needed)
+        if any(map(is_read_as_text, batch.columns, kinds)):
             return with_polars(converter.convert, batch)
         return converter.convert(batch)
 

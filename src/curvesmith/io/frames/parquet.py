@@ -35,9 +35,12 @@ class LazyTable(BatchTable):
     def kind(self, name: str) -> Kind:
         name = self.find(name)
         (cells,) = self._fetch([(name, "text")], 0, limits.HEAD_ROWS)
-        kind = kind_of_cells(cells, self.options)
+        name_in_file = name if self.description else None  # a query is data in memory
+        kind = kind_of_cells(cells, self.options, name_in_file)
         if kind == "empty" and self.fits_in_memory:
-            return kind_of_cells(self._fetch([(name, "text")], 0, None)[0], self.options)
+            return kind_of_cells(
+                self._fetch([(name, "text")], 0, None)[0], self.options, name_in_file
+            )
         return kind
 
     def batches(self, wanted: Wanted) -> Iterator[RawChunk]:

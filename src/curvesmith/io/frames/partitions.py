@@ -73,6 +73,8 @@ class DaskTable(Table):
     def _declared_kind(self, name: str) -> Kind | None:
         """What the column's dtype says, which for text and objects is nothing."""
         code = self._frame.dtypes.iloc[self.names.index(name)].kind
+        if code in "fiu" and self._options.date_format:
+            return None  # They may be the likes of 20240325.
         return "number" if code in "fiubm" else "date" if code == "M" else None
 
     def _sample(self, name: str) -> Cells:

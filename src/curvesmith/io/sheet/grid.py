@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from curvesmith.io.batches import BatchTable
 from curvesmith.io.cells.durations import CLOCK
-from curvesmith.io.cells.kinds import kind_of_cells
+from curvesmith.io.cells.kinds import kind_of_cells, kind_of_digits
 from curvesmith.io.cells.numbers import parse_numeral
 from curvesmith.io.names import columns_called, is_position
 from curvesmith.io.sheet.choice import Choice
@@ -23,12 +23,14 @@ class GridTable(BatchTable):
 
     def kind(self, name: str) -> Kind:
         name = self.find(name)
-        kind = self.layout.kind(self.names.index(name))
+        kind = self.layout.kind(position := self.names.index(name))
+        if kind == "number":
+            return kind_of_digits(self.layout.cells(position), name, self.options)
         if kind != "empty" or not self.fits_in_memory:
             return kind
         # The column may begin below the rows that the layout was decided from.
         batches = self.batches([(name, "text")])
-        kinds = (kind_of_cells(batch.columns[0], self.options) for batch in batches)
+        kinds = (kind_of_cells(batch.columns[0], self.options, name) for batch in batches)
         return next((kind for kind in kinds if kind != "empty"), "empty")
 
     def advice_on_absent(self, name: str) -> str:
