@@ -2,6 +2,7 @@
 
 from datetime import time
 
+import numpy as np
 import openpyxl
 import pytest
 
@@ -39,3 +40,30 @@ def test_an_excel_equation_counts_a_time_of_day_as_its_cell_does(tmp_path):
         book.active.append(row)
     book.save(tmp_path / "times.xlsx")
     assert cs.fit(data=tmp_path / "times.xlsx").equation("excel") == "=1440*A2 - 720"
+
+
+@pytest.mark.parametrize(("low", "high"), [("<25", "25-29"), ("<65", "≥65"), ("<65", ">=65")])
+def test_two_ranges_are_labels(tmp_path, low, high):
+    fit = fit_text(tmp_path, f"a,y\n{low},1\n{low},2\n{low},3\n{high},6\n{high},8\n", "a", "y")
+    assert fit.predict([low, high]) == pytest.approx([2, 7])
+
+
+@pytest.mark.parametrize("cells", [("<1", "<5", "<1"), ("<1", "3", ">9")])
+def test_readings_beyond_a_limit_are_no_labels(tmp_path, cells):
+    with pytest.raises(cs.InputError, match="'<1' is not a number"):
+        fit_text(tmp_path, "a,y\n{},1\n{},2\n{},4\n".format(*cells), "a", "y")
+
+
+def test_nanoseconds_are_refused_only_where_rounding_would_show(tmp_path):
+    start, y = 1_700_000_000_000_000_000, np.arange(20)
+    close = start + 100 * y
+    with pytest.raises(cs.InputError, match="steps of 256, but they span only 1900"):
+        cs.fit("t", "y", data={"t": close, "y": y})
+    with pytest.raises(cs.InputError, match="'x2' are near"):
+        cs.fit(np.column_stack([y**2, close]), y)
+    with pytest.raises(cs.InputError, match="--dates %s"):
+        fit_text(tmp_path, "t,y\n" + "".join(map("{},{}\n".format, close, y)))
+    dated = cs.fit(data=tmp_path / "data.csv", read=cs.ReadOptions(dates="%s"))
+    assert dated.params["slope"] == pytest.approx(86_400e9 / 100, rel=1e-12)
+    apart = cs.fit("t", "y", data={"t": start + 10**6 * y, "y": y})
+    assert apart.params["slope"] == pytest.approx(1e-6, rel=1e-5)

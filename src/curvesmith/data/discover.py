@@ -1,5 +1,7 @@
 """Learn what dates count from and which labels there are, from the rows that will be used."""
 
+import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from curvesmith.data.schema import Schema, Variable
-from curvesmith.data.source import Chunks
+from curvesmith.data.source import Chunks, HeldChunks
 from curvesmith.errors import InputError
 from curvesmith.io import Chunk, Labels
 from curvesmith.io.cells.dates import MOMENT
@@ -16,11 +18,16 @@ from curvesmith.io.cells.zones import common_zone, zone_of
 MOST_LEVELS = 500
 # Of two labels for an outcome, one of these is modelled. Otherwise it is the later in the alphabet.
 AFFIRMATIVE = {"yes", "y", "true", "t", "pass", "passed", "present", "positive", "success"}
+# Beyond this, float64 rounds whole numbers. By this share of their range, no slope shows it.
+LARGEST_EXACT, NEGLIGIBLE_ROUNDING = 2.0**53, 1e-4
 
 
 def discover(schema: Schema, chunks: Chunks) -> Schema:
     """The schema with its origins and levels. This takes a pass, if there are any to find."""
     variables = (*schema.predictors, schema.response)
+    # Rows that are too many to hold span far more than their rounding.
+    if isinstance(chunks, HeldChunks):
+        _refuse_rounding(variables, chunks.whole)
     if all(variable.kind == "number" for variable in variables):
         return schema
     found: list[set[Any]] = [set() for _ in variables]
@@ -40,6 +47,28 @@ def discover(schema: Schema, chunks: Chunks) -> Schema:
     if response.kind == "text":
         response = _as_outcome(response)
     return replace(schema, predictors=tuple(predictors), response=response)
+
+
+def _refuse_rounding(variables: Sequence[Variable], whole: Chunk) -> None:
+    """Whole numbers such as Unix nanoseconds may differ by little more than float64 can tell."""
+    if not len(whole.places):
+        return
+    first: Any = whole.columns[0]
+    columns: Sequence[Any] = whole.columns
+    if getattr(first, "ndim", 1) == 2:
+        columns = [*first.T, *columns[1:]]
+    for variable, column in zip(variables, columns, strict=False):
+        # One ordinary value is enough to clear a column.
+        if variable.kind != "number" or abs(float(column[0])) <= LARGEST_EXACT:
+            continue
+        low, high = np.fmin.reduce(column).item(), np.fmax.reduce(column).item()
+        step = math.ulp(high)
+        if abs(high) > LARGEST_EXACT and 0 < (high - low) * NEGLIGIBLE_ROUNDING < step:
+            raise InputError(
+                f"The values of {variable.name!r} are near {high:.3g}, where numbers are rounded "
+                f"to steps of {step:g}, but they span only {high - low:g}. Subtract the first from "
+                "them all. For Unix nanoseconds, give --dates %s, or in Python datetime64[ns]."
+            )
 
 
 def _landmarks(chunk: Chunk) -> list[set[Any]]:

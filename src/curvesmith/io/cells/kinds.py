@@ -25,6 +25,7 @@ UNIT_SYMBOL = (
 )
 
 _BAND = r"[\d.]+ ?(-|–|to) ?[\d.]+ ?\w*|[\d.]+ ?\+"
+_BOUND = r"(?:[<>]=?|[≤≥]) ?[\d.]+ ?\w*"
 
 
 def kind_of_cell(text: str, options: ReadOptions) -> Kind:
@@ -46,6 +47,8 @@ def kind_of_column(cells: Sequence[tuple[str, Kind]]) -> Kind:
     numbers, dates, texts = counts["number"], counts["date"], counts["text"]
     if texts > numbers / 4 and len({text for text, _ in cells if re.fullmatch(_BAND, text)}) > 1:
         return "text"  # <25, 25-29, 30-35 and >35 are labels, though two are readings as well
+    if _are_ranges({text for text, kind in cells if kind != "empty"}):
+        return "text"
     if texts > numbers + dates:
         words = [text for text, kind in cells if kind == "text"]
         return "number" if _share_unit(words) else "text"
@@ -89,6 +92,13 @@ def _kind_of_texts(texts: Texts, options: ReadOptions) -> Kind:
     filled = texts.without(MISSING_VALUES.union(options.missing)).drop_nulls()
     sample = filled.gather_every(len(filled) // limits.HEAD_ROWS + 1).to_list()
     return kind_of_column([(text, kind_of_cell(text, options)) for text in sample])
+
+
+def _are_ranges(texts: set[str]) -> bool:
+    """Whether all are the likes of <25 and 25-29, or <65 and >65. <1 and <5 alone are readings."""
+    if not all(re.fullmatch(f"{_BOUND}|{_BAND}", text) for text in texts):
+        return False
+    return not any(all(text[0] in signs for text in texts) for signs in ("<≤", ">≥"))
 
 
 def _share_unit(texts: list[str]) -> bool:
