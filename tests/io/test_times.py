@@ -13,8 +13,9 @@ from odf.opendocument import OpenDocumentSpreadsheet
 from odf.table import Table, TableCell, TableRow
 from odf.text import P
 
+import curvesmith as cs
 from curvesmith.errors import InputError
-from curvesmith.io import as_column
+from curvesmith.io import as_column, open_table
 from curvesmith.io.cells.zones import zone_of
 
 
@@ -41,9 +42,45 @@ def test_dilutions_are_not_times(write, read):
         read(write("dilution,y\n1:10,1\n1:20,2\n"), {"dilution": "number"})
 
 
-def test_a_name_can_say_that_they_are_minutes(write, read):
-    x, _ = read(write("t (mm:ss),y\n1:30,1\n2:00,2\n"), {"t (mm:ss)": "number"})
-    assert np.array(x) * 86_400 == pytest.approx([90, 120])
+@pytest.mark.parametrize(
+    ("name", "cells", "times", "seconds"),
+    [
+        ("t (mm:ss)", ["1:30", "2:00"], None, [90, 120]),
+        ("Time [min]", ["1:30", "2:00"], None, [90, 120]),
+        ("t", ["1:30", "2:00"], "mm:ss", [90, 120]),
+        ("t", ["1:30", "1:45.5"], None, [90, 105.5]),
+        ("t", ["59:30", "1:00:15"], None, [3570, 3615]),
+        ("t (h:min)", ["1:30", "2:00:15"], None, [5400, 7215]),
+        ("t", ["1:00:00", "25:00", "26:00:15"], None, [3600, 90_000, 93_615]),
+        ("t", ["23:00", "1:00"], "as-written", [82_800, 3600]),
+    ],
+)
+def test_what_shows_that_times_are_minutes(write, read, name, cells, times, seconds):
+    path = write(f"{name},y\n" + "".join(f"{cell},1\n" for cell in cells))
+    x, _ = read(path, {name: "number"}, times=times)
+    assert np.array(x) * 86_400 == pytest.approx(seconds)
+
+
+@pytest.mark.usefixtures("either_way")
+def test_a_night_without_readings_is_pointed_out_and_can_be_settled(write):
+    path = write("time,y\n8:00,8\n14:00,14\n20:00,20\n9:00,33\n15:00,39\n21:00,45\n7:00,55\n")
+    cs.fit(data=(table := open_table(path)))
+    assert "is hours:minutes (see --times), 'time' steps back in line 5" in table.description
+    fit = cs.fit(data=path, read=cs.ReadOptions(times="next-day"))
+    assert fit.params["slope"] == pytest.approx(24)
+
+
+@pytest.mark.usefixtures("tiny_blocks")
+def test_a_long_log_is_never_carried_past_midnight_in_part(write, read):
+    hours = [*range(20, 24), *range(24), 15]
+    with pytest.raises(InputError, match=r"line 30, column 'x'.*--times next-day"):
+        read(write("x,y\n" + "".join(f"{hour}:00,1\n" for hour in hours)))
+
+
+def test_the_summary_says_how_percentages_count(write):
+    fit = cs.fit(data=write("x,y\n1,10%\n2,20%\n3,30%\n"))
+    assert fit.params["slope"] == pytest.approx(10)
+    assert "'y' is in percent (12% is 12)" in " ".join(str(fit).split())
 
 
 @pytest.mark.parametrize(

@@ -172,6 +172,7 @@ def reading(command: Command) -> Command:
         option("--encoding", "NAME", "The text's encoding."),
         option("--sheet", "SHEET", "A workbook's sheet, by name or position."),
         option("--dates", "ORDER", "day-first, month-first, none, or a format: %d.%m.%Y, %s."),
+        option("--times", "mm:ss|next-day|as-written", "How to take 1:30, or a clock's step back."),
         option("--missing", "TEXT...", "One more marker for a missing value."),
         option("--keep", "NUMBER...", "A real value that looks like such a marker, as -999 does."),
     )(gathering)

@@ -40,6 +40,9 @@ class BatchTable(Table):
             unmet = unmet_among(unmet, chunk.places)
         require_met(unmet, self.place_word)
         converter.finish()
+        for remark in converter.remarks():
+            if self.description and remark not in self.description:
+                self.description += f", {remark}"
 
     def _look_ahead(self, reader: ColumnReader, name: str, kind: Kind) -> None:
         for later in self.batches([(name, kind)]):

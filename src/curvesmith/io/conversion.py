@@ -1,6 +1,6 @@
 """From a batch of raw cells to a chunk: each column as its kind, and the excluded rows marked."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from typing import NamedTuple
@@ -93,6 +93,11 @@ class Converter:
         """Raise what only whole columns could show."""
         for watch in self._watches.values():
             watch.finish()
+
+    def remarks(self) -> Iterator[str]:
+        """What the summary should say of how the columns were taken."""
+        for (name, _), reader in zip(self.needed, self.readers, strict=True):
+            yield from (f"{name!r} {remark}" for remark in reader.remarks)
 
     def _forgiving(
         self, at: int, batch: RawChunk, excluded: Mask | None, look_ahead: LookAhead | None

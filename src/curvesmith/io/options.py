@@ -43,6 +43,8 @@ class ReadOptions:
     last_row: int | None = None
     # Whether each series runs along a row, with its name in front.
     transpose: bool = False
+    # "mm:ss" if 1:30 is minutes. For a clock that steps back, "next-day" or "as-written".
+    times: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("missing", "keep"):
@@ -71,6 +73,8 @@ class ReadOptions:
         if self.dates is not None and not re.fullmatch(_DATES, str(self.dates)):
             expected = "day-first, month-first, none, %s or a strptime format like %d/%m/%Y"
             raise _invalid("dates", self.dates, expected)
+        if self.times not in (None, "mm:ss", "next-day", "as-written"):
+            raise _invalid("times", self.times, "mm:ss, next-day or as-written")
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)

@@ -54,6 +54,10 @@ class ColumnReader:
         self._text_reader = DateReader(options) if kind == "date" else NumberReader(options)
         self._is_zoned: bool | None = None
 
+    @property
+    def remarks(self) -> list[str]:
+        return self._text_reader.remarks if isinstance(self._text_reader, NumberReader) else []
+
     def learn(self, cells: Cells) -> bool:
         """Take what these cells show of the column's conventions, and say if all is settled."""
         return isinstance(cells, Texts) and self._text_reader.learn(cells)

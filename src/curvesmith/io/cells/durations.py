@@ -1,10 +1,14 @@
 """Elapsed times and times of day, as numbers of days."""
 
 import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+
+from curvesmith.errors import InputError
+from curvesmith.io.cells.raw import Where, first
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,8 +28,11 @@ _FORMS = (
     r"(?-i:(?P<minus>-)?P(?:(?P<days>[0-9]+)D)?T(?=[0-9])(?:(?P<hours>[0-9]+)H)?"
     r"(?:(?P<minutes>[0-9]+)M)?(?:(?P<seconds>[0-9]+(?:\.[0-9]+)?)S)?)",
 )
-_TWO_PARTS = re.compile(r"-?[0-9]+:[0-9]{2}")
-_NAMES_MINUTES = r"(?i)(?<![:a-z])(?:mm?|min):(?:ss?|sec)\b"
+TWO_PARTS = re.compile(r"-?[0-9]+:[0-9]{2}")
+_NAMES_MINUTES = (
+    r"(?i)(?<![:a-z])(?:mm?|min):(?:ss?|sec)\b"
+    r"|(?:^|[(\[] ?|\bin )(?:min(?:ute)?s?|sec(?:ond)?s?)[ )\]]*$|[(\[]s[)\]]"
+)
 # A logger's clock may be set back by this much, in days, and still be keeping a log.
 _ADJUSTMENT = 60 / SECONDS_PER_DAY
 
@@ -61,9 +68,17 @@ def plain_durations(strings: "pl.Series") -> "pl.Series":
     )
 
 
-def counts_minutes(text: str, column: str) -> bool:
-    """Whether this is a time such as 1:30 in a column whose name says mm:ss."""
-    return bool(_TWO_PARTS.fullmatch(text) and re.search(_NAMES_MINUTES, column))
+def counts_minutes(texts: Iterable[str], column: str) -> bool:
+    """Whether a column's name, or its other cells, show that its 1:30 is minutes and seconds."""
+    lines = "\n".join(texts)
+
+    def has(form: str) -> bool:
+        return bool(re.search(f"(?m)^-?{form}", lines))
+
+    # A stopwatch goes from 59:30 to 1:00:15, and only seconds have a fraction.
+    passes_an_hour = has(r"(2[4-9]|[3-5]\d):\d\d$") and has(r"0?\d:\d\d:")
+    is_stopwatch = has(r"\d+:\d\d[.,]") or (passes_an_hour and not has(r"[1-9]\d+:\d\d:"))
+    return is_stopwatch or bool(re.search(_NAMES_MINUTES, column))
 
 
 def holds_ratios(column: str) -> bool:
@@ -74,17 +89,20 @@ def holds_ratios(column: str) -> bool:
 class Midnights:
     """Carries a log's clock on past midnight, run after run: 23:59, 0:00 becomes 23:59, 24:00.
 
-    A column that ever steps back in another way is unsorted or holds several series, and from
-    there on it is taken as written.
+    A column that ever steps back in another way may be unsorted or hold several series, so it is
+    taken as written, unless `stated`, which is `ReadOptions.times`, says otherwise.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, stated: str | None) -> None:
+        # What the summary should say of the column.
+        self.remark = ""
+        self._is_stated = stated == "next-day"
         self._first: float | None = None
         self._last: list[float] = []
         self._days = 0
-        self._is_log = True
+        self._is_log = stated != "as-written"
 
-    def unwrap(self, times: NDArray[np.float64]) -> NDArray[np.float64]:
+    def unwrap(self, times: NDArray[np.float64], where: Where) -> NDArray[np.float64]:
         present = np.flatnonzero(~np.isnan(times))
         if not self._is_log or not len(present):
             return times
@@ -93,13 +111,24 @@ class Midnights:
         steps = np.diff(clock, prepend=self._last or clock[:1])
         self._last = [clock[-1]]
         is_back = steps < -_ADJUSTMENT
-        leaps = 1 + steps[is_back]
         # A series that starts again leaps at least from midnight to its first time.
-        longest_leap = min(self._first, 0.5)
-        self._is_log = bool(clock.max() < 1 and (leaps < longest_leap).all())
-        if not self._is_log:
+        is_other = is_back & (1 + steps >= min(self._first, 0.5)) & (not self._is_stated)
+        if is_other.any() or (clock.max() >= 1 and not self._is_stated):
+            self._give_up(where, present[first(is_other | (clock >= 1))], clock.max() < 1)
             return times
         times = times.copy()
         times[present] += self._days + np.cumsum(is_back)
-        self._days += len(leaps)
+        self._days += int(is_back.sum())
+        self.remark = "runs on past midnight" if self._days else ""
         return times
+
+    def _give_up(self, where: Where, row: int, is_clock: bool) -> None:
+        self._is_log = False
+        if self._days:  # The runs before this one have been carried on already.
+            raise InputError(
+                f"{where.locate(row)}: this clock ran on past midnight, but not here. Give --times "
+                "next-day if each step back starts a day, or else --times as-written."
+            )
+        if is_clock:
+            place = f"{where.place_word} {where.places[row]}"
+            self.remark = f"steps back in {place} and is taken as written (see --times)"

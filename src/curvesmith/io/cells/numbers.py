@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from curvesmith.errors import InputError
 from curvesmith.io.cells.durations import (
     CLOCK,
+    TWO_PARTS,
     Midnights,
     counts_minutes,
     holds_ratios,
@@ -140,7 +141,17 @@ class NumberReader:
         self._markers = MISSING_VALUES.union(options.missing)
         self._decimal = stated_decimal(options)
         self._symbols: set[str] = set()
-        self._midnights = Midnights()
+        self._midnights = Midnights(options.times)
+        self._states_minutes = options.times == "mm:ss"
+        # Whether 1:30 is minutes, once there has been such a cell.
+        self._in_minutes: bool | None = None
+
+    @property
+    def remarks(self) -> list[str]:
+        """How it took cells that could be taken otherwise. Each follows the column's name."""
+        parts = {True: "is minutes:seconds", False: "is hours:minutes (see --times)", None: ""}
+        percent = "is in percent (12% is 12)" if "%" in self._symbols else ""
+        return list(filter(None, (parts[self._in_minutes], self._midnights.remark, percent)))
 
     def learn(self, texts: Texts) -> bool:
         """Settle the decimal mark from these cells if they allow it, and say if it is settled."""
@@ -191,10 +202,13 @@ class NumberReader:
             rows = (parsed.is_null() & strings.is_not_null()).arg_true().to_numpy()
             spellings, codes = distinct(strings.gather(rows))
             first_rows = rows[np.unique(codes, return_index=True)[1]].tolist()
+            if self._in_minutes is None and any(map(TWO_PARTS.fullmatch, spellings)):
+                cells = strings.drop_nulls().unique()
+                self._in_minutes = self._states_minutes or counts_minutes(cells, where.column)
             read = [self._value(*cell, where) for cell in zip(spellings, first_rows, strict=True)]
             values[rows] = np.array(read)[codes]
         if CLOCK in self._symbols:
-            return self._midnights.unwrap(values)
+            return self._midnights.unwrap(values, where)
         if texts.stored is None:
             return values
         return np.where(np.isnan(texts.stored), values, texts.stored)
@@ -248,4 +262,4 @@ class NumberReader:
                 f"{MARK_NAMES[self._decimal or '.']} that this column is read with. "
                 "Correct the cell, or give the mark with --decimal."
             )
-        return value / 60 if counts_minutes(text, where.column) else value
+        return value / 60 if self._in_minutes and TWO_PARTS.fullmatch(text) else value

@@ -99,9 +99,12 @@ class Where(NamedTuple):
         """The start of a message about one cell."""
         text = str(value)
         shown = text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "..."
+        return f"{self.locate(index)}: {shown!r}"
+
+    def locate(self, index: int) -> str:
         place = locate(self.source, self.place_word, self.places[index])
         series = "row" if self.place_word == "column" else "column"  # as it is when transposed
-        return f"{place}, {series} {self.column!r}: {shown!r}"
+        return f"{place}, {series} {self.column!r}"
 
 
 def locate(source: str, place_word: str, place: object) -> str:
