@@ -27,6 +27,9 @@ def parse_dates(texts, name, order=None):
         "25 Mar 2024",
         "25-MAR-24",
         "25Mar2024",
+        "20240325",
+        "20240325.0",
+        "20,240,325",
         "March 25th, 2024",
         "Mon, 25 Mar 2024 00:00:00 GMT",
         "2024-03-25T05:30+05:30",
@@ -110,6 +113,8 @@ def test_compact_dates_in_a_file_are_dates(tmp_path, writer):
     [
         ("DATE", [20231130, 20231201], "date"),
         ("TIMESTAMP_START", [202311302330, 202312010000], "date"),
+        ("date", ["20231130.0", "20231201.0"], "date"),
+        ("date", ["2023.1101", "2023.1201"], "number"),
         ("x", [20231130, 20231201], "number"),
         ("updates", [20231130, 20231201], "number"),
         ("hertz", range(20000101, 20000131), "number"),

@@ -65,8 +65,7 @@ class DateReader:
             forms = (self._format, *(() if texts.stored is None else _STORED_FORMS))
             moments = _read_formatted(strings, forms, where)
             return with_zone(moments, _zone(strings) if "%z" in self._format else None)
-        if strings.drop_nulls().head(1).str.contains("^[0-9]+$").any():
-            strings = compact_as_iso(strings)
+        strings = compact_as_iso(strings)
         quick = self._read_iso(strings)
         moments = self._read_any(strings, where) if quick is None else quick
         shortest = "1/1/24 0:00:00.0000001" if quick is None else "2024-01-01T00:00:00.0000001"

@@ -18,6 +18,8 @@ COMPACT = (
     r"(?:(?:[01][0-9]|2[0-3])(?:[0-5][0-9]){0,2})?$"
 )
 EARLIEST_COMPACT = 18000101
+# As a program that took them for numbers writes them: 20240325.0 and 20,240,325.
+_AS_NUMBER = r"^(?:([0-9]{8,14})[.,]0+|([0-9]{2})[,.'\s]([0-9]{3})[,.'\s]([0-9]{3}))$"
 # The seconds of 1973 to 2255, and their fraction after a point or as milli-, micro- or nanoseconds.
 UNIX = r"^([1-8][0-9]{9}|[1-9][0-9]{8})(?:[.,]([0-9]+)|((?:[0-9]{3}){1,3}))?$"
 UNIX_FORMAT = "%s"
@@ -32,7 +34,9 @@ _FEWEST_UNNAMED = 4
 def are_compact_dates(texts: Sequence[str], name: str) -> bool:
     """Whether a column of numbers is too like 20240325, 20240401, ... to be anything else."""
     different = set(texts)
-    dates = list(filter(re.compile(COMPACT).match, different))
+    long = (text for text in different if len(text) >= len("20240325") and text[0] in "12")
+    bare = (re.sub(_AS_NUMBER, r"\1\2\3\4", text) for text in long)
+    dates = [text for text in bare if re.match(COMPACT, text)]
     if len(dates) <= _SHARE_OF_DATES * len(different):
         return False
     # A count or a reading near 20,000,115 would not leap from one hundred to the next.
@@ -41,9 +45,13 @@ def are_compact_dates(texts: Sequence[str], name: str) -> bool:
 
 
 def compact_as_iso(strings: pl.Series) -> pl.Series:
-    """20240325 as 2024-03-25 00:00:00. Any other cell is left as it is."""
+    """20240325 as 2024-03-25 00:00:00. Dates in other forms are left as they are."""
     import polars as pl
 
+    if not strings.drop_nulls().head(1).str.contains(f"^[0-9]+$|{_AS_NUMBER}").any():
+        return strings
+    if strings.str.contains("[^0-9]").any():
+        strings = strings.str.replace(_AS_NUMBER, "$1$2$3$4")
     digits = pl.first().str.pad_end(14, "0").str
     parts = (digits.slice(start, 2) for start in range(4, 14, 2))
     iso = pl.format("{}-{}-{} {}:{}:{}", digits.head(4), *parts)
