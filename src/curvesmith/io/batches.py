@@ -40,8 +40,8 @@ class BatchTable(Table):
             unmet = unmet_among(unmet, chunk.places)
         require_met(unmet, self.place_word)
         converter.finish()
-        for remark in converter.remarks():
-            if self.description and remark not in self.description:
+        for remark in converter.remarks() if self.description else ():
+            if remark not in self.description:
                 self.description += f", {remark}"
 
     def _look_ahead(self, reader: ColumnReader, name: str, kind: Kind) -> None:

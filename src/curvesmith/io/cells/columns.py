@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from curvesmith.errors import InputError
 from curvesmith.io.cells.copies import as_written
 from curvesmith.io.cells.dates import MOMENT, DateReader
-from curvesmith.io.cells.digits import EARLIEST_COMPACT
+from curvesmith.io.cells.digits import may_be_dates
 from curvesmith.io.cells.kinds import kind_of_cells
 from curvesmith.io.cells.numbers import NumberReader, values_of
 from curvesmith.io.cells.raw import DASHES, MISSING_LABELS, Cells, Texts, Where, distinct, first
@@ -112,7 +112,7 @@ def _as_digits(numbers: NDArray[Any], options: ReadOptions) -> Cells:
     """Numbers as text, if any of them could be a date."""
     import polars as pl
 
-    if not (options.date_format or (numbers >= EARLIEST_COMPACT).any()):
+    if not may_be_dates(numbers, options.date_format):
         return numbers
     return as_written(pl.Series(numbers, nan_to_null=True))
 

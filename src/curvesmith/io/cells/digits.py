@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Set
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ COMPACT = (
     r"^(?:1[89]|20)[0-9]{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01])"
     r"(?:(?:[01][0-9]|2[0-3])(?:[0-5][0-9]){0,2})?$"
 )
-EARLIEST_COMPACT = 18000101
+_EARLIEST = 18000101
 # As a program that took them for numbers writes them: 20240325.0 and 20,240,325.
 _AS_NUMBER = r"^(?:([0-9]{8,14})[.,]0+|([0-9]{2})[,.'\s]([0-9]{3})[,.'\s]([0-9]{3}))$"
 # The seconds of 1973 to 2255, and their fraction after a point or as milli-, micro- or nanoseconds.
@@ -31,11 +31,15 @@ _SHARE_OF_DATES = 0.75
 _FEWEST_UNNAMED = 4
 
 
-def are_compact_dates(texts: Sequence[str], name: str) -> bool:
+def may_be_dates(numbers: NDArray[Any], form: str | None) -> bool:
+    """A quick test, which spares most stored numbers being written out."""
+    return bool(form or (numbers >= _EARLIEST).any())
+
+
+def are_compact_dates(different: Set[str], name: str) -> bool:
     """Whether a column of numbers is too like 20240325, 20240401, ... to be anything else."""
-    different = set(texts)
-    long = (text for text in different if len(text) >= len("20240325") and text[0] in "12")
-    bare = (re.sub(_AS_NUMBER, r"\1\2\3\4", text) for text in long)
+    likely = (text for text in different if text.startswith(("18", "19", "20")))
+    bare = (re.sub(_AS_NUMBER, r"\1\2\3\4", text) for text in likely)
     dates = [text for text in bare if re.match(COMPACT, text)]
     if len(dates) <= _SHARE_OF_DATES * len(different):
         return False

@@ -8,7 +8,7 @@ import numpy as np
 
 from curvesmith.io import limits
 from curvesmith.io.cells.days import fits_format, is_date
-from curvesmith.io.cells.digits import are_compact_dates
+from curvesmith.io.cells.digits import are_compact_dates, may_be_dates
 from curvesmith.io.cells.numbers import parse_numeral, parse_quantity
 from curvesmith.io.cells.raw import MISSING_VALUES, Cells, Texts
 from curvesmith.io.forks import with_polars
@@ -59,7 +59,7 @@ def kind_of_column(cells: Sequence[tuple[str, Kind]]) -> Kind:
 
 def kind_of_digits(texts: Iterable[str], name: str, options: ReadOptions) -> Kind:
     """Whether a file's column of numbers really holds dates."""
-    filled = [text for text in texts if text not in MISSING_VALUES and text not in options.missing]
+    filled = set(texts).difference(MISSING_VALUES, options.missing)
     return "date" if options.dates != "none" and are_compact_dates(filled, name) else "number"
 
 
@@ -70,8 +70,10 @@ def kind_of_cells(cells: Cells, options: ReadOptions, name_in_file: str | None =
         return kind
     if isinstance(cells, Texts):
         head = cells.strings.head(limits.HEAD_ROWS).drop_nulls().to_list()
+    elif may_be_dates(numbers := cells[: limits.HEAD_ROWS], options.date_format):
+        head = numbers[numbers == numbers].tolist()
     else:
-        head = [value for value in cells[: limits.HEAD_ROWS].tolist() if value == value]
+        return kind
     texts = [str(cell).strip().removesuffix(".0") for cell in head]
     if (form := options.date_format) and 2 * sum(fits_format(t, form) for t in texts) > len(texts):
         return "date"
