@@ -15,7 +15,7 @@ from curvesmith.inference.covariance.textbook import classical_noise
 from curvesmith.inference.evidence import Evidence
 from curvesmith.inference.witness import Witness
 from curvesmith.kernels.arrays import Columns, Matrix, Vector
-from curvesmith.solvers.newton.huber import MEDIAN_OF_NORMAL_SIZE
+from curvesmith.losses.robust import MEDIAN_OF_NORMAL_SIZE
 
 BINS = 48
 MOST_WEIGHT_KNOTS = 2000
@@ -41,7 +41,7 @@ def scatter_of(witness: Witness) -> Scatter:
     weights = weight_course(evidence) if len(witness.at_hand.weight) else None
     is_textbook = witness.plan.errors == "classical"
     if loss.known_dispersion is not None:
-        dispersion = 1.0 if is_textbook else float(assumptions.dispersion[0])
+        dispersion = 1.0 if is_textbook else assumptions.dispersion
         found = Scatter(
             dispersion**0.5, witness.df if dispersion > 1 else math.inf, weights=weights
         )
