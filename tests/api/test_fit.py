@@ -149,3 +149,15 @@ def test_a_fit_cannot_be_changed_but_can_be_pickled():
 def test_bad_input_gets_one_clear_error(arguments, message):
     with pytest.raises(cs.InputError, match=message):
         cs.fit(**{"x": X, "y": Y} | arguments)
+
+
+def test_nanoseconds_whose_rounding_would_show_are_refused_in_plain_arrays():
+    with pytest.raises(cs.InputError, match=r"2\^53|round"):
+        cs.fit(1_700_000_000 * 10**9 + 100 * np.arange(50), np.arange(50.0))
+
+
+def test_a_streamed_file_says_what_was_left_out_below_its_table(tmp_path, monkeypatch):
+    monkeypatch.setattr("curvesmith.io.limits.LARGE_BYTES", 1000)
+    rows = "".join(f"{x},{2 * x + x % 3}\n" for x in range(30_000))
+    (path := tmp_path / "long.csv").write_text(f"x,y\n{rows}\nEnd of the run\n")
+    assert "below the table left out" in " ".join(str(cs.fit(data=path)).split())

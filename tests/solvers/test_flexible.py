@@ -31,8 +31,8 @@ def test_breaks_ascend_hold_the_truth_and_beat_a_grid():
 
 def test_a_knot_at_every_x_gives_the_smoothing_spline():
     x = np.arange(18.0)
-    y = np.sin(x / 2) + RNG.normal(0, 0.2, 18)
-    fit = cs.fit(x, y, "smooth")
+    twice = np.sin(x / 2) + np.random.default_rng(0).normal(0, 0.2, (2, 18))
+    fit, y = cs.fit(np.tile(x, 2), twice.ravel(), "smooth"), twice.mean(axis=0)
 
     def surplus(weight):
         hat = [make_smoothing_spline(x, row, lam=weight)(x) for row in np.eye(18)]
@@ -106,3 +106,25 @@ def test_a_smooth_curve_of_counts_takes_its_intervals_from_the_penalised_covaria
     assert fit.interval_method.endswith("from the covariance")
     low, high = fit.interval("slope")
     assert (low + high) / 2 == pytest.approx(fit.params["slope"])
+
+
+def test_a_smooth_curve_over_decades_follows_the_logarithm(tmp_path):
+    x = np.geomspace(1e-3, 1e3, 300)
+    truth = np.tanh(np.log10(x) + 1.5)
+    cs.fit(x, truth + np.random.default_rng(0).normal(0, 0.02, 300), "smooth").save(tmp_path / "m")
+    assert np.abs(cs.load(tmp_path / "m").predict(x) - truth).max() < 0.03
+
+
+def test_a_smooth_curve_refuses_x_that_is_too_bunched_to_follow():
+    x = np.append(np.linspace(0, 10, 300), 1e4)
+    noise = np.random.default_rng(0).normal(0, 0.02, len(x))
+    with pytest.raises(cs.FitError, match="short stretches"):
+        cs.fit(x, np.sin(x) + noise, "smooth")
+    assert cs.fit(x, 1e-3 * x + noise, "smooth").predict(5) == pytest.approx(0.005, abs=0.005)
+
+
+def test_a_smooth_curve_does_not_run_through_a_few_rows():
+    x, rng = np.arange(1.0, 21), np.random.default_rng(0)
+    for _ in range(30):
+        y = 3 * np.exp(-x / 5) + rng.normal(0, 0.03, 20)
+        assert cs.fit(x, y, "smooth").residuals().std() > 0.006

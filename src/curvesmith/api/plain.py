@@ -13,6 +13,7 @@ from curvesmith.api.prepare import prepare
 from curvesmith.api.spec import FitSpec
 from curvesmith.data.block import UNWEIGHTED, Block
 from curvesmith.data.census import KEPT_ROWS
+from curvesmith.data.discover import LARGEST_EXACT
 from curvesmith.data.schema import Schema
 from curvesmith.data.source import FewRows
 from curvesmith.fitting.plan import Plan
@@ -23,7 +24,7 @@ WORDS = frozenset({str, bool, type(None)})
 
 
 def ready(spec: FitSpec) -> tuple[Schema, Plan, FewRows] | None:
-    """None for any other call, and for rows that need cleaning."""
+    """None for any other call, and for rows that need cleaning or checking."""
     options = spec[2:]
     if not WORDS.issuperset(map(type, options)):
         return None
@@ -33,7 +34,7 @@ def ready(spec: FitSpec) -> tuple[Schema, Plan, FewRows] | None:
         return None
     x = x[np.newaxis]
     bounds, is_finite = survey(x, y)
-    if not is_finite:
+    if not is_finite or max(abs(x.item(0)), abs(y.item(0))) > LARGEST_EXACT:
         return None
     return *planned, FewRows(Block(x, y, UNWEIGHTED, range(1, len(y) + 1), bounds))
 

@@ -95,19 +95,19 @@ def fit(
 def estimate_of(spec: FitSpec) -> Estimate:
     rows: FewRows | Source
     if ready := plain.ready(spec):
-        (schema, plan, rows), source = ready, ""
+        (schema, plan, rows), prepared = ready, None
     else:
         spec, loss = spec.settled()
         prepared = prepare(spec, loss)
-        schema, source = prepared.schema, prepared.source
-        plan = spec.plan(loss, prepared.weighting, schema)
+        schema, plan = prepared.schema, spec.plan(loss, prepared.weighting, prepared.schema)
         rows = Source(prepared.chunks, schema, many_passes=not plan.needs_one_pass)
 
     try:
         solution, failure = single.solve(plan, rows), None
     except Divergence as error:
         solution, failure = error.solution, error
-    kept = rows.kept_rows()
+    # A streamed file's description is complete only once it has been read.
+    kept, source = rows.kept_rows(), prepared.source if prepared else ""
     estimate = many_rows.estimate_of(plan, solution, schema, rows.census, kept, source, rows)
     if failure:
         failure.estimate = estimate

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from curvesmith.io.table import Places, take_places
+from curvesmith.io.table import Places, place_array, take_places
 from curvesmith.kernels.arrays import Column, Columns, Matrix
 from curvesmith.kernels.evaluate.survey import survey
 
@@ -85,10 +85,6 @@ def join(blocks: Sequence[Block]) -> Block:
             for name in blocks[0].roles
         },
     )
-
-
-def place_array(places: Places) -> NDArray[np.int64]:
-    return np.arange(places.start, places.stop) if isinstance(places, range) else places
 
 
 def even_slices(count: int, columns: int) -> list[slice]:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from curvesmith.data.block import Block, join, place_array
+from curvesmith.data.block import Block, join
 from curvesmith.data.rows import Rows
 from curvesmith.data.schema import SKIPS_LISTED, Cleaned
+from curvesmith.io.table import place_array
 from curvesmith.kernels.arrays import Matrix, Vector
 
 KEPT_ROWS = 10_000

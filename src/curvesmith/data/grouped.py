@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from curvesmith.data.block import Block, join, place_array
+from curvesmith.data.block import Block, join
 from curvesmith.data.census import Census, census_of, thin
 from curvesmith.data.keys import keys_of, with_numbers
 from curvesmith.data.recode import moved, recoded, with_labels_seen
@@ -16,7 +16,7 @@ from curvesmith.data.schema import SKIPS_LISTED, Schema
 from curvesmith.data.source import all_excluded
 from curvesmith.data.spool import Spool
 from curvesmith.io import Chunk
-from curvesmith.io.table import take_places
+from curvesmith.io.table import place_array, take_places
 from curvesmith.kernels.arrays import Indices
 from curvesmith.progress import advance
 

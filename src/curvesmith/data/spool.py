@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from curvesmith.data.block import UNWEIGHTED, Block, place_array
+from curvesmith.data.block import UNWEIGHTED, Block
 from curvesmith.data.rows import Rows, Summary
 from curvesmith.errors import InputError
+from curvesmith.io.table import place_array
 from curvesmith.progress import advance
 from curvesmith.threads import map_in_order
 

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from curvesmith.data.block import place_array
 from curvesmith.io import Chunk, Column, Kind, Labels, Table, Wanted
 from curvesmith.io.cells.columns import concatenate
 from curvesmith.io.sieve import Sieve
-from curvesmith.io.table import take
+from curvesmith.io.table import place_array, take
 
 Result = TypeVar("Result")
 

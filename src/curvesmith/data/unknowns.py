@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from curvesmith.data.block import place_array
 from curvesmith.data.inputs import find_if_there, is_table
 from curvesmith.data.keys import factorise, keys_of
 from curvesmith.data.schema import Schema
 from curvesmith.data.stacked import StackedTable
 from curvesmith.errors import InputError
 from curvesmith.io import Chunk, Table, Wanted, open_table
+from curvesmith.io.table import place_array
 from curvesmith.kernels.arrays import Vector
 
 MOST_SAMPLES = 100_000

@@ -16,8 +16,8 @@ def _times(name: str, tree: Node) -> Node:
     return call("*", parameter(name), tree)
 
 
-def _line() -> list[Node]:
-    return [parameter("intercept"), _times("slope", X)]
+def _line(along: Node = X) -> list[Node]:
+    return [parameter("intercept"), _times("slope", along)]
 
 
 def piecewise(breaks: int) -> Node:
@@ -29,13 +29,17 @@ def piecewise(breaks: int) -> Node:
     return sum_of([*_line(), *hinges])
 
 
-def smooth(knots: Layout) -> Node:
-    """A cubic spline, which is straight beyond its knots if the terms cancel as they should."""
+def smooth(layout: Layout) -> Node:
+    """A cubic spline, which is straight beyond its knots if the terms cancel as they should.
+
+    The layout says whether it is a spline in the logarithm of x, and then gives the knots.
+    """
+    along, knots = call("log", X) if any(layout[:1]) else X, layout[1:]
     cubes = (
-        _times(f"knot{at}", call("^", call("abs", call("-", X, number(knot))), number(3)))
+        _times(f"knot{at}", call("^", call("abs", call("-", along, number(knot))), number(3)))
         for at, knot in enumerate(knots, 1)
     )
-    return sum_of([*_line(), *cubes])
+    return sum_of([*_line(along), *cubes])
 
 
 class Wave(NamedTuple):

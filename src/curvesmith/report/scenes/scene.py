@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from curvesmith.data.block import Block, place_array
+from curvesmith.data.block import Block
 from curvesmith.data.census import Census
 from curvesmith.data.recode import positions
 from curvesmith.data.schema import Schema
+from curvesmith.io.table import place_array
 from curvesmith.kernels.arrays import Columns, Indices, Matrix, Vector
 from curvesmith.report.scenes.axis import Axis
 from curvesmith.report.summary.records import Points

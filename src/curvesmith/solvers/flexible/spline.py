@@ -21,16 +21,24 @@ from curvesmith.kernels.evaluate.loss import VALUE
 from curvesmith.losses import Huber, Loss, Squared
 from curvesmith.models.curves import FormulaCurve
 from curvesmith.models.flexible import smooth
+from curvesmith.solvers.medians import median
 from curvesmith.solvers.objective import Objective
 from curvesmith.solvers.problem import NOT_CONVERGED, Problem, Solution
 
 BINS = 4096
-FIRST_KNOTS, MOST_KNOTS = 20, 160
+FEWEST_KNOTS, FIRST_KNOTS, MOST_KNOTS = 6, 20, 160
 CROWDED = 0.8  # of the knots: a curve that uses more degrees of freedom may need more knots
 WORTH_MORE_KNOTS = 4.0  # in deviance
 CLOSEST_KNOTS = 1e-3  # of the range. Closer, the equation's terms would cancel in too many digits
 MOST_ROUNDS, ROUNDS_OF_KNOTS, SETTLED = 100, 3, 1e-7
 SAMPLE_ROWS = 20_000
+SKEWED = 0.1  # x spans decades if its median is below this share of its largest
+WORTH_A_LOG = 10.0  # in AIC
+PATTERNED = 0.5  # Durbin and Watson's statistic, which is 2 for noise
+BUNCHED = (
+    "Most rows lie in a few very short stretches of x, within which a smooth curve cannot follow "
+    "them. Leave out the far rows with where, or fit each stretch as a group."
+)
 LOPSIDED = (
     "Nearly all the weight falls on one x, or a mean runs off to the end of its range, so no "
     "smooth curve can be found. Use milder weights, or a simpler model."
@@ -60,16 +68,45 @@ class _Spline(NamedTuple):
         return np.einsum("pr,pr->r", multiples, ends)  # type: ignore[no-any-return]
 
 
-@np.errstate(all="ignore")  # weights that run off end in an error below
+@np.errstate(all="ignore")  # weights that run off end in an error
 def solve(problem: Problem) -> Solution:
-    loss, rows = problem.loss, problem.rows
-    if not loss.is_smooth or problem.bounds or problem.model.fixed:
+    """Along x or, if x spans decades and that is clearly likelier, along its logarithm."""
+    if not problem.loss.is_smooth or problem.bounds or problem.model.fixed:
         raise InputError(
             "A smooth curve takes no bounds, fixed values or quantile loss. Use the huber loss "
             "against outliers, or the model piecewise:N."
         )
-    low, high = census_of(rows).bounds[:, 0].tolist()
-    sample = rows.sample(SAMPLE_ROWS)
+    low, high = census_of(problem.rows).bounds[:, 0].tolist()
+    sample = problem.rows.sample(SAMPLE_ROWS)
+    solution = _along(problem, sample, low, high, is_log=False)
+    if low > 0 and median(sample.x[0]) < SKEWED * high:
+        other = _along(problem, sample, math.log(low), math.log(high), is_log=True)
+        scatter = other.cost / max(len(problem.rows) - other.rank, 1)
+        if solution.cost - other.cost > (2 * (other.rank - solution.rank) + WORTH_A_LOG) * scatter:
+            solution = other
+    _refuse_if_bunched(solution, sample)
+    return solution
+
+
+def _refuse_if_bunched(solution: Solution, sample: Block) -> None:
+    """Raise if the curve misses a pattern among rows that lie too close together for its knots."""
+    has_room = len(solution.curve.params) > FIRST_KNOTS * 3 // 4
+    if has_room or len(np.unique(sample.x)) < 2 * FIRST_KNOTS:
+        return
+    rows = sample.take(np.argsort(sample.x[0], kind="stable"))
+    misses = solution.loss.parts(rows.y, solution.curve.values(rows.x), rows.weights).residual
+    if (np.diff(misses) ** 2).sum() < PATTERNED * (misses**2).sum():
+        raise FitError(BUNCHED)
+
+
+def _logged(block: Block) -> Block:
+    return block.having(x=np.log(block.x))
+
+
+def _along(problem: Problem, sample: Block, low: float, high: float, is_log: bool) -> Solution:
+    loss, rows = problem.loss, problem.rows
+    if is_log:
+        rows, sample = rows.through(_logged), _logged(sample)
     places = np.unique((sample.x[0] - low) / (high - low or 1))
     if len(places) < 4:
         raise InputError("A smooth curve needs at least 4 distinct x values. Fit a line instead.")
@@ -90,7 +127,7 @@ def solve(problem: Problem) -> Solution:
             break
         before, loss = fitted, _rescaled(loss, sample, fitted)
         working = rows.through(partial(_reweighted, loss, fitted_at))
-    curve = _as_curve(problem, spline, low, high - low)
+    curve = _as_curve(problem, spline, low, high - low, is_log)
     objective = Objective.of(replace(problem, model=curve.model, loss=loss), float(sample.y[0]))
     evaluation = objective.evaluate(curve.params, VALUE)
     if not evaluation.cost < math.inf:
@@ -115,7 +152,7 @@ def _rescaled(loss: Loss, sample: Block, fitted: Vector) -> Loss:
     if not isinstance(loss, Huber):
         return loss
     sizes = loss.sizes(sample.y - fitted, sample.weights)
-    return loss.with_delta(loss.delta_for(np.median(sizes) or sizes.max() or 1))
+    return loss.with_delta(loss.delta_for(median(sizes) or sizes.max() or 1))
 
 
 def _reweighted(loss: Loss, fitted_at: Callable[[Block], Vector], block: Block) -> Block:
@@ -146,7 +183,8 @@ def _means(sums: Matrix, centre: float, count: int) -> _Bins:
 def _with_enough_knots(
     bins: _Bins, places: Vector, low: float, high: float, dispersion: float | None
 ) -> _Spline:
-    count = FIRST_KNOTS
+    # With a knot for every row, a curve through them all can seem the likeliest.
+    count = min(FIRST_KNOTS, max(bins.rows // 2, FEWEST_KNOTS))
     best = _penalised(bins, _knots(places, count, low, high), dispersion)
     # A fast wave can look like mere noise to too few knots, so many rows always try more.
     while count < min(MOST_KNOTS, len(places)) and (
@@ -240,7 +278,9 @@ def _least(values: Vector) -> float:
     return at + float(np.clip((before - after) / (2 * bend), -1, 1)) if bend > 0 else at
 
 
-def _as_curve(problem: Problem, spline: _Spline, low: float, span: float) -> FormulaCurve:
+def _as_curve(
+    problem: Problem, spline: _Spline, low: float, span: float, is_log: bool
+) -> FormulaCurve:
     """As a line and a cube about each knot, which has a twelfth of the third derivative's jump."""
     knots = np.array(
         [
@@ -254,6 +294,6 @@ def _as_curve(problem: Problem, spline: _Spline, low: float, span: float) -> For
     line = spline.values[:, [0, -1]] - cubes @ np.abs(ends - spline.knots[:, np.newaxis]) ** 3
     slope = (line[:, 1] - line[:, 0]) / (ends[1] - ends[0]) / span
     raw = np.column_stack([line[:, 0] - slope * knots[0], slope, cubes / span**3])
-    layout = tuple(knots.tolist())
+    layout = float(is_log), *knots.tolist()
     model = replace(problem.model, right=smooth(layout), layout=layout)
     return FormulaCurve(model, raw[-1].copy(), raw[:-1].copy())
