@@ -148,6 +148,16 @@ def test_focus_d(lab, answers):
     np.testing.assert_allclose(values(fit.stderr), values(expected["stderr"]), rtol=1e-3)
 
 
+def test_an_untraced_function_is_inverted_just_beyond_the_data():
+    def decay(x, amplitude, rate):
+        return np.array([amplitude * math.exp(-rate * each) for each in x])
+
+    x = np.arange(0, 21.0, 2)
+    fit = cs.fit(x, decay(x, 10, 0.1), decay, start=[9, 0.2])
+    assert fit.invert(1)[0].x == pytest.approx(10 * math.log(10))
+    assert "near the data" in fit.summary(invert=0.001)
+
+
 def test_a_function_of_all_rows_together_refuses_a_new_x():
     def shares(x, total, rate):
         return total * np.exp(-rate * x) / np.exp(-rate * x).sum()
@@ -156,6 +166,6 @@ def test_a_function_of_all_rows_together_refuses_a_new_x():
     y = shares(x, 10, 0.8)
     fit = cs.fit(x, y, shares, start=[9, 0.5])
     np.testing.assert_allclose(fit.predict(x[1:3]), y[1:3], rtol=1e-6)
-    for ask in (fit.predict, fit.band):
+    for ask in (fit.predict, fit.band, fit.invert):
         with pytest.raises(cs.InputError, match="depends on the other rows"):
             ask(1.0)

@@ -172,6 +172,8 @@ def summarise(
     """With the answers to the `Questions`."""
     check_level(level)
     x, measured = encode_questions(estimate.schema, predict, invert)
+    if x is not None:
+        estimate.model.require_values_at(x)
     inversions = tuple(Inversion(y, inverse.invert(estimate, y, level, 1)) for y in measured)
     asked = [] if x is None else [x]
     asked += [

@@ -16,6 +16,7 @@ from curvesmith.formula.tree import has, walk
 from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.intervals.bands import limits
 from curvesmith.kernels.arrays import Matrix, Vector
+from curvesmith.models.formula_model import FormulaModel
 
 SECTIONS = 128
 ZOOMS, ZOOMS_FOR_ENDS = 4, 2  # with a last straight line, a root has 15 digits and an end 10
@@ -25,6 +26,7 @@ INWARD = np.geomspace(1e-15, 1, 300)
 # As shares of the curve's size: a miss that counts as a touch, and a jump that counts as a pole.
 TOUCH, POLE = 1e-13, 1e-4
 NOT_FOLLOWED = ("sin", "cos", "function")  # an integrator would never reach the far end
+NEARBY = 1.0  # in spans of the data
 FIRST_DATE = np.datetime64("0001-01-02", "us")
 LAST_DATE = np.datetime64("9999-12-30", "us")
 
@@ -53,6 +55,7 @@ def invert(estimate: Estimate, y: float, level: float, replicates: float | None)
         raise InputError(
             f"replicates must be 1 or more, or None for an exact y, not {replicates!r}."
         )
+    estimate.model.require_values_at(np.array([[np.nan]]))  # a crossing may lie at any x
     if not np.isfinite(y):
         raise InputError(f"Cannot invert {y}. Give a finite value of the response.")
     with np.errstate(all="ignore"):
@@ -74,6 +77,11 @@ def _crossings(
     low, high = estimate.census.bounds[:, 0]
     size = abs(target) + np.fmax.reduce(np.abs(miss(low + (high - low) * FRACTIONS)), initial=0)
     roots, grid = _roots(miss, _grid(estimate), low, high, size)
+    if not roots and not is_followed(estimate.model):
+        nearby = np.linspace(
+            low - NEARBY * (high - low), high + NEARBY * (high - low), len(grid) + 2
+        )
+        roots, grid = _roots(miss, nearby, low, high, size)
     if estimate.uncertainty.mixing is None or not roots:
         return [Crossing(root, None, None) for root in roots]
     # Beyond the data a band may need backtests, so look there only for an end that is not within.
@@ -102,10 +110,15 @@ def _brackets(
     return inner, np.where(first_out < 0, np.nan, np.where(is_held, points[first_out], inner))
 
 
+def is_followed(model: FormulaModel) -> bool:
+    """Whether crossings are sought at any distance, and not only in or near the data."""
+    return not any(node.op in NOT_FOLLOWED and has(node, "data") for node in walk(model.curve))
+
+
 def _grid(estimate: Estimate) -> Vector:
     """Fine across the data and ever coarser away from it, except that some are not followed."""
     low, high = estimate.census.bounds[:, 0]
-    if any(node.op in NOT_FOLLOWED and has(node, "data") for node in walk(estimate.model.curve)):
+    if not is_followed(estimate.model):
         return np.linspace(low, high, int(np.clip(10 * estimate.census.used, 2001, 10**6)))
     grid = _far_and_near(float(low), float(high))
     if (origin := estimate.schema.predictors[0].origin) is not None:

@@ -28,8 +28,11 @@ class MemoryTable(BatchTable):
         keys = self._keys()
         self.names = unique_names(keys)
         # pandas and Arrow allow the same name twice, so their columns are fetched by position.
-        by_position = self._library in ("pandas", "pyarrow")
-        self._key_of = dict(zip(self.names, range(len(keys)) if by_position else keys, strict=True))
+        # Where names are plain and distinct, pandas is twice as quick by name.
+        are_plain = all(type(key) is str for key in keys) and len(set(keys)) == len(keys)
+        self._by_position = self._library in ("pandas", "pyarrow") and not are_plain
+        places = range(len(keys)) if self._by_position else keys
+        self._key_of = dict(zip(self.names, places, strict=True))
         self._cached: dict[str, Cells] = {}
 
     def kind(self, name: str) -> Kind:
@@ -65,6 +68,10 @@ class MemoryTable(BatchTable):
     def _cells(self, name: str) -> Cells:
         if name not in self._cached:
             key = self._key_of[name]
-            values = self._data.iloc[:, key] if self._library == "pandas" else self._data[key]
+            values = (
+                self._data.iloc[:, key]
+                if self._by_position and self._library == "pandas"
+                else self._data[key]
+            )
             self._cached[name] = as_cells(values, name)
         return self._cached[name]

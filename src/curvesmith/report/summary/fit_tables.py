@@ -6,7 +6,7 @@ import numpy as np
 
 from curvesmith.data.schema import Schema
 from curvesmith.inference.estimate import Estimate
-from curvesmith.inference.intervals.inverse import ends_of
+from curvesmith.inference.intervals.inverse import ends_of, is_followed
 from curvesmith.inference.summary import Prediction, Summary
 from curvesmith.models.formula_model import RESPONSE
 from curvesmith.report.render.as_dict import decoded
@@ -216,7 +216,8 @@ def inversions_table(summary: Summary) -> TextTable:
     has_intervals = estimate.uncertainty.mixing is not None
     for y, crossings in summary.inversions:
         if not crossings:
-            rows.append((figure(y, 15), "none", "", "the curve never gets there"))
+            where = "" if is_followed(estimate.model) else " near the data"
+            rows.append((figure(y, 15), "none", "", f"the curve never gets there{where}"))
         for crossing in crossings:
             low, high = ends_of(crossing)
             ends = interval((low, high), variable) if has_intervals else ""
