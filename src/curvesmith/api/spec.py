@@ -17,7 +17,6 @@ from curvesmith.models.function import bounds_by_name, by_rows, function_model, 
 from curvesmith.models.parameters import Bounds, Numbers, Parameters, check_names
 from curvesmith.models.peaks import starts_near
 from curvesmith.models.weighting import Weighting
-from curvesmith.solvers.orthogonal import Orthogonal, check_request
 from curvesmith.solvers.teaching.descent import GradientDescent
 from curvesmith.solvers.teaching.grid import Grid
 
@@ -127,15 +126,19 @@ class FitSpec(NamedTuple):
                 f"The model {model.name!r} needs dates as x. For numbers, use sine, or a category "
                 "for the season, as in y ~ t + C(month)."
             )
+        solver = self._solver()
         if self.sigma_x is not None:
-            check_request(model, loss, schema, weighting, self._solver() is not None)
+            from curvesmith.solvers.orthogonal import Orthogonal, check_request
+
+            check_request(model, loss, schema, weighting, solver is not None)
+            solver = Orthogonal()
         check_names(parameters.start, model.free, "start")
         check_names(parameters.bounds, model.free, "bounds")
         return Plan(
             model,
             loss,
             weighting and weighting.on(schema),
-            self._solver() if self.sigma_x is None else Orthogonal(),
+            solver,
             parameters,
             (self.errors or "auto").partition(":")[0],
             schema.is_dated,
