@@ -8,11 +8,10 @@ import numpy as np
 
 from curvesmith.io.ahead import read_ahead
 from curvesmith.io.cells.columns import ColumnReader, concatenate
-from curvesmith.io.cells.raw import as_array
 from curvesmith.io.conversion import Converter, RawChunk
 from curvesmith.io.options import ReadOptions
 from curvesmith.io.sieve import Sieve, require_met, unmet_among
-from curvesmith.io.table import Chunk, Kind, Table, Wanted
+from curvesmith.io.table import Chunk, Kind, Table, Wanted, place_array
 
 
 class BatchTable(Table):
@@ -41,6 +40,9 @@ class BatchTable(Table):
             unmet = unmet_among(unmet, chunk.places)
         require_met(unmet, self.place_word)
         converter.finish()
+        for remark in converter.remarks() if self.description else ():
+            if remark not in self.description:
+                self.description += f", {remark}"
 
     def _look_ahead(self, reader: ColumnReader, name: str, kind: Kind) -> None:
         for later in self.batches([(name, kind)]):
@@ -52,7 +54,7 @@ def _joined(chunks: list[Chunk]) -> Chunk:
     if len(chunks) == 1:
         return chunks[0]
     columns = zip(*(chunk.columns for chunk in chunks), strict=True)
-    places = [as_array(chunk.places) for chunk in chunks]
+    places = [place_array(chunk.places) for chunk in chunks]
     runs = zip(*(chunk.written for chunk in chunks), strict=True)
     written = tuple(reduce(lambda whole, run: whole.append(run), each) for each in runs)
     masks = [chunk.excluded for chunk in chunks if chunk.excluded is not None]

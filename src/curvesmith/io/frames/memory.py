@@ -7,8 +7,9 @@ import numpy as np
 
 from curvesmith.errors import InputError
 from curvesmith.io.batches import BatchTable
+from curvesmith.io.cells.columns import is_read_as_text
 from curvesmith.io.cells.kinds import kind_of_cells
-from curvesmith.io.cells.raw import Cells, Texts
+from curvesmith.io.cells.raw import Cells
 from curvesmith.io.conversion import Converter, RawChunk
 from curvesmith.io.forks import with_polars
 from curvesmith.io.frames.arrays import as_cells, column_names, library_of
@@ -27,8 +28,11 @@ class MemoryTable(BatchTable):
         keys = self._keys()
         self.names = unique_names(keys)
         # pandas and Arrow allow the same name twice, so their columns are fetched by position.
-        by_position = self._library in ("pandas", "pyarrow")
-        self._key_of = dict(zip(self.names, range(len(keys)) if by_position else keys, strict=True))
+        # Where names are plain and distinct, pandas is twice as quick by name.
+        are_plain = all(type(key) is str for key in keys) and len(set(keys)) == len(keys)
+        self._by_position = self._library in ("pandas", "pyarrow") and not are_plain
+        places = range(len(keys)) if self._by_position else keys
+        self._key_of = dict(zip(self.names, places, strict=True))
         self._cached: dict[str, Cells] = {}
 
     def kind(self, name: str) -> Kind:
@@ -43,7 +47,8 @@ class MemoryTable(BatchTable):
         yield RawChunk(columns, range(1, max(lengths.values(), default=0) + 1))
 
     def convert(self, converter: Converter, batch: RawChunk) -> Chunk:
-        if self.options.date_format or any(isinstance(cells, Texts) for cells in batch.columns):
+        kinds = (kind for _, kind in converter.needed)
+        if any(map(is_read_as_text, batch.columns, kinds)):
             return with_polars(converter.convert, batch)
         return converter.convert(batch)
 
@@ -63,6 +68,10 @@ class MemoryTable(BatchTable):
     def _cells(self, name: str) -> Cells:
         if name not in self._cached:
             key = self._key_of[name]
-            values = self._data.iloc[:, key] if self._library == "pandas" else self._data[key]
+            values = (
+                self._data.iloc[:, key]
+                if self._by_position and self._library == "pandas"
+                else self._data[key]
+            )
             self._cached[name] = as_cells(values, name)
         return self._cached[name]
