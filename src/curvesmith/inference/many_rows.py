@@ -161,18 +161,19 @@ def _rarest(curve: Curve, least: float, share: float, block: Block) -> Block:
 
 
 def _windows(live: LiveEstimate) -> tuple[int, Vector] | None:
-    """Some stretches' edges, for a series whose sample holds no neighbours or only parts of times."""
+    """Some stretches' edges, for a series whose sample holds no neighbours, or no whole times."""
     column, count = series_column(live.schema), live.census.used
     if column is None or live.plan.errors == "classical":
         return None
     (low, high), along = live.census.bounds[:, column].tolist(), live.kept.x[column]
-    is_shuffled = low < high and np.median(np.abs(np.diff(along[:16]))) >= 0.01 * (high - low)
+    is_shuffled = float(np.median(np.abs(np.diff(along[:16])))) > 0.01 * (high - low)
     order = np.argsort(along) if is_shuffled else np.arange(len(along))
     gaps, size = np.diff(along[order]), WINDOW_ROWS
-    if FEWEST_TIMES <= np.count_nonzero(gaps) < MOSTLY_DISTINCT * len(gaps):
+    steps_seen = int(np.count_nonzero(gaps))
+    if FEWEST_TIMES <= steps_seen < MOSTLY_DISTINCT * len(gaps):
         size = _most_held(live.kept) // WINDOWS  # so that they hold enough times
         is_needed = live.plan.errors == "serial" or _tied_rows_are_alike(live, gaps, order)
-    elif is_needed := is_shuffled and np.count_nonzero(gaps) >= FEWEST_TIMES:
+    elif is_needed := is_shuffled and steps_seen >= FEWEST_TIMES:
         steps = (along[:16] - low) * ((count + live.census.skipped - 1) / (high - low))
         is_even = np.abs(steps - np.rint(steps)).max() <= 0.01
         is_needed = (

@@ -137,7 +137,7 @@ def _with_serial_noise(found: Uncertainty, witness: Witness) -> Uncertainty:
     # A direction whose variance the correlation multiplies by k is known as if from 1/2k the times.
     gains = np.einsum("ij,jk,ik->i", axes, inflation, axes) / (variance * among)
     doubts = (1 + 2 * gains) / (witness.df * share)
-    df: Any = 1 / (doubts + (found.kind == UNEQUAL) / max(np.mean(found.df), 1))
+    df: Any = 1 / (doubts + (found.kind == UNEQUAL) / np.maximum(np.mean(found.df), 1))
     df = df.clip(FEWEST_SERIAL_DF) if np.any(found.df) else 0.0  # what was unbounded stays so
     method = f"{found.method}, with AR(1) noise of correlation {assumptions.correlation[0]:.2f}"
     return Uncertainty(method, mixing, df, "serial")
