@@ -128,3 +128,11 @@ def test_a_smooth_curve_does_not_run_through_a_few_rows():
     for _ in range(30):
         y = 3 * np.exp(-x / 5) + rng.normal(0, 0.03, 20)
         assert cs.fit(x, y, "smooth").residuals().std() > 0.006
+
+
+@pytest.mark.parametrize("outlier", [10, 99999])
+def test_a_huber_spline_does_not_mind_how_far_an_outlier_lies(outlier):
+    x = np.geomspace(1, 1000, 200)
+    y = np.sin(np.log(x)) + np.random.default_rng(0).normal(0, 0.02, len(x))
+    y[100] += outlier
+    assert np.abs(cs.fit(x, y, "smooth", loss="huber").predict(x) - np.sin(np.log(x))).max() < 0.06

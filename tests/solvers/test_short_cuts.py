@@ -118,3 +118,21 @@ def test_many_parameters_have_their_errors_however_alike_the_columns(likeness):
     fit = cs.fit(x, y, "poisson", errors="classical")
     np.testing.assert_allclose(values(fit.params), peer.params, rtol=1e-7)
     np.testing.assert_allclose(values(fit.stderr), peer.bse, rtol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_steep_rise_that_a_few_rows_miss_is_not_taken_for_a_step():
+    rng, x = np.random.default_rng(6), np.linspace(0.01, 100, 3000)
+    for _ in range(150):
+        truth = logistic(x, 1, rng.uniform(5, 15), rng.uniform(20, 80))
+        y = truth + rng.normal(0, 0.025, len(x))
+        assert cs.fit(x, y, "4pl-log").cost <= ((y - truth) ** 2).sum()
+
+
+def test_a_wave_seen_in_two_stretches_gets_the_right_alias():
+    rng = np.random.default_rng(7)
+    for _ in range(150):
+        x = np.append(rng.uniform(0, 10, 10), rng.uniform(0, 10, 10) + rng.uniform(50, 200))
+        truth = np.sin(2 * np.pi * x / rng.uniform(3, 8))
+        y = truth + rng.normal(0, 0.01, len(x))
+        assert cs.fit(x, y, "sine").cost <= ((y - truth) ** 2).sum()

@@ -25,7 +25,7 @@ WORDS = frozenset({str, bool, type(None)})
 
 def ready(spec: FitSpec) -> tuple[Schema, Plan, FewRows] | None:
     """None for any other call, and for rows that need cleaning or checking."""
-    options = spec[2:]
+    options = spec[2:]  # all but x and y
     if not WORDS.issuperset(map(type, options)):
         return None
     if (x := _few_numbers(spec.x, "x")) is None or (y := _few_numbers(spec.y, "y")) is None:
@@ -50,7 +50,7 @@ def _few_numbers(values: Any, name: str) -> Any:
 @lru_cache(maxsize=256)
 def _planned(options: tuple[Any, ...]) -> tuple[Schema, Plan] | None:
     spec = FitSpec(np.empty(0), np.empty(0), *options)
-    if not spec.data is spec.where is spec.exclude is spec.categories is None:
+    if any(each is not None for each in (spec.data, spec.where, spec.exclude, spec.categories)):
         return None
     spec, loss = spec.settled()
     schema, _, weighting, _ = prepare(spec, loss)

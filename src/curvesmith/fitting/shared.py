@@ -20,13 +20,13 @@ from curvesmith.models.flexible import SHAPED_BY_ROWS
 from curvesmith.models.function import FunctionModel
 from curvesmith.models.parameters import check_names
 from curvesmith.solvers.anchoring import is_far
-from curvesmith.solvers.directions import SAFE_SIZE
 from curvesmith.solvers.nonlinear import recentre
 from curvesmith.solvers.orthogonal import Orthogonal
 from curvesmith.solvers.problem import NOT_CONVERGED, Problem, Solution, unidentified_note
 from curvesmith.solvers.shared.joint import Joint, minimise_in_stages
 from curvesmith.solvers.shared.measure import JointSolution, measure
 from curvesmith.solvers.shared.search import search, with_scale
+from curvesmith.tolerances import SAFE_SIZE
 
 MOST_ROWS = 20_000_000  # they are all held in memory
 SETTLED_MEAN = 1e-7  # the relative change in fitted y at which weights that depend on it stay

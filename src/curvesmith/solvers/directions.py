@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from curvesmith.kernels.arrays import Matrix
 from curvesmith.kernels.linalg.householder import inverse
-from curvesmith.kernels.optimise.settled import SAFE_SIZE as SAFE_SIZE
+from curvesmith.tolerances import SAFE_SIZE
 
 # Singular values below this share of the largest are rounding, once the columns have unit length.
 RANK_TOLERANCE = 1e-11

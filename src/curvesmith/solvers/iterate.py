@@ -15,6 +15,7 @@ from curvesmith.tolerances import SAME_COST
 
 MOST_STEPS = 200
 STEPS_WATCHED = 24  # over which a walk must lower its cost, or what it has left to gain
+FAR = 1e-3  # that is, if it has more than this share of its cost left to gain
 PATIENT_STEPS = 48  # after which a slow, steady approach is extrapolated to its limit
 
 
@@ -48,10 +49,10 @@ def minimise(
     offset = abs(objective.centre) * math.sqrt(best.sums[WEIGHT])
     watched = math.inf, math.inf
     for step in range(steps):
-        if step % STEPS_WATCHED == STEPS_WATCHED - 1:
+        if step % STEPS_WATCHED == STEPS_WATCHED - 1 and not objective.model.has_kinks:
             cost, left = best.cost, walk.state[marquardt.GAIN]
-            if cost > watched[0] * (1 - SAME_COST) and left > watched[1] / 2:
-                return _ended(objective, best, marquardt.give_up(walk))  # it is marking time
+            if cost > watched[0] * (1 - SAME_COST) and left > max(watched[1] / 2, FAR * cost):
+                return Optimum(best, False)  # it is marking time
             watched = cost, left
         if objective.linear and walk.state[marquardt.COST] < trial.cost < np.inf:
             # In a curved valley a good step looks bad until the linear parameters catch up.
@@ -64,17 +65,13 @@ def minimise(
         )
         best = trial if moved else best
         if status != marquardt.WALKING:
-            return _ended(objective, best, status)
+            # At the bottom of a kink the slope is never zero, yet no step leads down.
+            is_on_kink = objective.model.has_kinks and best.cost < np.inf
+            return Optimum(best, status == marquardt.CONVERGED or is_on_kink)
         if moved and step >= PATIENT_STEPS and step % 3 == 0:
             _extrapolate(objective, walk, walk.state[marquardt.GAIN] / gain)
         trial = objective.evaluate(walk.trial)
     return Optimum(best, marquardt.give_up(walk) == marquardt.CONVERGED)
-
-
-def _ended(objective: Objective, best: Evaluation, status: int) -> Optimum:
-    # At the bottom of a kink the slope is never zero, yet no step leads down.
-    is_on_kink = objective.model.has_kinks and best.cost < np.inf
-    return Optimum(best, status == marquardt.CONVERGED or is_on_kink)
 
 
 def _extrapolate(objective: Objective, walk: marquardt.Marquardt, ratio: float) -> None:

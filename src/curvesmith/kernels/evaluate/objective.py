@@ -142,19 +142,14 @@ def summarise(
     tiles = new_tiles(program, loss, len(y))
     for point in range(points):
         rows = slice(ranges[point, 0], ranges[point, 1])
-        is_large = size >= MANY_PARAMETERS and len(y[rows]) >= MANY_ROWS
-        for tried in range(depth + (is_large and depth == CURVATURE), depth - 1, -1):
-            into = (
-                np.zeros((room_for(size), room_for(size)))
-                if tried == PRODUCTS
-                else r_factors[point]
-            )
+        own = program, values[point], units[point], loss
+        data = centres[point], x[:, rows], y[rows], weight[rows], tiles, sums[point]
+        if depth == CURVATURE and size >= MANY_PARAMETERS and len(y[rows]) >= MANY_ROWS:
+            products = np.zeros((room_for(size), room_for(size)))
+            accumulate(*own, PRODUCTS, *data, products)
+            if is_well_conditioned(products, size):
+                cholesky(products, 0.0, r_factors[point])
+                continue
             sums[point].fill(0.0)
-            accumulate(
-                program, values[point], units[point], loss, tried, centres[point],
-                x[:, rows], y[rows], weight[rows], tiles, sums[point], into,
-            )  # fmt: skip
-            if tried == PRODUCTS and is_well_conditioned(into, size):
-                cholesky(into, 0.0, r_factors[point])
-                break
+        accumulate(*own, depth, *data, r_factors[point])
     return sums, r_factors

@@ -50,6 +50,7 @@ LOCAL_SHARE = 0.75  # of the draws, if there are rows to draw about
 MOST_UNEXPLAINED, LEAST_ODDS = 0.1, 1e12
 SAME_VALLEY, RIVAL_VALLEY = 1.001, 10.0  # where a walk is heading, over the best cost
 SCOUTS_PER_WITNESS = 3
+CONTESTED = -1  # in place of a count of scouts that agree
 
 
 class Effort(NamedTuple):
@@ -170,17 +171,17 @@ def _clear_cost(y: Column, weight: Column, parameters: int) -> float:
 
 
 @inline
-def _witnessed(walk: Marquardt, best_cost: float, witnesses: int) -> int:
-    """How many scouts agree with the best after this one, or -1 if it has a rival."""
+def _witnessed(walk: Marquardt, best_cost: float, agreeing: int) -> int:
+    """How many scouts agree with the best after this one, or CONTESTED if it has a rival."""
     cost = heading = walk.state[COST]
     if best_cost < cost < np.inf:  # it was stopped early, but it knows what it could still gain
         heading = max(cost - walk.state[GAIN], cost / 2, best_cost)
     if not heading < np.inf:
-        return witnesses
+        return agreeing
     ratio = max(heading, best_cost) / min(heading, best_cost)
     if ratio <= SAME_VALLEY:
-        return witnesses + 1
-    return -1 if ratio < RIVAL_VALLEY else witnesses * (best_cost < heading)
+        return agreeing + 1
+    return CONTESTED if ratio < RIVAL_VALLEY else agreeing * (best_cost < heading)
 
 
 @allocating
@@ -203,9 +204,9 @@ def _search_rows(
 
     # The first chain starts from the values that are given, and so wins any tie.
     best_cost, stale_chains, is_clear = np.inf, 0, False
-    witnesses, clear_cost = 0, _clear_cost(y, weight, len(values)) if effort.witnesses else 0.0
+    agreeing, clear_cost = 0, _clear_cost(y, weight, len(values)) if effort.witnesses else 0.0
     for chain in range(MOST_CHAINS):
-        is_scout = witnesses >= 0 and chain < SCOUTS_PER_WITNESS * effort.witnesses
+        is_scout = agreeing != CONTESTED and chain < SCOUTS_PER_WITNESS * effort.witnesses
         is_scout &= best_cost < clear_cost or chain < effort.witnesses
         leader_cost, stale_rounds, patience = np.inf, 0, 0 if is_scout else effort.patience
         for attempt in range(MOST_ROUNDS):
@@ -225,15 +226,15 @@ def _search_rows(
             steps = max(effort.final_steps if known else 0, effort.steps)
             rival = min(leader_cost if patience else best_cost, sampler.hints.rival / 2)
             descend(sub, workspace, walk, steps, effort.tolerance, rival)
-            witnesses = _witnessed(walk, best_cost, witnesses) if is_scout else -1
+            agreeing = _witnessed(walk, best_cost, agreeing) if is_scout else CONTESTED
             best_cost, is_record = _keep_if_better(walk, best_cost, best)
             leader_cost, progressed = _keep_if_better(walk, leader_cost, leader)
             stale_rounds = 0 if progressed else stale_rounds + 1
             stale_chains = -1 if is_record else stale_chains
             if stale_rounds >= patience:
                 break
-        stale_chains += patience == effort.patience
-        is_clear = is_scout and witnesses >= effort.witnesses and best_cost < clear_cost
+        stale_chains += patience == effort.patience  # a scout counts only if it is a whole chain
+        is_clear = is_scout and agreeing >= effort.witnesses and best_cost < clear_cost
         if is_clear or stale_chains >= effort.chains:
             break
 

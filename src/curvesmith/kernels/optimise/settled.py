@@ -17,11 +17,8 @@ from curvesmith.kernels.evaluate.objective import (
 from curvesmith.kernels.linalg.householder import column_length, invert
 from curvesmith.kernels.runtime import helper, kernel
 from curvesmith.kernels.simd.lanes import sqrt
-from curvesmith.tolerances import EXACT_FIT
+from curvesmith.tolerances import EXACT_FIT, MOST_CANCELLATION, NEAR_ZERO, SAFE_SIZE
 
-SAFE_SIZE = 1e60  # of a parameter, for its derivative's square not to overflow
-MOST_CANCELLATION = 1e5  # of a term's length over y's
-NEAR_ZERO = 1e-6  # the share of the cost that a value may be worth, for zero to be tried instead
 # If Newton's step is below this share of each parameter, polishing would change nothing.
 SETTLED_STEP = 1e-9
 
@@ -30,7 +27,10 @@ SETTLED_STEP = 1e-9
 def _is_plain(
     point: Vector, amplitudes: Indices, sums: Vector, r_factor: Matrix, y_length: float
 ) -> bool:
-    """Whether no parameter is extreme, as good as zero, or cancelled by another."""
+    """Whether no parameter is extreme, as good as zero, or cancelled by another.
+
+    Any other point gets the longer look of `solvers/nonlinear/verdict.py`.
+    """
     for at, value in enumerate(point):
         effect = abs(value) * column_length(r_factor, at)
         if not (1 / SAFE_SIZE < abs(value) < SAFE_SIZE and effect**2 > NEAR_ZERO * sums[SQUARES]):

@@ -19,6 +19,7 @@ from curvesmith.errors import FitError, InputError
 from curvesmith.kernels.arrays import Matrix, Vector
 from curvesmith.kernels.evaluate.loss import VALUE
 from curvesmith.losses import Huber, Loss, Squared
+from curvesmith.losses.robust import MEDIAN_OF_NORMAL_SIZE
 from curvesmith.models.curves import FormulaCurve
 from curvesmith.models.flexible import smooth
 from curvesmith.solvers.medians import median
@@ -34,6 +35,8 @@ MOST_ROUNDS, ROUNDS_OF_KNOTS, SETTLED = 100, 3, 1e-7
 SAMPLE_ROWS = 20_000
 SKEWED = 0.1  # x spans decades if its median is below this share of its largest
 WORTH_A_LOG = 10.0  # in AIC
+MOST_MISSED = 0.01  # of y's variance
+FARTHEST = 6.0  # median sizes of a residual
 PATTERNED = 0.5  # Durbin and Watson's statistic, which is 2 for noise
 BUNCHED = (
     "Most rows lie in a few very short stretches of x, within which a smooth curve cannot follow "
@@ -81,8 +84,13 @@ def solve(problem: Problem) -> Solution:
     solution = _along(problem, sample, low, high, is_log=False)
     if low > 0 and median(sample.x[0]) < SKEWED * high:
         other = _along(problem, sample, math.log(low), math.log(high), is_log=True)
-        scatter = other.cost / max(len(problem.rows) - other.rank, 1)
-        if solution.cost - other.cost > (2 * (other.rank - solution.rank) + WORTH_A_LOG) * scatter:
+        # Under one loss and by a robust scatter, or else a single outlier could decide.
+        plain, logged = (
+            other.loss.parts(sample.y, each.curve.values(sample.x), sample.weights).cost
+            for each in (solution, other)
+        )
+        price = 2 * (other.rank - solution.rank) + WORTH_A_LOG
+        if (plain - logged).sum() > price * median(logged) / MEDIAN_OF_NORMAL_SIZE**2:
             solution = other
     _refuse_if_bunched(solution, sample)
     return solution
@@ -91,7 +99,8 @@ def solve(problem: Problem) -> Solution:
 def _refuse_if_bunched(solution: Solution, sample: Block) -> None:
     """Raise if the curve misses a pattern among rows that lie too close together for its knots."""
     has_room = len(solution.curve.params) > FIRST_KNOTS * 3 // 4
-    if has_room or len(np.unique(sample.x)) < 2 * FIRST_KNOTS:
+    is_close = not solution.squares > MOST_MISSED * solution.total_squares > 0
+    if has_room or is_close or len(np.unique(sample.x)) < 2 * FIRST_KNOTS:
         return
     rows = sample.take(np.argsort(sample.x[0], kind="stable"))
     misses = solution.loss.parts(rows.y, solution.curve.values(rows.x), rows.weights).residual
@@ -113,9 +122,10 @@ def _along(problem: Problem, sample: Block, low: float, high: float, is_log: boo
     centre = float(loss.working_rows(sample).y[0])
     binned = partial(_sums, low, high - low, centre)
     working, before = rows.through(loss.working_rows), np.full(len(sample), np.inf)
+    reach, is_closing_in = math.inf, True
     for done in range(MOST_ROUNDS):
         bins = _means(working.fold(binned, operator.add), centre, len(rows))
-        if done < ROUNDS_OF_KNOTS:
+        if done < ROUNDS_OF_KNOTS or is_closing_in:
             spline = _with_enough_knots(bins, places, low, high, loss.known_dispersion)
         else:
             spline = _penalised(bins, spline.knots, loss.known_dispersion)
@@ -126,7 +136,9 @@ def _along(problem: Problem, sample: Block, low: float, high: float, is_log: boo
         if converged := np.abs(fitted - before).max() <= SETTLED * np.abs(fitted).max():
             break
         before, loss = fitted, _rescaled(loss, sample, fitted)
-        working = rows.through(partial(_reweighted, loss, fitted_at))
+        earlier, reach = reach, FARTHEST * median(np.abs(sample.y - fitted)) or math.inf
+        is_closing_in = reach < 0.8 * earlier  # so outliers still bend it, and its knots may be few
+        working = rows.through(partial(_reweighted, loss, fitted_at, reach))
     curve = _as_curve(problem, spline, low, high - low, is_log)
     objective = Objective.of(replace(problem, model=curve.model, loss=loss), float(sample.y[0]))
     evaluation = objective.evaluate(curve.params, VALUE)
@@ -155,12 +167,17 @@ def _rescaled(loss: Loss, sample: Block, fitted: Vector) -> Loss:
     return loss.with_delta(loss.delta_for(median(sizes) or sizes.max() or 1))
 
 
-def _reweighted(loss: Loss, fitted_at: Callable[[Block], Vector], block: Block) -> Block:
+def _reweighted(
+    loss: Loss, fitted_at: Callable[[Block], Vector], reach: float, block: Block
+) -> Block:
     fitted = fitted_at(block)
     _, misses, slopes, curvatures = loss.parts(block.y, fitted, block.weights)
     if loss.information:
         return block.having(y=fitted - slopes / curvatures, weight=curvatures)
-    return block.having(weight=np.divide(-slopes, misses, where=misses != 0, out=curvatures))
+    # Brought within reach, an outlier pulls as hard as before, but does not swell the scatter.
+    misses = np.clip(misses, -reach, reach)
+    weight = np.divide(-slopes, misses, where=misses != 0, out=curvatures)
+    return block.having(y=fitted + misses, weight=weight)
 
 
 def _sums(low: float, span: float, centre: float, block: Block) -> Matrix:

@@ -12,6 +12,7 @@ FEW_ROWS = 5000  # among more, the closest pairs of rows say nothing of what x c
 PEAKS_HINTED = 8
 FEW_CYCLES = 32  # among these, random draws meet the right number as soon as hints would
 PADDING = 4
+LONG_GAP, MOST_IN_GAPS = 6, 0.2  # times the median gap; and of the whole range
 
 
 def gaps_between(x: Column) -> Vector:
@@ -19,6 +20,14 @@ def gaps_between(x: Column) -> Vector:
     ordered = np.sort(x)
     gaps: Vector = ordered[1:] - ordered[:-1]
     return gaps[gaps > 0]
+
+
+def has_long_gaps(block: Block, column: int) -> bool:
+    """Whether the rows come in stretches, so that a wave can gain or lose a turn between them."""
+    gaps = np.sort(gaps_between(block.x[column]))
+    if not len(gaps):
+        return False
+    return bool(gaps[gaps > LONG_GAP * gaps[len(gaps) // 2]].sum() > MOST_IN_GAPS * gaps.sum())
 
 
 def most_cycles(block: Block, columns: tuple[int, ...]) -> list[float]:
@@ -54,10 +63,8 @@ def likely_cycles(x: Column, residuals: Column, weights: Column, most: float) ->
     return highest_peaks(periodogram(x, residuals, weights, most))
 
 
-def highest_peaks(strength: Vector) -> Vector:
+def highest_peaks(strength: Vector, count: int = PEAKS_HINTED) -> Vector:
     peaks = 1 + np.flatnonzero((strength[1:-1] > strength[:-2]) & (strength[1:-1] >= strength[2:]))
-    if len(peaks) > 100 * PEAKS_HINTED:  # sorting them all would take longer than finding them
-        peaks = peaks[
-            strength[peaks] >= np.partition(strength[peaks], -PEAKS_HINTED)[-PEAKS_HINTED]
-        ]
-    return np.asarray(peaks[np.argsort(-strength[peaks], kind="stable")[:PEAKS_HINTED]] / PADDING)
+    if len(peaks) > 100 * count:  # sorting them all would take longer than finding them
+        peaks = peaks[strength[peaks] >= np.partition(strength[peaks], -count)[-count]]
+    return np.asarray(peaks[np.argsort(-strength[peaks], kind="stable")[:count]] / PADDING)

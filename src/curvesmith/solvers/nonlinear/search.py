@@ -7,6 +7,7 @@ import numpy as np
 from curvesmith.data.block import Block
 from curvesmith.data.census import GOLDEN
 from curvesmith.kernels.arrays import Vector
+from curvesmith.kernels.evaluate.machine import evaluate
 from curvesmith.kernels.optimise.multistart import Effort, Hints
 from curvesmith.kernels.optimise.projection import IMPROVEMENT
 from curvesmith.solvers.nonlinear import breaks, periodogram
@@ -17,10 +18,13 @@ from curvesmith.solvers.problem import Problem
 
 FEW_ROWS = 200  # among these, draws across all the data are near enough to any feature
 SCOUTED_ROWS, BORNE_OUT = 96, 2.0  # and how much worse all the rows may fit than those
+FEWEST_INFORMING = 6  # of those rows, in effect, for each nonlinear parameter
 RESOLVING_ROWS = 1000  # from these, the periodogram is so good a guide that redrawing adds nothing
 SEVERAL = 3  # with this many nonlinear parameters, one run is not enough
 MOST_SWEEPS = 4  # times as many as must find nothing
-RIVAL_PEAK = 0.6  # of the periodogram's highest: one wave at a lower peak cannot fit better
+HOPPING = LOCAL._replace(draws=24, steps=40, final_steps=0)
+ALIASES, MOST_HOPS = 24, 10
+RIVAL_PEAK = 0.6  # of the periodogram's highest: a faster wave is sought only at a peak above this
 FALSE_ALARMS = 100  # one fit of noise in this many may take a wave faster than the usual spacing
 
 
@@ -95,12 +99,19 @@ def search_rows(
     effort, hints = plan.effort(is_constrained), Hints(cycles, NO_HINTS.anchors)
     if plan.has_waves and plan.has_one_feature and len(block) > RESOLVING_ROWS:
         effort = effort._replace(patience=0)
+    has_aliases = plan.has_waves and periodogram.has_long_gaps(
+        block, plan.structure.wave_columns[0]
+    )
+    if has_aliases:  # scouts can all agree on the wrong one
+        effort = effort._replace(witnesses=0)
     if plan.inside_log:
         start = _start_from_inside(plan, limits, block, start, cycles)
     may_scout = effort.witnesses and len(block) > FEW_ROWS and np.isnan(start).all()
     if may_scout and (clear := _from_few_rows(plan, limits, block, start, effort, hints)):
         return clear
     found = plan.run(limits, block, start, effort, hints)
+    if has_aliases and plan.has_one_feature and found.cost < np.inf:
+        found = _best_alias(plan, limits, block, found, cycles[0])
     if len(plan.nonlinear) >= SEVERAL:
         found = _swept(plan, limits, block, found, effort, cycles)
     elif (
@@ -115,15 +126,34 @@ def search_rows(
 def _from_few_rows(
     plan: SearchPlan, limits: Limits, block: Block, start: Vector, effort: Effort, hints: Hints
 ) -> Found | None:
-    """A fit that is clear on a few of the rows, if all the rows bear it out."""
+    """A fit that is clear on a few of the rows, and that fits all of them about as well."""
     places = np.arange(SCOUTED_ROWS)
     few = block.take(((places + places * GOLDEN % 1) * (len(block) / SCOUTED_ROWS)).astype(int))
     ends, starts = np.array([0, SCOUTED_ROWS]), start[np.newaxis]
     (point,), (cost,), (is_clear,) = plan.run_groups(limits, few, ends, starts, effort, hints)
-    if not is_clear:
+    # A steep rise can fall between the few rows, where it looks like a step of any steepness.
+    squares = evaluate(plan.slope_program, point, few.x)[[*plan.nonlinear]] ** 2 * few.weights
+    shares = squares / squares.sum(axis=1, keepdims=True)
+    if not (is_clear and (shares**2).sum(axis=1).max() < 1 / FEWEST_INFORMING):
         return None
     found = plan.run(limits, block, point, LOCAL)
     return found if found.cost / len(block) < BORNE_OUT * cost / SCOUTED_ROWS else None
+
+
+def _best_alias(plan: SearchPlan, limits: Limits, block: Block, found: Found, most: float) -> Found:
+    """A wave's own periodogram has a peak at each of its nearest aliases, so climb along those."""
+    x = block.x[plan.structure.wave_columns[0]]
+    unknown = np.full(len(found.point), np.nan)
+    for _ in range(MOST_HOPS):
+        before, fitted = found, plan.values(found.point, block.x)
+        strength = periodogram.periodogram(x, fitted, block.weights, most)
+        for seed, alias in enumerate(periodogram.highest_peaks(strength, ALIASES).tolist()):
+            hints = Hints(np.array([most, alias]), NO_HINTS.anchors, found.cost)
+            other = plan.run(limits, block, unknown, HOPPING, hints, seed)
+            found = other if other.cost < found.cost * (1 - PROGRESS) else found
+        if found is before:
+            break
+    return plan.run(limits, block, found.point, LOCAL)
 
 
 def _swept(

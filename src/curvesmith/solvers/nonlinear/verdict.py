@@ -8,12 +8,11 @@ import numpy as np
 from curvesmith.data.block import Block
 from curvesmith.errors import Note
 from curvesmith.kernels.arrays import Vector
-from curvesmith.kernels.optimise.settled import MOST_CANCELLATION, NEAR_ZERO
 from curvesmith.solvers.iterate import Optimum
 from curvesmith.solvers.nonlinear.multistart import LOCAL, SearchPlan
 from curvesmith.solvers.nonlinear.symmetries import symmetries_of
 from curvesmith.solvers.objective import Objective
-from curvesmith.tolerances import SAME_COST
+from curvesmith.tolerances import MOST_CANCELLATION, NEAR_ZERO, SAME_COST
 
 EXTREME = 1e295  # with little of float64's range left beyond it
 # Sums of squared changes in a curve, over its own: one that is rounding, and one that is not.
