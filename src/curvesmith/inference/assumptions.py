@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from curvesmith.data.block import place_array
 from curvesmith.data.schema import Schema
 from curvesmith.inference.evidence import Evidence
+from curvesmith.io.table import place_array
 from curvesmith.kernels.arrays import Indices, Matrix, Vector
 from curvesmith.kernels.examine import residuals, tile
 from curvesmith.kernels.examine.residuals import FALSE_SWITCHES

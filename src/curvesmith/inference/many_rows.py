@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from curvesmith.data.block import Block, join, place_array
+from curvesmith.data.block import Block, join
 from curvesmith.data.census import Census
 from curvesmith.data.rows import Rows
 from curvesmith.data.schema import Schema
@@ -20,6 +20,7 @@ from curvesmith.inference.estimate import Estimate
 from curvesmith.inference.intervals.profile import lopsided
 from curvesmith.inference.live import LiveEstimate
 from curvesmith.inference.saved import Remembered, SavedEstimate
+from curvesmith.io.table import place_array
 from curvesmith.kernels.arrays import Indices, Vector
 from curvesmith.kernels.examine.residuals import MOSTLY_DISTINCT
 from curvesmith.kernels.linalg.lengths import lengths
