@@ -142,14 +142,18 @@ def summarise(
     tiles = new_tiles(program, loss, len(y))
     for point in range(points):
         rows = slice(ranges[point, 0], ranges[point, 1])
-        own = program, values[point], units[point], loss
-        data = centres[point], x[:, rows], y[rows], weight[rows], tiles, sums[point]
         if depth == CURVATURE and size >= MANY_PARAMETERS and len(y[rows]) >= MANY_ROWS:
             products = np.zeros((room_for(size), room_for(size)))
-            accumulate(*own, PRODUCTS, *data, products)
+            accumulate(
+                program, values[point], units[point], loss, PRODUCTS, centres[point],
+                x[:, rows], y[rows], weight[rows], tiles, sums[point], products,
+            )  # fmt: skip
             if is_well_conditioned(products, size):
                 cholesky(products, 0.0, r_factors[point])
                 continue
             sums[point].fill(0.0)
-        accumulate(*own, depth, *data, r_factors[point])
+        accumulate(
+            program, values[point], units[point], loss, depth, centres[point],
+            x[:, rows], y[rows], weight[rows], tiles, sums[point], r_factors[point],
+        )  # fmt: skip
     return sums, r_factors
