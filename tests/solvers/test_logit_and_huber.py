@@ -152,3 +152,13 @@ def test_a_declared_category_is_one_even_if_its_labels_are_numbers():
         pd.Series([1, 2, 3, 1, 2, 3], dtype="category", name="dose"), [1, 5, 2, 1, 5, 2], "linear"
     )
     assert fit.params == {"intercept": 1, "dose[2]": 4, "dose[3]": 1}
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_huber_prediction_band_holds_new_rows_when_there_are_few():
+    rng, x, held = np.random.default_rng(0), np.arange(20.0), []
+    for _ in range(300):
+        y, new = x + rng.normal(size=(2, len(x)))
+        low, high = cs.fit(x, y, "cubic", loss="huber").band(x, "prediction")
+        held.append(np.mean((low < new) & (new < high)))
+    assert 0.92 < np.mean(held) < 0.97

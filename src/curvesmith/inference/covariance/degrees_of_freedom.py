@@ -11,6 +11,7 @@ from curvesmith.inference.witness import Witness
 from curvesmith.kernels.arrays import Matrix, Vector
 from curvesmith.kernels.examine.residuals import model_share
 from curvesmith.losses import Loss
+from curvesmith.solvers.medians import median
 
 
 @np.errstate(all="ignore")
@@ -35,7 +36,7 @@ def _sums(axes: Matrix, scatter: Scatter, loss: Loss, evidence: Evidence) -> Mat
     block, fitted, sensitivities, *_ = evidence
     along, roots = axes @ sensitivities, loss.scores(block.y, fitted, block.weights)[1]
     sizes, df = scatter.relative(block.x, fitted)
-    sizes /= np.median(scatter.courses[0].variances) ** 0.5  # so that squares stay in range
+    sizes /= median(scatter.courses[0].variances) ** 0.5  # so that squares stay in range
     meat, levelled = (along * roots * sizes) ** 2, along * roots / sizes
     bread = along**2 * loss.parts(block.y, fitted, block.weights).curvature
     totals = [each.sum(axis=1) for each in (meat, meat**2, meat / df, bread, bread**2)]

@@ -61,6 +61,8 @@ def scatter_of(witness: Witness) -> Scatter:
         misses = misses if loss.is_smooth else misses[np.argsort(np.abs(misses))[on_curve:]]
         centre = 0.0 if loss.is_symmetric else float(np.median(misses))
         noise = float(np.median(np.abs(misses - centre))) / MEDIAN_OF_NORMAL_SIZE
+        if loss.is_smooth and witness.df > 0:  # its curve is drawn a little towards every row
+            noise *= math.sqrt(1 + witness.solution.rank / witness.df)
         found = found._replace(noise=noise, centre=centre)
     if is_textbook or loss.known_dispersion is not None or not assumptions.has_scatter[0]:
         return found

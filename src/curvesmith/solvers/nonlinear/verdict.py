@@ -54,7 +54,9 @@ def has_run_off(plan: SearchPlan, sample: Block, point: Vector, flat: list[int])
     nonlinear = [at for at in flat if at in plan.nonlinear]
     for places in [*([at] for at in nonlinear), *[nonlinear] * (len(nonlinear) > 1)]:
         largest = np.abs(point[places]).max()
-        stays = (change(places, factor) <= UNCHANGED * size for factor in FURTHER)
+        # A break may move freely between two rows, but that is no way to infinity.
+        factors = FURTHER[:1] if plan.switches else FURTHER
+        stays = (change(places, factor) <= UNCHANGED * size for factor in factors)
         if largest > OVERFLOWING or any(stays):
             values = (*(largest * 10.0 ** -(2**power) for power in range(8)), 1.0, SMALLEST_TRIED)
             nearer = (value / largest for value in values if SMALLEST_TRIED <= value < largest)
