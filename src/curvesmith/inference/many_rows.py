@@ -25,6 +25,7 @@ from curvesmith.kernels.arrays import Indices, Vector
 from curvesmith.kernels.examine.residuals import MOSTLY_DISTINCT
 from curvesmith.kernels.linalg.lengths import lengths
 from curvesmith.models.curves import Curve
+from curvesmith.solvers.medians import median
 from curvesmith.solvers.problem import Solution
 from curvesmith.tolerances import EXACT_FIT
 
@@ -144,7 +145,7 @@ def _is_curved_or_narrow(live: LiveEstimate, block: Block, fitted: Vector) -> bo
 def _with_rare_rows(live: LiveEstimate, rows: Rows) -> Block:
     """The sample, and the rows of highest leverage, whose scatter it could not show."""
     curve, count = live.curve, live.census.used
-    typical = float(np.median(_leverages(curve, live.kept)))
+    typical = median(_leverages(curve, live.kept))
     rare = join(list(rows.map(partial(_rarest, curve, RARE * typical, MOST_RARE / count))))
     is_new = ~np.isin(place_array(rare.places), place_array(live.kept.places))
     both = join([live.kept, rare.take(np.flatnonzero(is_new))])
@@ -167,7 +168,7 @@ def _windows(live: LiveEstimate) -> tuple[int, Vector] | None:
     if column is None or live.plan.errors == "classical":
         return None
     (low, high), along = live.census.bounds[:, column].tolist(), live.kept.x[column]
-    is_shuffled = float(np.median(np.abs(np.diff(along[:16])))) > 0.01 * (high - low)
+    is_shuffled = median(np.abs(np.diff(along[:16]))) > 0.01 * (high - low)
     order = np.argsort(along) if is_shuffled else np.arange(len(along))
     gaps, size = np.diff(along[order]), WINDOW_ROWS
     steps_seen = int(np.count_nonzero(gaps))

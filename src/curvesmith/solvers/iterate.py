@@ -47,13 +47,18 @@ def minimise(
     if not len(start):
         return Optimum(best, True)
     offset = abs(objective.centre) * math.sqrt(best.sums[WEIGHT])
-    watched = math.inf, math.inf
+    watched_cost, watched_gain = best.cost, math.inf
+    # At the bottom of a kink the slope is never zero, yet no step leads down.
+    has_kinks = objective.model.has_kinks
     for step in range(steps):
-        if step % STEPS_WATCHED == STEPS_WATCHED - 1 and not objective.model.has_kinks:
-            cost, left = best.cost, walk.state[marquardt.GAIN]
-            if cost > watched[0] * (1 - SAME_COST) and left > max(watched[1] / 2, FAR * cost):
-                return Optimum(best, False)  # it is marking time
-            watched = cost, left
+        if step % STEPS_WATCHED == STEPS_WATCHED - 1:
+            left, is_stalled = (
+                walk.state[marquardt.GAIN],
+                best.cost > watched_cost * (1 - SAME_COST),
+            )
+            if is_stalled and (has_kinks or left > max(watched_gain / 2, FAR * best.cost)):
+                return Optimum(best, has_kinks)
+            watched_cost, watched_gain = best.cost, left
         if objective.linear and walk.state[marquardt.COST] < trial.cost < np.inf:
             # In a curved valley a good step looks bad until the linear parameters catch up.
             caught_up = trial.point + trial.newton_step(np.array(objective.linear))
@@ -65,9 +70,9 @@ def minimise(
         )
         best = trial if moved else best
         if status != marquardt.WALKING:
-            # At the bottom of a kink the slope is never zero, yet no step leads down.
-            is_on_kink = objective.model.has_kinks and best.cost < np.inf
-            return Optimum(best, status == marquardt.CONVERGED or is_on_kink)
+            return Optimum(
+                best, status == marquardt.CONVERGED or (has_kinks and best.cost < np.inf)
+            )
         if moved and step >= PATIENT_STEPS and step % 3 == 0:
             _extrapolate(objective, walk, walk.state[marquardt.GAIN] / gain)
         trial = objective.evaluate(walk.trial)
