@@ -8,6 +8,7 @@ from typing import Any
 from curvesmith.data.schema import Schema
 from curvesmith.errors import InputError
 from curvesmith.files import destination, refuse_overwriting
+from curvesmith.io.cells.raw import PLAIN_NUMBER
 from curvesmith.io.opening import files_of
 from curvesmith.solvers.teaching.descent import GradientDescent
 from curvesmith.solvers.teaching.grid import Grid
@@ -70,8 +71,8 @@ def choose_solver(
     return name or "auto"
 
 
-def new_values(texts: Sequence[str], schema: Schema) -> dict[str, list[str]] | None:
-    """Columns of text for `predict`, from values such as 8, 2030-01-01 or age=30,smoke=1."""
+def new_values(texts: Sequence[str], schema: Schema) -> dict[str, list[Any]] | None:
+    """Columns for `predict`, from values such as 8, 2030-01-01 or age=30,smoke=1."""
     if not texts:
         return None
     names = [each.name for each in schema.predictors]
@@ -95,7 +96,11 @@ def new_values(texts: Sequence[str], schema: Schema) -> dict[str, list[str]] | N
                 f"{','.join(f'{name}=...' for name in names)}."
             )
         rows.append(row)
-    return {name: [row[name] for row in rows] for name in names}
+    columns: dict[str, list[Any]] = {name: [row[name] for row in rows] for name in names}
+    for each in schema.predictors:
+        if each.kind == "number" and all(map(PLAIN_NUMBER.fullmatch, columns[each.name])):
+            columns[each.name] = list(map(float, columns[each.name]))
+    return columns
 
 
 def check_outputs(file: str, **outputs: str | None) -> None:

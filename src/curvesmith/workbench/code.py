@@ -82,19 +82,9 @@ def python(request: Request, schema: Schema) -> str:
 
 
 def _as_typed(value: Any) -> Any:
-    """Values to predict at come as columns of text. Python's users would write plain numbers."""
-    if not isinstance(value, dict) or not all(isinstance(each, list) for each in value.values()):
-        return value
-    columns = {name: [_number_or_text(text) for text in texts] for name, texts in value.items()}
-    return next(iter(columns.values())) if len(columns) == 1 else columns
-
-
-def _number_or_text(text: str) -> Any:
-    try:
-        number = float(text)
-    except ValueError:
-        return text
-    return number if _literal(number) == text.strip() else text
+    """Values to predict at come as named columns. For one, Python's users would write a list."""
+    is_one_column = isinstance(value, dict) and [*map(type, value.values())] == [list]
+    return next(iter(value.values())) if is_one_column else value
 
 
 def _call(function: str, keywords: Mapping[str, Any], *leading: str) -> str:

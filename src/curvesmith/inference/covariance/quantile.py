@@ -15,6 +15,7 @@ from curvesmith.inference.witness import Witness
 from curvesmith.kernels.arrays import Matrix, Vector
 from curvesmith.losses import Quantile
 from curvesmith.models.curves import Curve
+from curvesmith.solvers.medians import median
 from curvesmith.solvers.quantile import screening
 
 RESAMPLES = 200
@@ -85,13 +86,13 @@ def _local_sandwich(rows: Rows, at_hand: Block, share: float, is_textbook: bool)
     count, total = rows.fold(partial(_rare, leverages, rare_from), operator.add)
     # Where rare rows alone set a parameter, their density needs the bandwidth that suits so few.
     gaps = usual @ at_hand.x
-    least = TIED * max(np.abs(gaps).max(), np.median(np.abs(at_hand.y)))
+    least = TIED * max(np.abs(gaps).max(), median(np.abs(at_hand.y)))
     rare, prior = usual, 0.0
     if total > 0.9 and not is_textbook:
         wider = _bandwidth(share, count / total)
         if (found := _sparsity(rows, size, share, wider)) is not None:
             trust = 1 / (1 + PRIOR_ROWS / (2 * wider * count / total))
-            rare, prior = trust * found, (1 - trust) * float(np.median(gaps))
+            rare, prior = trust * found, (1 - trust) * median(gaps)
     sparsities = usual, rare, prior
     bread = rows.fold(partial(_bread, sparsities, leverages, rare_from, least), operator.add)
     if np.mean(gaps > least) < 0.5 or np.linalg.matrix_rank(bread) < size:

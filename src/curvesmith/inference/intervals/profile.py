@@ -15,7 +15,6 @@ from curvesmith.kernels.arrays import Vector
 from curvesmith.kernels.evaluate.objective import COST
 from curvesmith.models.function import FunctionModel
 from curvesmith.solvers.iterate import minimise
-from curvesmith.solvers.nonlinear.multistart import plan_search
 from curvesmith.solvers.objective import Evaluation, Objective
 
 MOST_STEPS = 100
@@ -65,6 +64,8 @@ def lopsided(witness: Witness, uncertainty: Uncertainty) -> list[str]:
 
 
 def _objective(witness: Witness) -> Objective:
+    from curvesmith.solvers.nonlinear.multistart import plan_search
+
     model, equivalent = witness.solution.curve.model, witness.solution.equivalent
     problem = witness.problem_of(witness.rows)
     if equivalent is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -73,6 +74,8 @@ class Texts:
         return stripped.set(stripped.is_in(list(markers)).fill_null(False), None)
 
 
+# A number that Python reads as the table's reader would, so that it needs no Polars.
+PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 # An array of real numbers or of datetime64[us], or text.
 Cells: TypeAlias = NDArray[Any] | Texts
 

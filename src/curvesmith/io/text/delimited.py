@@ -18,7 +18,7 @@ import numpy as np
 from curvesmith.errors import InputError
 from curvesmith.io import limits
 from curvesmith.io.ahead import map_ahead
-from curvesmith.io.cells.raw import MISSING_VALUES, Cells, Texts
+from curvesmith.io.cells.raw import MISSING_VALUES, PLAIN_NUMBER, Cells, Texts
 from curvesmith.io.conversion import RawChunk
 from curvesmith.io.names import is_position
 from curvesmith.io.options import DELIMITER_NAMES, ReadOptions
@@ -40,7 +40,6 @@ if TYPE_CHECKING:
 
 # Polars parallelises within a block; more blocks in flight fill the gaps between its stages.
 _PARSING_THREADS = 3
-_PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 
 
 def open_text(source: ByteSource, options: ReadOptions, holding: Sequence[str]) -> GridTable:
@@ -129,7 +128,7 @@ class TextTable(GridTable):
         if not (self._is_short and self.layout.sample) or '"' in "".join(self._head.lines):
             return False
         return all(len(row.cells) == len(self.names) for row in self.layout.sample) and all(
-            _PLAIN_NUMBER.fullmatch(cell) and (marks.decimal == "." or "." not in cell)
+            PLAIN_NUMBER.fullmatch(cell) and (marks.decimal == "." or "." not in cell)
             for column, marks in enumerate(self._marks)
             for cell in self.layout.cells(column)
         )

@@ -12,6 +12,7 @@ from curvesmith.kernels.optimise import simplex
 from curvesmith.kernels.optimise.screen import Space
 from curvesmith.kernels.optimise.simplex import JITTER, KEY, NORM, TARGET, TERMS
 from curvesmith.kernels.optimise.tableau import Position, lay_out, pass_through, pinball_sum
+from curvesmith.solvers.medians import median
 
 MOST_ROUNDS = 8
 TIE_DISTANCE = 1e-150  # anything nearer is a row on the curve, placed by its jitter alone
@@ -109,7 +110,7 @@ class Simplex:
             return False
         status, vertex, _, _ = self._simplex(self.basis.copy(), self.kept.score + self.tilt)
         misses = np.abs(self.rows[TARGET])
-        typical = float(np.median(misses[misses > 0])) if misses.any() else self.space.typical_y
+        typical = median(misses[misses > 0]) if misses.any() else self.space.typical_y
         return status != simplex.OPTIMAL or math.hypot(
             *vertex[TARGET]
         ) > LEAST_SLIDE * typical * math.sqrt(self.space.mass)
