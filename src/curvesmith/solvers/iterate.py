@@ -52,10 +52,8 @@ def minimise(
     has_kinks = objective.model.has_kinks
     for step in range(steps):
         if step % STEPS_WATCHED == STEPS_WATCHED - 1:
-            left, is_stalled = (
-                walk.state[marquardt.GAIN],
-                best.cost > watched_cost * (1 - SAME_COST),
-            )
+            left = walk.state[marquardt.GAIN]
+            is_stalled = best.cost > watched_cost * (1 - SAME_COST)
             if is_stalled and (has_kinks or left > max(watched_gain / 2, FAR * best.cost)):
                 return Optimum(best, has_kinks)
             watched_cost, watched_gain = best.cost, left

@@ -196,7 +196,7 @@ class _Run(NamedTuple):
             for each in sorted(worse, key=lambda each: each.misfit):
                 own = self.finished(each)
                 is_sound = _is_sound(own) and alternatives.is_comparable(own, cheapest)
-                if is_sound and self.honours_start(own.curve.params):
+                if is_sound and (self.honours_start(own.curve.params) or not _is_sound(cheapest)):
                     other = alternative(problem, cheapest.curve.params, cheapest.cost, CHEAPER)
                     return replace(own, alternatives=(other,))
         if len(worse) == len(started):
