@@ -35,8 +35,10 @@ MOST_ROUNDS, ROUNDS_OF_KNOTS, SETTLED = 100, 3, 1e-7
 SAMPLE_ROWS = 20_000
 SKEWED = 0.1  # x spans decades if its median is below this share of its largest
 WORTH_A_LOG = 10.0  # in AIC
+ROOMY_PARAMETERS = 15  # with no more than these, some of the first knots fell on each other
 MOST_MISSED = 0.01  # of y's variance
 FARTHEST = 6.0  # median sizes of a residual
+CLOSING_IN = 0.8  # while those shrink this fast, outliers still bend it and its knots may be few
 PATTERNED = 0.5  # Durbin and Watson's statistic, which is 2 for noise
 BUNCHED = (
     "Most rows lie in a few very short stretches of x, within which a smooth curve cannot follow "
@@ -98,7 +100,7 @@ def solve(problem: Problem) -> Solution:
 
 def _refuse_if_bunched(solution: Solution, sample: Block) -> None:
     """Raise if the curve misses a pattern among rows that lie too close together for its knots."""
-    has_room = len(solution.curve.params) > FIRST_KNOTS * 3 // 4
+    has_room = len(solution.curve.params) > ROOMY_PARAMETERS
     is_close = not solution.squares > MOST_MISSED * solution.total_squares > 0
     if has_room or is_close or len(np.unique(sample.x)) < 2 * FIRST_KNOTS:
         return
@@ -137,7 +139,7 @@ def _along(problem: Problem, sample: Block, low: float, high: float, is_log: boo
             break
         before, loss = fitted, _rescaled(loss, sample, fitted)
         earlier, reach = reach, FARTHEST * median(np.abs(sample.y - fitted)) or math.inf
-        is_closing_in = reach < 0.8 * earlier  # so outliers still bend it, and its knots may be few
+        is_closing_in = reach < CLOSING_IN * earlier
         working = rows.through(partial(_reweighted, loss, fitted_at, reach))
     curve = _as_curve(problem, spline, low, high - low, is_log)
     objective = Objective.of(replace(problem, model=curve.model, loss=loss), float(sample.y[0]))

@@ -4,6 +4,7 @@ import numpy as np
 
 from curvesmith.data.block import Block
 from curvesmith.kernels.arrays import Column, Vector
+from curvesmith.solvers.medians import median
 
 MOST_ROWS = 2**14  # in a first look. Faster or weaker waves show in the residuals of all the rows.
 MOST_CYCLES = 2**20
@@ -35,14 +36,13 @@ def most_cycles(block: Block, columns: tuple[int, ...]) -> list[float]:
 
     Uneven x can tell faster waves apart too, and then a second number reaches those.
     """
-    gaps = np.sort(gaps_between(block.x[columns[0]]))
+    gaps = gaps_between(block.x[columns[0]])
     if len(columns) > 1 or len(gaps) < 3:
         return [max(len(block) ** (1 / len(columns)) / 2, 1.0)]
     low, high = block.bounds[:, columns[0]].tolist()
-    median = (gaps[len(gaps) // 2] + gaps[(len(gaps) - 1) // 2]) / 2
     usual, finest = (
         max(min((high - low) / gap / 2, CYCLES_PER_ROW * (len(gaps) + 1), MOST_CYCLES), 1.0)
-        for gap in (median, gaps[0])
+        for gap in (median(gaps), gaps.min())
     )
     return [usual, finest] if finest > 1.2 * usual and len(gaps) < FEW_ROWS else [usual]
 

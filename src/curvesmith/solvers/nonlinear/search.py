@@ -131,10 +131,12 @@ def _from_few_rows(
     few = block.take(((places + places * GOLDEN % 1) * (len(block) / SCOUTED_ROWS)).astype(int))
     ends, starts = np.array([0, SCOUTED_ROWS]), start[np.newaxis]
     (point,), (cost,), (is_clear,) = plan.run_groups(limits, few, ends, starts, effort, hints)
+    if not is_clear:
+        return None
     # A steep rise can fall between the few rows, where it looks like a step of any steepness.
     squares = evaluate(plan.slope_program, point, few.x)[[*plan.nonlinear]] ** 2 * few.weights
     shares = squares / squares.sum(axis=1, keepdims=True)
-    if not (is_clear and (shares**2).sum(axis=1).max() < 1 / FEWEST_INFORMING):
+    if not (shares**2).sum(axis=1).max() < 1 / FEWEST_INFORMING:
         return None
     found = plan.run(limits, block, point, LOCAL)
     return found if found.cost / len(block) < BORNE_OUT * cost / SCOUTED_ROWS else None

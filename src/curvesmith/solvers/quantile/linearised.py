@@ -89,12 +89,13 @@ def _is_clear(plan: SearchPlan, objective: Objective, sample: Block, point: Vect
         return False
     squares = objective.under(SQUARES)
     evaluation, directions, is_flat, _ = Information.of(squares.evaluate(point))
+    if is_flat.any():
+        return False
     rise = STANDARD_ERRORS**2 * evaluation.cost / len(sample)  # if it were linear
     steps = np.sqrt(rise) * np.concatenate([directions, -directions])
-    costs = squares.sums_at(point + steps)[:, COST] - steps @ (
-        evaluation.gradient / evaluation.units
-    )
-    return not is_flat.any() and bool((np.abs(costs - evaluation.cost - rise) < BENT * rise).all())
+    slopes = evaluation.gradient / evaluation.units
+    costs = squares.sums_at(point + steps)[:, COST] - steps @ slopes
+    return bool((np.abs(costs - evaluation.cost - rise) < BENT * rise).all())
 
 
 def _through_few_rows(
@@ -211,16 +212,15 @@ def polish(objective: Objective, point: Vector, sample: Block) -> Optimum:
 def _linear_programs(objective: Objective, point: Vector, steps: int = 25) -> _Walked:
     loss, cost = objective.loss, objective.cost(point)
     assert isinstance(loss, Quantile)
+    if not cost < np.inf:  # and it only falls from here
+        return _Walked(point, False)
     for _ in range(steps):
         free = np.flatnonzero((objective.low < point) & (point < objective.high))
         units = units_for(point)[free]
         rows = objective.rows.through(partial(_linearised, objective.model, point, free, units))
         if len(rows) * len(point) <= MOST_HELD_CELLS:
             rows = MemoryRows.of(rows.whole())
-        if (
-            not cost < np.inf
-            or (found := screening.regress(rows, len(free), loss, is_near_zero=True)) is None
-        ):
+        if (found := screening.regress(rows, len(free), loss, is_near_zero=True)) is None:
             return _Walked(point, False)
         step = np.zeros_like(point)
         step[free], linear_cost = found[0] * units, found[1]
